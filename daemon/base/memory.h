@@ -1,0 +1,23 @@
+/* Allocation that cannot fail. Limits bound what clients can make the daemon hold; if memory runs out
+ * all the same it aborts, which its leases are built to survive. */
+#ifndef LOCKD_BASE_MEMORY_H
+#define LOCKD_BASE_MEMORY_H
+
+#include <stdlib.h>
+#include <string.h>
+
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+static inline void *must(void *allocated) {
+    if (!allocated)
+        abort();
+    return allocated;
+}
+
+/* Zeroed. */
+static inline void *memory_new(size_t size) {
+    return must(calloc(1, size));
+}
+
+#endif

@@ -1,0 +1,128 @@
+/* The lock table, as its clients see it. It is given requests and the time, and does no I/O.
+ *
+ * Results leave through a `core_sink`, during the call that caused them or during a later one. */
+#ifndef LOCKD_CORE_CORE_H
+#define LOCKD_CORE_CORE_H
+
+#include "proto/terms.h"
+
+#include <stdbool.h>
+
+struct core;
+struct client;
+
+/* Who is behind a connection. The uid counts against limits; the rest is for display. */
+struct peer {
+    int32_t pid;
+    uint32_t uid;
+    char user[33];
+    char command[17];
+};
+
+enum answer_kind {
+    ANSWER_GRANT,    /* OK token= count= valid_ms= waited_ms= */
+    ANSWER_RELEASED, /* OK count= */
+    ANSWER_BUSY,
+    ANSWER_ERROR,
+};
+
+struct answer {
+    enum answer_kind kind;
+    enum error_code error;
+    const char *message;
+    const uint64_t *tokens; /* one for each name, in the order asked */
+    size_t token_count;
+    uint32_t count;
+    usec valid, waited; /* round both down */
+};
+
+/* One client's hold on a name, or its wait for it. */
+struct claim_view {
+    const char *name, *owner, *note;
+    const struct peer *peer;
+    enum mode mode;
+    uint32_t limit;
+    bool waiting;
+    bool lost; /* told to stop, and still keeps others out */
+    uint64_t token;
+    usec age;         /* how long it has held, or waited */
+    uint32_t waiters; /* for this name, on this host */
+};
+
+enum event_kind { EVENT_WAIT, EVENT_GRANT, EVENT_RELEASE, EVENT_GIVE_UP, EVENT_LOSS, EVENT_KINDS };
+
+/* `claim.age` is the time waited for a grant or give-up, and the time held for a release or loss. */
+struct lock_event {
+    enum event_kind kind;
+    struct claim_view claim;
+    enum loss reason;
+};
+
+/* Arguments live for the call only. A sink must not call back into the core. */
+struct core_sink {
+    void *context;
+    /* Once for each request, unless its client disconnects first. */
+    void (*answer)(void *conn, const char *tag, const struct answer *answer);
+    void (*lost)(void *conn, const struct claim_view *claim, enum loss reason, usec valid);
+    void (*event)(void *context, const struct lock_event *event);
+};
+
+struct core_limits {
+    uint32_t locks, user_locks;     /* names held or asked for */
+    uint32_t waiters, user_waiters; /* requests not answered yet */
+};
+
+struct core_config {
+    usec lease;
+    struct core_limits limits;
+    const char *redisson_names; /* comma-separated prefixes, or NULL; must outlive the core */
+    uint64_t seed;              /* secret, so that nobody can choose names that collide */
+};
+
+struct core_counts {
+    size_t names, holders, waiters;
+    uint64_t local_grants; /* grants that cost no Redis call */
+    uint64_t recalls;
+};
+
+struct core *core_new(const struct core_config *config, const struct core_sink *sink);
+void core_free(struct core *core);
+
+struct client *core_connect(struct core *core, const struct peer *peer, void *conn);
+/* Releases and cancels all that the client has. The sink hears no more of its `conn`. */
+void core_disconnect(struct core *core, struct client *client, usec now);
+
+/* Requests. Pass a fresh `now` to each: it paces the tokens. */
+void core_lock(struct core *core, struct client *client, const struct ask *ask, usec now);
+void core_unlock(struct core *core, struct client *client, const struct ask *ask, usec now);
+void core_check(struct core *core, struct client *client, const struct ask *ask, usec now);
+void core_extend(struct core *core, struct client *client, const struct ask *ask, usec now);
+void core_downgrade(struct core *core, struct client *client, const struct ask *ask, usec now);
+/* Ends the waiting request that has this tag with ERROR_CANCELLED. False if there is none. */
+bool core_cancel(struct core *core, struct client *client, const char *tag, usec now);
+
+/* True while this client brings work faster than Redis takes it: leave its further requests unread,
+ * and ask again in a later turn of the loop. */
+bool core_congested(const struct core *core, const struct client *client);
+
+/* Does a bounded share of what is due, and returns when to call again (NEVER, or possibly `now`). */
+usec core_expire(struct core *core, usec now);
+
+/* Tells every holder, fails every waiter and grants nothing more. */
+void core_shutdown(struct core *core, usec now);
+
+/* NULL if locks can be granted now, else why not. The text lives until the next call. */
+const char *core_trouble(struct core *core, usec now);
+/* How long grants stay paused by a grace period, or 0. */
+usec core_grace_left(const struct core *core, usec now);
+struct core_counts core_counts(const struct core *core);
+
+typedef void claim_visitor(void *context, const struct claim_view *claim);
+/* Visits a name's holders on this host, then its first `waiters_max` waiters in order. */
+void core_visit(struct core *core, const char *name, uint32_t waiters_max, claim_visitor *visit,
+                void *context, usec now);
+/* Visits the holders of some hundreds of names. Start at cursor 0, and go on until 0 comes back.
+ * A name that is held throughout is visited once. */
+uint64_t core_scan(struct core *core, uint64_t cursor, claim_visitor *visit, void *context, usec now);
+
+#endif

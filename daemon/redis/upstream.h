@@ -1,0 +1,74 @@
+/* Carries commands to the Redis primary that owns a slot, whatever the topology, and brings back
+ * published messages. It knows nothing of locks, and never blocks. */
+#ifndef LOCKD_REDIS_UPSTREAM_H
+#define LOCKD_REDIS_UPSTREAM_H
+
+#include "proto/terms.h"
+
+#include <hiredis/hiredis.h>
+#include <stdbool.h>
+
+struct conf;
+struct event_base;
+struct upstream;
+
+enum topology { TOPOLOGY_UNKNOWN, TOPOLOGY_SINGLE, TOPOLOGY_SENTINEL, TOPOLOGY_CLUSTER };
+
+/* Hooks and reply handlers run from the event loop, never inside a call to this module. */
+struct upstream_hooks {
+    void *context;
+    /* The topology, or what upstream_trouble() says of some slot, may have changed. */
+    void (*changed)(void *context);
+    /* Subscriptions are all in place (`cause` is NULL), or messages may be missed from now on. */
+    void (*listening)(void *context, const char *cause);
+    /* Both strings end in NUL. */
+    void (*message)(void *context, const char *channel, const char *payload);
+};
+
+struct subscriptions {
+    const char *channel;
+    const char *const *patterns; /* ends in NULL */
+};
+
+struct outcome {
+    /* Never an error reply. NULL if the call failed: Redis may or may not have run it. */
+    const redisReply *reply;
+    const char *cause; /* a sentence for people, free of passwords, when `reply` is NULL */
+    /* When the latest poll was sent in which a majority of the sentinels, or of the Cluster's primaries,
+     * named the server that replied as this slot's primary. NEVER for a single server. */
+    usec trusted_at;
+};
+typedef void outcome_handler(void *context, const struct outcome *outcome);
+
+/* Copied during the call. */
+struct command {
+    int count;
+    const char **words;
+    const size_t *sizes;
+};
+
+/* `conf` must outlive the upstream. Returns NULL, with the reason in `error`, for a bad address or TLS file. */
+struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
+                              const struct subscriptions *subscriptions, const struct upstream_hooks *hooks,
+                              char *error, size_t error_size);
+/* Fails every call that is under way, so that handlers can free their contexts. */
+void upstream_free(struct upstream *upstream);
+
+enum topology upstream_topology(const struct upstream *upstream);
+/* NULL if this slot's primary is connected, else why not. "" until the first attempt has ended. */
+const char *upstream_trouble(const struct upstream *upstream, unsigned slot);
+/* The address in use for this slot, for display. */
+const char *upstream_address(const struct upstream *upstream, unsigned slot);
+/* The Cluster slot of a key. */
+unsigned upstream_slot(const char *key, size_t size);
+
+/* Writes at once, and runs the handler exactly once, within a bounded time. Redirections are followed,
+ * so calls may run out of order; a call that Redis may have run is never sent again. */
+void upstream_call(struct upstream *upstream, unsigned slot, const struct command *command,
+                   outcome_handler *handler, void *context);
+/* The same for a script, by its SHA-1, loading it when Redis lacks it. `source` is a static string, and
+ * `arguments` holds `key_count` keys and then the rest. */
+void upstream_script(struct upstream *upstream, unsigned slot, const char *source, int key_count,
+                     const struct command *arguments, outcome_handler *handler, void *context);
+
+#endif

@@ -1,0 +1,57 @@
+/* The protocol's vocabulary and limits, shared by the daemon and its clients. */
+#ifndef LOCKD_PROTO_TERMS_H
+#define LOCKD_PROTO_TERMS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A duration, or a moment on CLOCK_BOOTTIME, in microseconds. */
+typedef int64_t usec;
+#define MSEC INT64_C(1000)
+#define SEC (1000 * MSEC)
+#define NEVER INT64_MAX
+#define DURATION_MAX (SEC * 86400 * 3650)
+
+enum {
+    PROTOCOL_VERSION = 1,
+    LINE_SIZE_MAX = 16 * 1024,
+    NAME_SIZE_MAX = 1024,
+    NOTE_SIZE_MAX = 256,
+    OWNER_SIZE_MAX = 256,
+    TAG_SIZE_MAX = 64,
+    NAMES_MAX = 64,
+    PLACES_MAX = 100000,
+};
+
+enum mode { MODE_EXCLUSIVE, MODE_SHARED, MODE_SEMAPHORE };
+
+enum error_code {
+    ERROR_NONE,
+    ERROR_BAD_REQUEST,
+    ERROR_TOO_LONG,
+    ERROR_NOT_HELD,
+    ERROR_LOST,
+    ERROR_CONFLICT,
+    ERROR_CANCELLED,
+    ERROR_DENIED,
+    ERROR_LIMIT,
+    ERROR_UNAVAILABLE,
+    ERROR_CODES
+};
+
+enum loss { LOSS_EXPIRED, LOSS_UNREACHABLE, LOSS_TAKEN, LOSS_BROKEN, LOSS_SHUTDOWN, LOSSES };
+
+/* What a lock request says. Strings are decoded and end in NUL; an absent one is "". */
+struct ask {
+    const char *tag; /* without the @ */
+    const char *names[NAMES_MAX];
+    size_t name_count;
+    const char *owner, *note;
+    enum mode mode;
+    uint32_t limit; /* a semaphore's places, else 0 */
+    usec wait;      /* NEVER if not given; 0 for TRY */
+    usec lease;     /* 0 if not given */
+    usec keep;      /* -1 if not given */
+};
+
+#endif
