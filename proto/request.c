@@ -1,0 +1,245 @@
+/* Reads a request from a line, or says what is wrong with it. */
+#include "proto/request.h"
+
+#include "proto/duration.h"
+#include "proto/text.h"
+#include "proto/words.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The start of a client's word, to quote in a sentence. */
+#define QUOTE(word) text_printable((char[48]){0}, 48, word)
+
+__attribute__((format(printf, 3, 4))) static bool refuse(struct refusal *refusal, enum error_code error,
+                                                         const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(refusal->sentence, sizeof refusal->sentence, format, arguments);
+    va_end(arguments);
+    refusal->error = error;
+    return false;
+}
+
+void request_init(struct request *request, enum verb verb) {
+    /* Field by field, to spare each request the clearing of 64 names. */
+    struct ask *ask = &request->ask;
+    ask->tag = ask->names[0] = ask->owner = ask->note = "";
+    ask->name_count = 0;
+    ask->mode = MODE_EXCLUSIVE;
+    ask->limit = 0;
+    ask->wait = verb == VERB_TRY ? 0 : NEVER;
+    ask->lease = 0;
+    ask->keep = -1;
+    request->verb = verb;
+    request->local = request->now = false;
+    request->token = 0;
+}
+
+bool request_is_blank(const char *line, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (line[i] != ' ' && line[i] != '\t')
+            return false;
+    return true;
+}
+
+static bool has_control_byte(const char *line, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (((unsigned char)line[i] < ' ' && line[i] != '\t') || line[i] == 0x7F)
+            return true;
+    return false;
+}
+
+/* A tag is echoed as it came, so it must be safe as it is. */
+static bool tag_check(const char *tag, struct refusal *refusal) {
+    if (strlen(tag) > TAG_SIZE_MAX)
+        return refuse(refusal, ERROR_TOO_LONG, "a tag is %d bytes at most", TAG_SIZE_MAX);
+    const char *end = tag;
+    for (size_t length; (length = text_safe_length(end));)
+        end += length;
+    if (*end || end == tag || *tag == '@')
+        return refuse(refusal, ERROR_BAD_REQUEST, "a tag is one @ and then printable characters, as in @7");
+    return true;
+}
+
+static bool text_read(char *text, const char *what, size_t size_max, struct refusal *refusal) {
+    if (!text_unescape(text))
+        return refuse(refusal, ERROR_BAD_REQUEST,
+                      "in %s, %% must be followed by two hex digits other than 00; write %% itself as %%25",
+                      what);
+    if (strlen(text) > size_max)
+        return refuse(refusal, ERROR_TOO_LONG, "%s is %zu bytes at most", what, size_max);
+    return text_is_utf8(text) || refuse(refusal, ERROR_BAD_REQUEST, "%s must be UTF-8", what);
+}
+
+static bool name_add(struct ask *ask, char *name, struct refusal *refusal) {
+    if (ask->name_count == NAMES_MAX)
+        return refuse(refusal, ERROR_TOO_LONG, "a request has %d names at most", NAMES_MAX);
+    if (!text_read(name, "a name", NAME_SIZE_MAX, refusal))
+        return false;
+    for (size_t i = 0; i < ask->name_count; i++)
+        if (strcmp(ask->names[i], name) == 0)
+            return refuse(refusal, ERROR_BAD_REQUEST, "the name '%s' is given twice", QUOTE(name));
+    ask->names[ask->name_count++] = name;
+    return true;
+}
+
+static bool flag_parse(const char *value, bool *flag) {
+    *flag = strcmp(value, "1") == 0;
+    return *flag || strcmp(value, "0") == 0;
+}
+
+static bool option_read(struct request *request, enum option_key option, char *value,
+                        struct refusal *refusal) {
+    struct ask *ask = &request->ask;
+    uint64_t places = 0;
+    bool good = false;
+    switch (option) {
+    case OPTION_WAIT:
+        good = duration_parse(value, &ask->wait);
+        break;
+    case OPTION_LEASE:
+        good = duration_parse(value, &ask->lease) && ask->lease;
+        break;
+    case OPTION_KEEP:
+        good = duration_parse(value, &ask->keep);
+        break;
+    case OPTION_MODE:
+        good = mode_parse(value, &ask->mode) && ask->mode != MODE_SEMAPHORE;
+        break;
+    case OPTION_LIMIT:
+        good = number_parse(value, PLACES_MAX, &places) && places;
+        ask->limit = (uint32_t)places;
+        break;
+    case OPTION_AND:
+        if (*value)
+            return name_add(ask, value, refusal);
+        break;
+    case OPTION_OWNER:
+        /* An empty one, from an unset variable, would let two tasks pass for one. */
+        ask->owner = value;
+        if (*value)
+            return text_read(value, "an owner", OWNER_SIZE_MAX, refusal);
+        break;
+    case OPTION_NOTE:
+        ask->note = value;
+        return text_read(value, "a note", NOTE_SIZE_MAX, refusal);
+    case OPTION_LOCAL:
+        good = flag_parse(value, &request->local);
+        break;
+    case OPTION_NOW:
+        good = flag_parse(value, &request->now);
+        break;
+    case OPTION_TOKEN:
+        good = number_parse(value, TOKEN_MAX, &request->token) && request->token;
+        break;
+    case OPTIONS:
+        break;
+    }
+    const struct option_spec *spec = option_spec(option);
+    return good ||
+           refuse(refusal, ERROR_BAD_REQUEST, "%s= needs %s; got '%s'", spec->key, spec->needs, QUOTE(value));
+}
+
+/* Reads `word` and all words after it. */
+static bool options_read(struct request *request, char *word, char *rest, struct refusal *refusal) {
+    const struct verb_spec *verb = verb_spec(request->verb);
+    unsigned seen = 0;
+    for (; word; word = text_next_word(&rest)) {
+        char *equals = strchr(word, '=');
+        if (!equals)
+            return refuse(refusal, ERROR_BAD_REQUEST, "unexpected word '%s' after %s%s", QUOTE(word),
+                          verb->word,
+                          verb->subject == SUBJECT_NAME ? "; write a space in a name as %20" : "");
+        enum option_key option = option_find(word);
+        *equals = '\0';
+        if (!(verb->options & OPTION_BIT(option)))
+            return refuse(refusal, ERROR_BAD_REQUEST, "%s has no option %s=; HELP lists its options",
+                          verb->word, QUOTE(word));
+        if (seen & OPTION_BIT(option) && option != OPTION_AND)
+            return refuse(refusal, ERROR_BAD_REQUEST, "%s= is given twice", option_spec(option)->key);
+        seen |= OPTION_BIT(option);
+        if (!option_read(request, option, equals + 1, refusal))
+            return false;
+    }
+    return true;
+}
+
+static bool options_agree(struct request *request, struct refusal *refusal) {
+    struct ask *ask = &request->ask;
+    const char *fault = NULL;
+    if (ask->limit && ask->mode == MODE_SHARED)
+        fault = "limit= cannot be combined with mode=shared";
+    else if (request->verb == VERB_TRY && ask->wait)
+        fault = "TRY never waits; use LOCK with wait=";
+    else if (request->verb == VERB_EXTEND && !ask->lease)
+        fault = "EXTEND needs lease=";
+    else if (request->verb == VERB_UNLOCK && ask->keep > 0)
+        fault = "UNLOCK takes keep=0 only; give any other keep= to LOCK";
+    if (ask->limit)
+        ask->mode = MODE_SEMAPHORE;
+    return !fault || refuse(refusal, ERROR_BAD_REQUEST, "%s", fault);
+}
+
+static bool looks_like_option(const char *word, const struct verb_spec *verb) {
+    return (verb->options | verb_spec(VERB_LOCK)->options) & OPTION_BIT(option_find(word));
+}
+
+static bool subject_read(struct request *request, char *word, struct refusal *refusal) {
+    const struct verb_spec *verb = verb_spec(request->verb);
+    if (!word)
+        return refuse(refusal, ERROR_BAD_REQUEST, "%s needs a %s", verb->word,
+                      verb->subject == SUBJECT_TAG ? "tag" : "name");
+    if (verb->subject == SUBJECT_TAG) {
+        request->ask.names[request->ask.name_count++] = word + (*word == '@');
+        return tag_check(request->ask.names[0], refusal);
+    }
+    if (looks_like_option(word, verb))
+        return refuse(refusal, ERROR_BAD_REQUEST,
+                      "%s needs a name before '%s'; if that is the name, write its = as %%3D", verb->word,
+                      QUOTE(word));
+    return name_add(&request->ask, word, refusal);
+}
+
+static bool words_read(struct request *request, const char *first, char *rest, struct refusal *refusal) {
+    if (!first)
+        return refuse(refusal, ERROR_BAD_REQUEST, "a verb is missing; HELP lists them");
+    request->verb = verb_find(first);
+    if (request->verb == VERBS)
+        return refuse(refusal, ERROR_BAD_REQUEST, "unknown verb '%s'; HELP lists them", QUOTE(first));
+    if (request->verb == VERB_TRY)
+        request->ask.wait = 0;
+
+    const struct verb_spec *verb = verb_spec(request->verb);
+    char *word = text_next_word(&rest);
+    bool has_subject = verb->subject == SUBJECT_PREFIX ? word && !looks_like_option(word, verb)
+                                                       : verb->subject != SUBJECT_NONE;
+    if (has_subject) {
+        if (!subject_read(request, word, refusal))
+            return false;
+        word = text_next_word(&rest);
+    }
+    return options_read(request, word, rest, refusal) && options_agree(request, refusal);
+}
+
+bool request_parse(char *line, size_t length, struct request *request, struct refusal *refusal) {
+    request_init(request, VERB_PING);
+    bool has_control = has_control_byte(line, length);
+    line[length] = '\0';
+
+    /* The tag comes first, so that any refusal can carry it. */
+    char *rest = line;
+    char *word = text_next_word(&rest);
+    if (word && *word == '@') {
+        if (!tag_check(word + 1, refusal))
+            return false;
+        request->ask.tag = word + 1;
+        word = text_next_word(&rest);
+    }
+    if (length > LINE_SIZE_MAX)
+        return refuse(refusal, ERROR_TOO_LONG, "a line is %d bytes at most", LINE_SIZE_MAX);
+    if (has_control)
+        return refuse(refusal, ERROR_BAD_REQUEST, "the line holds a control byte; write it as %%XX");
+    return words_read(request, word, rest, refusal);
+}

@@ -1,0 +1,72 @@
+/* The tables of verbs and options. */
+#include "proto/verbs.h"
+
+#include "proto/duration.h"
+#include "proto/text.h"
+
+#define TAKES(name) OPTION_BIT(OPTION_##name)
+#define LOCK_OPTIONS                                                                                         \
+    (TAKES(WAIT) | TAKES(LEASE) | TAKES(KEEP) | TAKES(MODE) | TAKES(LIMIT) | TAKES(AND) | TAKES(OWNER) |     \
+     TAKES(NOTE))
+
+static const struct verb_spec verbs[VERBS] = {
+    [VERB_LOCK] = {"LOCK", SUBJECT_NAME, LOCK_OPTIONS, false, "take a lock, waiting if need be"},
+    [VERB_UNLOCK] = {"UNLOCK", SUBJECT_NAME, TAKES(KEEP) | TAKES(AND) | TAKES(OWNER), false,
+                     "release a lock, or one re-entry"},
+    [VERB_TRY] = {"TRY", SUBJECT_NAME, LOCK_OPTIONS, false, "take a lock if it is free"},
+    [VERB_CHECK] = {"CHECK", SUBJECT_NAME, TAKES(AND) | TAKES(OWNER), false,
+                    "ask how long a held lock is certain"},
+    [VERB_EXTEND] = {"EXTEND", SUBJECT_NAME, TAKES(LEASE) | TAKES(OWNER), false, "lengthen a fixed lease"},
+    [VERB_DOWNGRADE] = {"DOWNGRADE", SUBJECT_NAME, TAKES(OWNER), false, "step down from writer to reader"},
+    [VERB_CANCEL] = {"CANCEL", SUBJECT_TAG, 0, false, "end a tagged request"},
+    [VERB_PING] = {"PING", SUBJECT_NONE, 0, false, "see that the daemon answers"},
+    [VERB_HELLO] = {"HELLO", SUBJECT_NONE, 0, false, "show the protocol, version and host"},
+    [VERB_HELP] = {"HELP", SUBJECT_NONE, 0, false, "list the verbs"},
+    [VERB_LIST] = {"LIST", SUBJECT_PREFIX, TAKES(LOCAL), false, "list the held locks"},
+    [VERB_SHOW] = {"SHOW", SUBJECT_NAME, 0, false, "show a lock's holders and queue"},
+    [VERB_STATUS] = {"STATUS", SUBJECT_NONE, 0, false, "show the daemon, its Redis and the fleet"},
+    [VERB_BREAK] = {"BREAK", SUBJECT_NAME, TAKES(NOW) | TAKES(TOKEN), true, "tell a lock's holders to stop"},
+    [VERB_WATCH] = {"WATCH", SUBJECT_PREFIX, 0, false, "follow this host's events"},
+    [VERB_METRICS] = {"METRICS", SUBJECT_NONE, 0, false, "show the metrics"},
+    [VERB_DOCTOR] = {"DOCTOR", SUBJECT_NONE, 0, false, "look for faults in the set-up"},
+    [VERB_UPGRADE] = {"UPGRADE", SUBJECT_NONE, 0, true, "run the installed binary, keeping every lock"},
+};
+
+static const struct option_spec options[OPTIONS] = {
+    [OPTION_WAIT] = {"wait", DURATION_HINT},
+    [OPTION_LEASE] = {"lease", DURATION_HINT ", and above 0"},
+    [OPTION_KEEP] = {"keep", DURATION_HINT},
+    [OPTION_MODE] = {"mode", "the word exclusive or shared"},
+    [OPTION_LIMIT] = {"limit", "a number of places from 1 to 100000"},
+    [OPTION_AND] = {"and", "a name"},
+    [OPTION_OWNER] = {"owner", "an id"},
+    [OPTION_NOTE] = {"note", "text"},
+    [OPTION_LOCAL] = {"local", "0 or 1"},
+    [OPTION_NOW] = {"now", "0 or 1"},
+    [OPTION_TOKEN] = {"token", "a token, which is a whole number above 0 and below 2^53"},
+};
+
+const struct verb_spec *verb_spec(enum verb verb) {
+    return &verbs[verb];
+}
+
+const struct option_spec *option_spec(enum option_key option) {
+    return &options[option];
+}
+
+enum verb verb_find(const char *word) {
+    enum verb verb = 0;
+    while (verb < VERBS && !text_is(word, verbs[verb].word))
+        verb++;
+    return verb;
+}
+
+enum option_key option_find(const char *word) {
+    enum option_key option = 0;
+    for (; option < OPTIONS; option++) {
+        size_t length = text_starts_with(word, options[option].key);
+        if (length && word[length] == '=')
+            break;
+    }
+    return option;
+}
