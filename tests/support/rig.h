@@ -14,7 +14,7 @@
 #define PATIENCE (20 * SEC)
 
 /* A list of strings ended by NULL, which may be empty. */
-#define WORDS(...) ((const char *const[]){"", ##__VA_ARGS__, NULL} + 1)
+#define WORDS(...) ((const char *const[]){__VA_ARGS__ __VA_OPT__(, ) NULL})
 
 /* Polls until the condition holds, and fails after PATIENCE. */
 #define WAIT_UNTIL(condition)                                                                                \
