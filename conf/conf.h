@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#define CONF_FILE "/etc/lockd.conf"
+
 enum { CONF_ERROR_SIZE = 1024 };
 
 /* The `redis` setting taken apart, with %XX decoded. */
@@ -76,7 +78,8 @@ enum conf_action { CONF_RUN, CONF_CHECK, CONF_HELP, CONF_VERSION, CONF_ERROR };
 enum conf_action conf_load(struct conf *conf, int argc, char *const argv[], char error[CONF_ERROR_SIZE]);
 void conf_free(struct conf *conf);
 
-/* Points `redis` at a Unix socket: how the standalone server comes to be used. */
+/* Points `redis` at a Unix socket: how the standalone server comes to be used. Its `display` names the
+ * daemon's own socket instead, and so is the same after a restart. */
 void conf_use_redis_socket(struct conf *conf, const char *path);
 
 /* The text for --help. */

@@ -1,6 +1,8 @@
 /* The daemon's log: one line an event on stderr. */
 #include "daemon/base/log.h"
 
+#include "proto/text.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -48,13 +50,6 @@ static size_t write_prefix(char *line, int level) {
                                    names[level]);
 }
 
-/* How many bytes at `text` form a control character: C0, DEL, or C1 in UTF-8. */
-static size_t control_size(const unsigned char *text) {
-    if (text[0] == 0xc2 && text[1] >= 0x80 && text[1] <= 0x9f)
-        return 2;
-    return text[0] < ' ' || text[0] == 0x7f;
-}
-
 void log_line(int level, const char *format, ...) {
     if (level > threshold)
         return;
@@ -65,15 +60,9 @@ void log_line(int level, const char *format, ...) {
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
 
-    char line[PREFIX_SIZE + 3 * MESSAGE_SIZE];
+    char line[PREFIX_SIZE + TEXT_ESCAPED_SIZE(MESSAGE_SIZE)];
     size_t size = write_prefix(line, level);
-    for (const unsigned char *at = (const unsigned char *)message; *at;) {
-        size_t escaped = control_size(at);
-        if (!escaped)
-            line[size++] = (char)*at++;
-        for (; escaped; escaped--)
-            size += (size_t)snprintf(line + size, sizeof line - size, "%%%02X", *at++);
-    }
+    size += strlen(text_printable(line + size, sizeof line - size, message));
     line[size++] = '\n';
     fwrite(line, 1, size, stderr);
     errno = saved_errno;

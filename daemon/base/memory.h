@@ -3,6 +3,8 @@
 #ifndef LOCKD_BASE_MEMORY_H
 #define LOCKD_BASE_MEMORY_H
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +20,15 @@ static inline void *must(void *allocated) {
 /* Zeroed. */
 static inline void *memory_new(size_t size) {
     return must(calloc(1, size));
+}
+
+__attribute__((format(printf, 1, 2))) static inline char *memory_format(const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return must(length < 0 ? NULL : text);
 }
 
 #endif

@@ -1,0 +1,179 @@
+/* Turns settings as they were written into a struct conf, checking them alone and together. */
+#include "conf/draft.h"
+
+#include "daemon/base/memory.h"
+#include "proto/duration.h"
+#include "proto/text.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+enum { PASSWORD_SIZE_MAX = 4096 };
+
+bool draft_fail(struct draft *draft, const char *format, ...) {
+    char message[CONF_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    text_printable(draft->error, CONF_ERROR_SIZE, message);
+    return false;
+}
+
+void draft_free(struct draft *draft) {
+    for (int i = 0; i < SETTINGS; i++)
+        free(draft->entries[i].text);
+}
+
+static struct draft_entry *entry_of(struct draft *draft, const char *key) {
+    return &draft->entries[setting_find(key)];
+}
+
+/* Passes if `problem` is NULL; else names the place where the setting was given. */
+static bool judge(struct draft *draft, const char *key, const char *problem) {
+    if (!problem)
+        return true;
+    int line = entry_of(draft, key)->line;
+    if (line)
+        return draft_fail(draft, "%s:%d: %s %s", draft->file, line, key, problem);
+    char flag[SETTING_FLAG_SIZE];
+    return draft_fail(draft, "--%s %s", setting_flag(&settings[setting_find(key)], flag), problem);
+}
+
+static bool parse_values(struct draft *draft, struct conf *conf) {
+    for (int i = 0; i < SETTINGS; i++) {
+        const struct setting *setting = &settings[i];
+        const char *text = draft->entries[i].text ? draft->entries[i].text : setting->preset;
+        /* An empty value unsets, but never stands for a default: it may come from an empty variable. */
+        const char *problem = setting->preset ? "needs a value" : NULL;
+        if (text && *text)
+            problem = setting->parse(text, (char *)conf + setting->offset);
+        if (!judge(draft, setting->key, problem))
+            return false;
+    }
+    return true;
+}
+
+static const char *find_group(const char *name, gid_t *gid) {
+    *gid = (gid_t)-1;
+    if (!name)
+        return NULL;
+    const struct group *group = getgrnam(name);
+    uint64_t number;
+    if (group)
+        *gid = group->gr_gid;
+    else if (number_parse(name, (gid_t)-2, &number))
+        *gid = (gid_t)number;
+    else
+        return "names a group that does not exist";
+    return NULL;
+}
+
+static const char *read_password(const char *path, char **password) {
+    if (!path)
+        return NULL;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return value_unreadable(errno);
+    char text[PASSWORD_SIZE_MAX + 2] = "";
+    size_t size = fread(text, 1, sizeof text - 1, file);
+    fclose(file);
+    const char *start = text + text_starts_with(text, "\xef\xbb\xbf");
+    const char *end = start + strcspn(start, "\r\n");
+    if (size > PASSWORD_SIZE_MAX || end == start || end + strspn(end, "\r\n") != text + size)
+        return "must name a file with the password as its only line, of 4096 bytes at most";
+    *password = must(strndup(start, (size_t)(end - start)));
+    return NULL;
+}
+
+static bool settle_credentials(struct draft *draft, struct conf *conf) {
+    struct redis_address *redis = &conf->redis;
+    if (conf->redis_password_file && redis->password) {
+        if (*redis->password)
+            return judge(draft, "redis_password_file", "is set, but the redis URL has a password too");
+        free(redis->password);
+        redis->password = NULL;
+    }
+    /* Some tools read the lone word in redis://WORD@host as a password, and a user's name is shown. */
+    if (redis->user && !redis->password && !conf->redis_password_file)
+        return judge(
+            draft, "redis",
+            "has a user but no password: write USER:PASSWORD@ or :PASSWORD@, or set redis_password_file");
+    return judge(draft, "redis_password_file", read_password(conf->redis_password_file, &redis->password)) &&
+           judge(draft, "sentinel_password_file",
+                 read_password(conf->sentinel_password_file, &conf->sentinel_password));
+}
+
+/* A setting that would silently do nothing is refused. */
+static bool check_together(struct draft *draft, const struct conf *conf) {
+    static const char needs_tls[] = "is set, but redis is not a rediss:// URL, so TLS is off";
+    bool sentinels = conf->sentinels.count > 0;
+    const struct {
+        bool broken;
+        const char *key, *problem;
+    } rules[] = {
+        {conf->tls_ca_file && !conf->redis.tls, "tls_ca_file", needs_tls},
+        {conf->tls_cert_file && !conf->redis.tls, "tls_cert_file", needs_tls},
+        {conf->tls_cert_file && !conf->tls_key_file, "tls_cert_file", "needs tls_key_file"},
+        {conf->tls_key_file && !conf->tls_cert_file, "tls_key_file", "needs tls_cert_file"},
+        {sentinels && !conf->sentinel_name, "sentinels", "needs sentinel_name, the primary's name"},
+        {sentinels && conf->redis.path, "sentinels", "cannot be used with a unix:// URL"},
+        {conf->sentinel_name && !sentinels, "sentinel_name", "needs sentinels"},
+        {conf->sentinel_password_file && !sentinels, "sentinel_password_file", "needs sentinels"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (rules[i].broken)
+            return judge(draft, rules[i].key, rules[i].problem);
+    return true;
+}
+
+/* The flag --standalone overrides the file's way to Redis. Anything else that asks for both is refused,
+ * since locks that were meant for a fleet would hold on this machine alone. */
+static bool settle_standalone(struct draft *draft) {
+    static const char *const keys[] = {"redis",         "redis_password_file",   "tls_ca_file",
+                                       "tls_cert_file", "tls_key_file",          "sentinels",
+                                       "sentinel_name", "sentinel_password_file"};
+    const struct draft_entry *standalone = entry_of(draft, "standalone");
+    bool on = false;
+    if (!standalone->text || value_switch(standalone->text, &on) || !on)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        struct draft_entry *entry = entry_of(draft, keys[i]);
+        if (entry->text && *entry->text && (standalone->line || !entry->line))
+            return judge(draft, keys[i], "cannot be used with standalone, which starts its own Redis");
+        free(entry->text);
+        entry->text = NULL;
+    }
+    return true;
+}
+
+static char *default_state_dir(void) {
+    const char *systemd = getenv("STATE_DIRECTORY");
+    const char *xdg = getenv("XDG_STATE_HOME");
+    const char *home = getenv("HOME");
+    if (systemd && *systemd == '/')
+        return must(strndup(systemd, strcspn(systemd, ":")));
+    if (geteuid() != 0 && xdg && *xdg == '/')
+        return memory_format("%s/lockd", xdg);
+    if (geteuid() != 0 && home && *home == '/')
+        return memory_format("%s/.local/state/lockd", home);
+    return must(strdup("/var/lib/lockd"));
+}
+
+bool draft_apply(struct draft *draft, struct conf *conf) {
+    if (!settle_standalone(draft) || !parse_values(draft, conf) || !check_together(draft, conf) ||
+        !settle_credentials(draft, conf) ||
+        !judge(draft, "socket_group", find_group(conf->socket_group, &conf->socket_gid)) ||
+        !judge(draft, "admin_group", find_group(conf->admin_group, &conf->admin_gid)))
+        return false;
+    if (!conf->state_dir)
+        conf->state_dir = default_state_dir();
+    if (!conf->host_name) {
+        conf->host_name = memory_new(HOST_NAME_MAX + 1);
+        gethostname(conf->host_name, HOST_NAME_MAX + 1);
+    }
+    return true;
+}

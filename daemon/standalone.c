@@ -1,0 +1,166 @@
+/* The private redis-server of --standalone. */
+#include "daemon/standalone.h"
+
+#include "conf/conf.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/memory.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <hiredis/hiredis.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* "PID:FOLDER", by which the daemon finds its server again after an exec. */
+#define ADOPTION_VARIABLE "LOCKD_STANDALONE"
+#define FOLDER_PATTERN "/lockd-redis-XXXXXX"
+#define SOCKET_NAME "/redis.sock"
+#define START_TIMEOUT (20 * SEC)
+
+enum { EXIT_NOT_FOUND = 127 };
+
+struct standalone {
+    pid_t pid; /* -1 while there is no child to wait for */
+    char *folder, *socket;
+    struct event *patrol;
+};
+
+static _Noreturn void become_server(const struct standalone *standalone, pid_t daemon) {
+    /* The daemon may have died before the signal was asked for. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != daemon)
+        _exit(EXIT_FAILURE);
+    /* Ctrl-C must not reach it: a daemon that is stopping still needs Redis. */
+    setsid();
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    static const char *const programs[] = {"redis-server", "valkey-server"};
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        execlp(programs[i], programs[i], "--port", "0", "--unixsocket", standalone->socket,
+               "--unixsocketperm", "600", "--dir", standalone->folder, "--save", "", "--appendonly", "no",
+               (char *)NULL);
+    _exit(EXIT_NOT_FOUND);
+}
+
+static void spawn(struct standalone *standalone) {
+    pid_t daemon = getpid();
+    standalone->pid = fork();
+    if (standalone->pid == 0)
+        become_server(standalone, daemon);
+    char *value = memory_format("%d:%s", standalone->pid, standalone->folder);
+    setenv(ADOPTION_VARIABLE, value, true);
+    free(value);
+}
+
+/* Reaps a server that has ended. */
+static bool is_running(struct standalone *standalone, int *status) {
+    if (standalone->pid > 0 && waitpid(standalone->pid, status, WNOHANG) == 0)
+        return true;
+    standalone->pid = -1;
+    return false;
+}
+
+static void patrol(evutil_socket_t fd, short events, void *context) {
+    (void)fd, (void)events;
+    struct standalone *standalone = context;
+    if (is_running(standalone, NULL))
+        return;
+    log_line(LOG_WARNING, "the private redis-server has ended; starting it again");
+    spawn(standalone);
+}
+
+static bool is_listening(const struct standalone *standalone) {
+    redisContext *probe = must(redisConnectUnix(standalone->socket));
+    bool listening = !probe->err;
+    redisFree(probe);
+    return listening;
+}
+
+/* Returns NULL, or why it never listened. */
+static const char *await_server(struct standalone *standalone) {
+    for (usec deadline = clock_now() + START_TIMEOUT; !is_listening(standalone); usleep(2 * MSEC)) {
+        int status = 0;
+        if (!is_running(standalone, &status))
+            return WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NOT_FOUND
+                       ? "redis-server is not on PATH (on Debian and Ubuntu: apt install redis-server)"
+                       : "redis-server ended as it started";
+        if (clock_now() > deadline)
+            return "redis-server did not start listening";
+    }
+    return NULL;
+}
+
+/* The variable counts only if it names a child of this very process; anyone else has merely inherited it. */
+static bool adopt(struct standalone *standalone) {
+    const char *value = getenv(ADOPTION_VARIABLE);
+    if (!value)
+        return false;
+    char *folder;
+    pid_t pid = (pid_t)strtol(value, &folder, 10);
+    siginfo_t unused;
+    if (pid <= 0 || *folder != ':' || waitid(P_PID, (id_t)pid, &unused, WEXITED | WNOHANG | WNOWAIT) != 0)
+        return false;
+    standalone->pid = pid;
+    standalone->folder = must(strdup(folder + 1));
+    return true;
+}
+
+static char *folder_pattern(void) {
+    const char *parent = getenv("TMPDIR");
+    size_t room = sizeof((struct sockaddr_un){0}.sun_path) - sizeof(FOLDER_PATTERN SOCKET_NAME);
+    return memory_format("%s" FOLDER_PATTERN,
+                         parent && *parent == '/' && strlen(parent) <= room ? parent : "/tmp");
+}
+
+struct standalone *standalone_start(struct event_base *base, struct conf *conf, char *error,
+                                    size_t error_size) {
+    struct standalone *standalone = memory_new(sizeof *standalone);
+    bool adopted = adopt(standalone);
+    if (!adopted) {
+        standalone->folder = folder_pattern();
+        if (!mkdtemp(standalone->folder)) {
+            snprintf(error, error_size, "cannot run standalone: cannot make %s: %s", standalone->folder,
+                     strerror(errno));
+            free(standalone->folder);
+            free(standalone);
+            return NULL;
+        }
+    }
+    standalone->socket = memory_format("%s" SOCKET_NAME, standalone->folder);
+    standalone->patrol = must(event_new(base, -1, EV_PERSIST, patrol, standalone));
+    event_add(standalone->patrol, &(struct timeval){.tv_usec = 500 * MSEC});
+    if (!adopted) {
+        spawn(standalone);
+        const char *problem = await_server(standalone);
+        if (problem) {
+            snprintf(error, error_size, "cannot run standalone: %s", problem);
+            standalone_stop(standalone);
+            return NULL;
+        }
+    }
+    conf_use_redis_socket(conf, standalone->socket);
+    return standalone;
+}
+
+void standalone_stop(struct standalone *standalone) {
+    if (!standalone)
+        return;
+    /* It has nothing to save. */
+    if (is_running(standalone, NULL)) {
+        kill(standalone->pid, SIGKILL);
+        waitpid(standalone->pid, NULL, 0);
+    }
+    unsetenv(ADOPTION_VARIABLE);
+    unlink(standalone->socket);
+    rmdir(standalone->folder);
+    event_free(standalone->patrol);
+    free(standalone->socket);
+    free(standalone->folder);
+    free(standalone);
+}
