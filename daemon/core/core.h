@@ -91,6 +91,8 @@ void core_free(struct core *core);
 struct client *core_connect(struct core *core, const struct peer *peer, void *conn);
 /* Releases and cancels all that the client has. The sink hears no more of its `conn`. */
 void core_disconnect(struct core *core, struct client *client, usec now);
+/* True if it holds nothing, has lost nothing that it must still unlock, and waits for nothing. */
+bool core_client_idle(const struct client *client);
 
 /* Requests. Pass a fresh `now` to each: it paces the tokens. */
 void core_lock(struct core *core, struct client *client, const struct ask *ask, usec now);

@@ -1,0 +1,89 @@
+/* Sends each verb to the code that answers it. */
+#include "daemon/server/model.h"
+
+#include "daemon/base/clock.h"
+
+#include <string.h>
+
+static void command_ping(struct conn *conn, const struct request *request) {
+    struct line ok = reply_begin(conn, request->ask.tag, "OK");
+    reply_finish(conn, request->ask.tag, &ok);
+}
+
+static void command_hello(struct conn *conn, const struct request *request) {
+    struct line ok = reply_begin(conn, request->ask.tag, "OK");
+    line_number(&ok, "protocol", PROTOCOL_VERSION);
+    line_text(&ok, "version", LOCKD_VERSION);
+    line_text(&ok, "host", conn->server->conf->host_name);
+    reply_finish(conn, request->ask.tag, &ok);
+}
+
+static void command_help(struct conn *conn, const struct request *request) {
+    static const char *const subjects[] = {
+        [SUBJECT_NONE] = "", [SUBJECT_NAME] = "name", [SUBJECT_PREFIX] = "[prefix]", [SUBJECT_TAG] = "tag"};
+    for (enum verb verb = 0; verb < VERBS; verb++) {
+        const struct verb_spec *spec = verb_spec(verb);
+        char options[OPTIONS * 16] = "";
+        size_t length = 0;
+        for (enum option_key option = 0; option < OPTIONS; option++)
+            if (spec->options & OPTION_BIT(option))
+                length += (size_t)snprintf(options + length, sizeof options - length, "%s%s",
+                                           length ? "," : "", option_spec(option)->key);
+        struct line row = reply_begin(conn, request->ask.tag, "ROW");
+        line_text(&row, "verb", spec->word);
+        if (spec->subject != SUBJECT_NONE)
+            line_text(&row, "takes", subjects[spec->subject]);
+        if (length)
+            line_text(&row, "options", options);
+        line_text(&row, "help", spec->help);
+        reply_send(conn, &row);
+    }
+    command_ping(conn, request);
+}
+
+static bool task_cancel(struct conn *conn, const char *tag) {
+    struct task *task;
+    LIST_FOREACH (task, &conn->tasks, conn_link)
+        /* An upgrade that has begun cannot be called off. */
+        if (strcmp(task->tag, tag) == 0 && task->query.verb != VERB_UPGRADE) {
+            task_abort(task, ERROR_CANCELLED, "the request was cancelled");
+            return true;
+        }
+    return false;
+}
+
+static void command_cancel(struct conn *conn, const struct request *request) {
+    const char *aim = request->ask.names[0];
+    bool cancelled =
+        core_cancel(conn->server->core, conn->client, aim, clock_now()) || task_cancel(conn, aim);
+    struct line ok = reply_begin(conn, request->ask.tag, "OK");
+    line_number(&ok, "cancelled", cancelled);
+    reply_finish(conn, request->ask.tag, &ok);
+}
+
+/* A verb with no entry is an operator's query. */
+static const struct {
+    void (*by_core)(struct core *core, struct client *client, const struct ask *ask, usec now);
+    void (*by_server)(struct conn *conn, const struct request *request);
+} commands[VERBS] = {
+    [VERB_LOCK] = {.by_core = core_lock},          [VERB_TRY] = {.by_core = core_lock},
+    [VERB_UNLOCK] = {.by_core = core_unlock},      [VERB_CHECK] = {.by_core = core_check},
+    [VERB_EXTEND] = {.by_core = core_extend},      [VERB_DOWNGRADE] = {.by_core = core_downgrade},
+    [VERB_CANCEL] = {.by_server = command_cancel}, [VERB_PING] = {.by_server = command_ping},
+    [VERB_HELLO] = {.by_server = command_hello},   [VERB_HELP] = {.by_server = command_help},
+    [VERB_WATCH] = {.by_server = watch_start},
+};
+
+void command_run(struct conn *conn, const struct request *request) {
+    struct server *server = conn->server;
+    enum verb verb = request->verb;
+    if (verb_spec(verb)->admin && !peer_is_admin(conn->fd, server->conf->admin_gid))
+        reply_error(conn, request->ask.tag, ERROR_DENIED,
+                    "only root, the daemon's user and members of its admin_group may do that");
+    else if (commands[verb].by_core)
+        commands[verb].by_core(server->core, conn->client, &request->ask, clock_now());
+    else if (commands[verb].by_server)
+        commands[verb].by_server(conn, request);
+    else
+        query_start(conn, request);
+}

@@ -1,0 +1,135 @@
+/* Accepts connections, and turns away those past a limit. */
+#include "daemon/server/model.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/memory.h"
+#include "daemon/server/socket_file.h"
+#include "proto/words.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    ACCEPTS_PER_TURN = 16,
+    DESCRIPTORS_KEPT = 64, /* for reaching Redis, without which no lock is renewed */
+};
+
+/* A storm of connects must not become a storm of log lines. */
+static void warn(struct listener *listener, const char *reason) {
+    usec now = clock_now();
+    if (listener->warned && now - listener->warned < 60 * SEC)
+        return;
+    listener->warned = now;
+    log_line(LOG_WARNING, "turning new connections away: %s", reason);
+}
+
+static void turn_away(struct server *server, int fd, enum limit limit) {
+    static const char *const sentences[LIMITS] = {
+        [LIMIT_CONNECTIONS] = "the daemon has too many connections; see max_connections",
+        [LIMIT_USER_CONNECTIONS] = "this user has too many connections; see max_user_connections",
+        [LIMIT_DESCRIPTORS] =
+            "the daemon is out of file descriptors; raise its limit (LimitNOFILE, ulimit -n)",
+    };
+    struct line line = line_begin(server->line, sizeof server->line, NULL, "ERR");
+    line_word(&line, error_word(ERROR_LIMIT));
+    line_sentence(&line, sentences[limit]);
+    send(fd, line.text, line_end(&line), MSG_NOSIGNAL);
+    close(fd);
+    server->counts.errors[ERROR_LIMIT]++;
+    server->counts.refusals[limit]++;
+    warn(&server->listener, sentences[limit]);
+}
+
+/* The kernel gives out the lowest free number, so refusing the highest keeps those free. */
+static bool descriptor_is_kept(int fd) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return false;
+    rlim_t kept = limit.rlim_cur / 4 < DESCRIPTORS_KEPT ? limit.rlim_cur / 4 : DESCRIPTORS_KEPT;
+    return (rlim_t)fd >= limit.rlim_cur - kept;
+}
+
+static void admit(struct server *server, int fd) {
+    struct peer peer;
+    if (!peer_identify(&peer, fd)) {
+        close(fd);
+        return;
+    }
+    struct user *user = users_get(&server->users, peer.uid);
+    enum limit limit = LIMITS;
+    if (user->connections >= server->conf->max_user_connections)
+        limit = LIMIT_USER_CONNECTIONS;
+    else if (server->counts.connections >= server->conf->max_connections)
+        limit = LIMIT_CONNECTIONS;
+    else if (descriptor_is_kept(fd))
+        limit = LIMIT_DESCRIPTORS;
+    if (limit != LIMITS) {
+        turn_away(server, fd, limit);
+        users_release(&server->users, user);
+        return;
+    }
+    users_look_up(&server->users, user);
+    peer_describe(&peer, user);
+    struct conn *conn = conn_new(server, fd, &peer);
+    conn->client = core_connect(server->core, &conn->peer, conn);
+    server->counts.accepted++;
+    conn_unpark(conn);
+}
+
+static void on_acceptable(evutil_socket_t listening, short what, void *context) {
+    (void)what;
+    struct server *server = context;
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd >= 0) {
+            admit(server, fd);
+        } else if (errno == EAGAIN) {
+            return;
+        } else if (errno != EINTR && errno != ECONNABORTED) {
+            /* The connection stays in the backlog, and would wake the loop without end. */
+            warn(&server->listener, strerror(errno));
+            event_del(server->listener.acceptable);
+            evtimer_add(server->listener.retry, &(struct timeval){.tv_usec = 50 * MSEC});
+            return;
+        }
+    }
+}
+
+static void on_retry(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    struct listener *listener = context;
+    event_add(listener->acceptable, NULL);
+}
+
+void listener_start(struct server *server, int fd, uint64_t inode) {
+    struct listener *listener = &server->listener;
+    listener->fd = fd;
+    listener->inode = inode;
+    listener->acceptable = must(event_new(server->base, fd, EV_READ | EV_PERSIST, on_acceptable, server));
+    listener->retry = must(evtimer_new(server->base, on_retry, listener));
+    event_add(listener->acceptable, NULL);
+}
+
+bool server_listen(struct server *server, int fd, char error[CONF_ERROR_SIZE]) {
+    uint64_t inode = 0;
+    if (fd < 0)
+        fd = socket_file_listen(server->conf->socket, server->conf->socket_gid, &inode, error);
+    if (fd >= 0)
+        listener_start(server, fd, inode);
+    return fd >= 0;
+}
+
+void server_stop_accepting(struct server *server) {
+    struct listener *listener = &server->listener;
+    if (listener->fd < 0)
+        return;
+    if (listener->inode)
+        socket_file_remove(server->conf->socket, listener->inode);
+    event_free(listener->acceptable);
+    event_free(listener->retry);
+    close(listener->fd);
+    *listener = (struct listener){.fd = -1};
+}

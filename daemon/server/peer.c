@@ -1,0 +1,58 @@
+/* What the kernel says about the other end of a socket. */
+#include "daemon/server/users.h"
+
+#include "daemon/base/memory.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static bool credentials_read(int fd, struct ucred *credentials) {
+    socklen_t size = sizeof *credentials;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, credentials, &size) == 0;
+}
+
+bool peer_identify(struct peer *peer, int fd) {
+    struct ucred credentials;
+    if (!credentials_read(fd, &credentials))
+        return false;
+    *peer = (struct peer){.pid = credentials.pid, .uid = credentials.uid};
+    return true;
+}
+
+void peer_describe(struct peer *peer, const struct user *user) {
+    memcpy(peer->user, user->name, sizeof peer->user);
+    /* Not cmdline: arguments hold secrets, and reading them waits on the process's memory. */
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/comm", peer->pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    ssize_t length = read(fd, peer->command, sizeof peer->command);
+    peer->command[length > 0 ? length - 1 : 0] = '\0';
+    close(fd);
+}
+
+static bool peer_has_group(int fd, gid_t gid) {
+    socklen_t size = 0;
+    getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size); /* fails, and tells the size */
+    if (!size)
+        return false;
+    gid_t *groups = memory_new(size);
+    bool found = false;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) == 0)
+        for (size_t i = 0; i < size / sizeof *groups && !found; i++)
+            found = groups[i] == gid;
+    free(groups);
+    return found;
+}
+
+bool peer_is_admin(int fd, gid_t admin_gid) {
+    struct ucred credentials;
+    if (!credentials_read(fd, &credentials))
+        return false;
+    if (credentials.uid == 0 || credentials.uid == geteuid())
+        return true;
+    return admin_gid != (gid_t)-1 && (credentials.gid == admin_gid || peer_has_group(fd, admin_gid));
+}
