@@ -82,6 +82,9 @@ void conf_free(struct conf *conf);
  * daemon's own socket instead, and so is the same after a restart. */
 void conf_use_redis_socket(struct conf *conf, const char *path);
 
+/* Sets `*password`, for free(), unless `path` is NULL. Returns NULL, or what is wrong with the file. */
+const char *conf_read_password(const char *path, char **password);
+
 /* The text for --help. */
 void conf_print_help(FILE *out);
 

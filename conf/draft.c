@@ -72,7 +72,7 @@ static const char *find_group(const char *name, gid_t *gid) {
     return NULL;
 }
 
-static const char *read_password(const char *path, char **password) {
+const char *conf_read_password(const char *path, char **password) {
     if (!path)
         return NULL;
     FILE *file = fopen(path, "re");
@@ -102,9 +102,10 @@ static bool settle_credentials(struct draft *draft, struct conf *conf) {
         return judge(
             draft, "redis",
             "has a user but no password: write USER:PASSWORD@ or :PASSWORD@, or set redis_password_file");
-    return judge(draft, "redis_password_file", read_password(conf->redis_password_file, &redis->password)) &&
+    return judge(draft, "redis_password_file",
+                 conf_read_password(conf->redis_password_file, &redis->password)) &&
            judge(draft, "sentinel_password_file",
-                 read_password(conf->sentinel_password_file, &conf->sentinel_password));
+                 conf_read_password(conf->sentinel_password_file, &conf->sentinel_password));
 }
 
 /* A setting that would silently do nothing is refused. */

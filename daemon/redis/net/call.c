@@ -1,0 +1,249 @@
+/* Sees each command through to one outcome: past redirections, unloaded scripts and routes not yet known. */
+#include "daemon/redis/net/call.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/base/memory.h"
+#include "daemon/base/timer.h"
+#include "daemon/redis/net/cluster.h"
+#include "daemon/redis/net/refusal.h"
+#include "daemon/redis/net/role.h"
+#include "daemon/redis/net/witness.h"
+
+#include <openssl/sha.h>
+#include <sys/param.h>
+
+#define RETRY_GAP (10 * MSEC)
+
+struct script {
+    SLIST_ENTRY(script) entry;
+    const char *source;
+    char digest[2 * SHA_DIGEST_LENGTH + 1];
+};
+
+struct call {
+    STAILQ_ENTRY(call) entry;
+    struct caller *caller;
+    unsigned slot;
+    char *bytes; /* the command, formatted */
+    size_t size;
+    const struct script *script; /* while the command names it by its digest */
+    outcome_handler *handler;
+    void *context;
+
+    usec started_at, retry_at;
+    struct node *node; /* where it is under way */
+    bool asking;       /* that is not the slot's owner, but the node that the slot is moving to */
+    usec trusted_at;   /* in the slot's owner, when it was sent there */
+    char *setback;     /* why Redis last turned it away, if it has */
+};
+
+static void call_end(struct call *call, const redisReply *reply, const char *cause) {
+    call->handler(call->context, &(struct outcome){reply, cause, call->trusted_at});
+    redisFreeCommand(call->bytes);
+    free(call->setback);
+    free(call);
+}
+
+static void call_park(struct call *call, usec delay) {
+    struct caller *caller = call->caller;
+    call->retry_at = clock_now() + delay;
+    STAILQ_INSERT_TAIL(&caller->parked, call, entry);
+    if (delay == 0)
+        timer_set(caller->timer, 0);
+    else if (!evtimer_pending(caller->timer, NULL))
+        timer_set(caller->timer, RETRY_GAP);
+}
+
+static void on_reply(void *context, const redisReply *reply);
+
+static void call_send(struct call *call, struct node *node, bool asking) {
+    call->node = node;
+    call->asking = asking;
+    if (asking)
+        link_ask(node->link, (const char *[]){"ASKING", NULL}, NULL, NULL);
+    else
+        call->trusted_at = router_trust(call->caller->router, call->slot, node);
+    link_send(node->link, call->bytes, call->size, on_reply, call);
+}
+
+/* Turns EVALSHA into EVAL, which loads the script and runs it with no gap for a flush. */
+static void call_spell_out(struct call *call) {
+    const char *digest = call->script->digest;
+    const char *tail = strstr(call->bytes, digest) + strlen(digest);
+    size_t tail_size = call->size - (size_t)(tail - call->bytes);
+    char *head = NULL;
+    int head_size = asprintf(&head, "%.*s\r\n$4\r\nEVAL\r\n$%zu\r\n%s", (int)strcspn(call->bytes, "\r"),
+                             call->bytes, strlen(call->script->source), call->script->source);
+    if (head_size < 0)
+        abort();
+    /* hiredis allocates with malloc() unless told otherwise, so redisFreeCommand() suits both. */
+    call->size = (size_t)head_size + tail_size;
+    char *bytes = must(realloc(head, call->size));
+    memcpy(bytes + head_size, tail, tail_size);
+    redisFreeCommand(call->bytes);
+    call->bytes = bytes;
+    call->script = NULL;
+}
+
+static void call_refused(struct call *call, const char *error) {
+    struct router *router = call->caller->router;
+    struct node *node = call->node;
+    char why[CAUSE_SIZE];
+    char cause[CAUSE_SIZE];
+    enum refusal refusal = refusal_explain(error, why, sizeof why);
+    link_blame(node->link, why, cause);
+    bool redirected = refusal == REFUSAL_MOVED || refusal == REFUSAL_ASK || refusal == REFUSAL_MIGRATING;
+
+    if (refusal == REFUSAL_NO_SCRIPT && call->script) {
+        call_spell_out(call);
+        if (call->asking || router_trust(router, call->slot, node))
+            call_send(call, node, call->asking);
+        else
+            call_park(call, 0);
+    } else if (redirected && router->network.topology == TOPOLOGY_CLUSTER) {
+        struct node *next = refusal == REFUSAL_ASK && !call->asking ? cluster_redirection(node, error) : NULL;
+        free(call->setback);
+        call->setback = must(strdup(cause));
+        if (next && !node_trouble(next)) {
+            call_send(call, next, true);
+            return;
+        }
+        /* Where a slot has gone is for the majority to say, not for this node. */
+        if (refusal == REFUSAL_MOVED)
+            router_hurry(router);
+        call_park(call, RETRY_GAP);
+    } else {
+        if (refusal == REFUSAL_REPLICA)
+            role_lose(node);
+        else if (refusal == REFUSAL_UNUSABLE)
+            link_drop(node->link, why);
+        call_end(call, NULL, cause);
+    }
+}
+
+static void on_reply(void *context, const redisReply *reply) {
+    struct call *call = context;
+    if (!reply) {
+        call_end(call, NULL, link_cause(call->node->link));
+    } else if (reply->type == REDIS_REPLY_ERROR) {
+        call_refused(call, reply->str);
+    } else {
+        usec trusted_at = call->asking ? 0 : router_trust(call->caller->router, call->slot, call->node);
+        call->trusted_at = MAX(call->trusted_at, trusted_at);
+        call_end(call, reply, NULL);
+    }
+}
+
+static void call_resume(struct call *call, usec now) {
+    struct router *router = call->caller->router;
+    const char *trouble;
+    struct node *node = router_route(router, call->slot, &trouble);
+    /* A first attempt to connect, or witnesses that differ, should be over in a moment. */
+    bool passing = node || !*trouble || (trouble == router->no_verdict && witness_quorum(&router->network));
+    bool overdue = now > call->started_at + router->network.redis_options.stream.patience;
+    if (!passing)
+        call_end(call, NULL, trouble);
+    else if (overdue && call->setback)
+        call_end(call, NULL, call->setback);
+    else if (overdue && !node)
+        call_end(call, NULL, *trouble ? trouble : "Redis has not been reached yet");
+    else if (node && now >= call->retry_at)
+        call_send(call, node, false);
+    else
+        call_park(call, MAX(call->retry_at - now, 1));
+}
+
+void caller_resume(struct caller *caller) {
+    struct calls due = STAILQ_HEAD_INITIALIZER(due);
+    STAILQ_CONCAT(&due, &caller->parked);
+    struct call *call;
+    while ((call = STAILQ_FIRST(&due))) {
+        STAILQ_REMOVE_HEAD(&due, entry);
+        if (caller->closing)
+            call_end(call, NULL, "lockd is stopping");
+        else
+            call_resume(call, clock_now());
+    }
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    caller_resume(context);
+}
+
+static struct call *call_new(struct caller *caller, unsigned slot, const struct command *command,
+                             outcome_handler *handler, void *context) {
+    struct call *call = must(malloc(sizeof *call));
+    *call = (struct call){
+        .caller = caller, .slot = slot, .handler = handler, .context = context, .started_at = clock_now()};
+    call->size = (size_t)redisFormatCommandArgv(&call->bytes, command->count, command->words, command->sizes);
+    must(call->bytes);
+    return call;
+}
+
+static void call_start(struct call *call) {
+    const char *trouble;
+    struct node *node =
+        call->caller->closing ? NULL : router_route(call->caller->router, call->slot, &trouble);
+    if (node)
+        call_send(call, node, false);
+    else
+        call_park(call, 0);
+}
+
+void call_command(struct caller *caller, unsigned slot, const struct command *command,
+                  outcome_handler *handler, void *context) {
+    call_start(call_new(caller, slot, command, handler, context));
+}
+
+static const struct script *script_get(struct caller *caller, const char *source) {
+    struct script *script;
+    SLIST_FOREACH (script, &caller->scripts, entry)
+        if (script->source == source)
+            return script;
+    script = memory_new(sizeof *script);
+    script->source = source;
+    unsigned char digest[SHA_DIGEST_LENGTH];
+    must(SHA1((const unsigned char *)source, strlen(source), digest));
+    for (size_t i = 0; i < sizeof digest; i++)
+        snprintf(script->digest + 2 * i, 3, "%02x", digest[i]);
+    SLIST_INSERT_HEAD(&caller->scripts, script, entry);
+    return script;
+}
+
+void call_script(struct caller *caller, unsigned slot, const char *source, int key_count,
+                 const struct command *arguments, outcome_handler *handler, void *context) {
+    const struct script *script = script_get(caller, source);
+    char keys[16];
+    snprintf(keys, sizeof keys, "%d", key_count);
+    const char *head[] = {"EVALSHA", script->digest, keys};
+    size_t count = COUNT_OF(head) + (size_t)arguments->count;
+    const char **words = must(malloc(count * sizeof(char *)));
+    size_t *sizes = must(malloc(count * sizeof *sizes));
+    for (size_t i = 0; i < count; i++) {
+        bool given = i >= COUNT_OF(head);
+        words[i] = given ? arguments->words[i - COUNT_OF(head)] : head[i];
+        sizes[i] = given && arguments->sizes ? arguments->sizes[i - COUNT_OF(head)] : strlen(words[i]);
+    }
+    struct call *call = call_new(caller, slot, &(struct command){(int)count, words, sizes}, handler, context);
+    free(words);
+    free(sizes);
+    call->script = script;
+    call_start(call);
+}
+
+void caller_init(struct caller *caller, struct event_base *base, struct router *router) {
+    *caller = (struct caller){.router = router, .timer = must(evtimer_new(base, on_timer, caller))};
+    STAILQ_INIT(&caller->parked);
+}
+
+void caller_finish(struct caller *caller) {
+    while (!STAILQ_EMPTY(&caller->parked))
+        caller_resume(caller);
+    event_free(caller->timer);
+    struct script *script;
+    while ((script = SLIST_FIRST(&caller->scripts))) {
+        SLIST_REMOVE_HEAD(&caller->scripts, entry);
+        free(script);
+    }
+}

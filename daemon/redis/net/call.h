@@ -1,0 +1,27 @@
+/* Sees each command through to one outcome: past redirections, unloaded scripts and routes not yet known. */
+#ifndef LOCKD_REDIS_NET_CALL_H
+#define LOCKD_REDIS_NET_CALL_H
+
+#include "daemon/redis/net/router.h"
+
+struct caller {
+    struct router *router;
+    STAILQ_HEAD(calls, call) parked;
+    SLIST_HEAD(, script) scripts;
+    struct event *timer;
+    bool closing;
+};
+
+void caller_init(struct caller *caller, struct event_base *base, struct router *router);
+/* Fails the parked calls, once `closing` is set and the router has ended the others. */
+void caller_finish(struct caller *caller);
+/* Sends or fails those parked calls that need wait no longer. */
+void caller_resume(struct caller *caller);
+
+/* See upstream_call() and upstream_script(). */
+void call_command(struct caller *caller, unsigned slot, const struct command *command,
+                  outcome_handler *handler, void *context);
+void call_script(struct caller *caller, unsigned slot, const char *source, int key_count,
+                 const struct command *arguments, outcome_handler *handler, void *context);
+
+#endif

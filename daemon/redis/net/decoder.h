@@ -1,0 +1,19 @@
+/* Turns bytes into replies through hiredis, within bounds that hiredis itself doesn't set. */
+#ifndef LOCKD_REDIS_NET_DECODER_H
+#define LOCKD_REDIS_NET_DECODER_H
+
+#include <hiredis/hiredis.h>
+
+struct decoder;
+
+struct decoder *decoder_new(void);
+void decoder_free(struct decoder *decoder);
+void decoder_feed(struct decoder *decoder, const char *bytes, size_t size);
+/* The next whole reply, for freeReplyObject(). NULL if there is none yet, or none ever: then `*error` is set.
+ */
+redisReply *decoder_next(struct decoder *decoder, const char **error);
+
+/* Element `index` of an array, if it is there and of this type; else NULL. `array` may be anything. */
+const redisReply *reply_element(const redisReply *array, size_t index, int type);
+
+#endif

@@ -1,0 +1,57 @@
+/* A connection to one server that keeps itself alive: it logs in, pairs replies with commands, notices
+ * silence, and dials again. */
+#ifndef LOCKD_REDIS_NET_LINK_H
+#define LOCKD_REDIS_NET_LINK_H
+
+#include "daemon/redis/net/stream.h"
+
+#include <hiredis/hiredis.h>
+
+struct link;
+
+struct link_options {
+    struct stream_options stream; /* its patience is also how long a reply may take */
+    const char *kind;             /* "Redis" or "Sentinel" */
+    const char *user, *password;  /* NULL for none */
+    const char *password_file;    /* if it can still be read, newer than `password` */
+    unsigned db;
+    usec ping_interval; /* no longer than the patience */
+    usec backoff_max;
+};
+
+/* Hooks and handlers run from the event loop. They may do anything to the link but free it. */
+struct link_hooks {
+    /* It is up, and takes commands. */
+    void (*opened)(void *context);
+    /* It is down, or link_cause() has changed. */
+    void (*failed)(void *context);
+    /* A published message. Only a subscriber has this hook, and its troubles are not logged. */
+    void (*message)(void *context, const char *channel, const char *payload);
+};
+
+/* `reply` may be an error; it is NULL if the link went down first. */
+typedef void reply_handler(void *context, const redisReply *reply);
+
+struct link *link_new(const struct link_options *options, const struct target *target,
+                      const struct link_hooks *hooks, void *context);
+/* Runs the handlers of unanswered commands, and no hook. */
+void link_free(struct link *link);
+
+bool link_is_up(const struct link *link);
+/* Why it last failed, as a sentence; "" if it never has. */
+const char *link_cause(const struct link *link);
+/* With the IP address filled in, while it is up. */
+struct target link_target(const struct link *link);
+/* Writes "KIND at ADDRESS: why". */
+void link_blame(const struct link *link, const char *why, char cause[CAUSE_SIZE]);
+
+/* Sends one formatted command, on a link that has opened and not yet run its `failed` hook. */
+void link_send(struct link *link, const char *bytes, size_t size, reply_handler *handler, void *context);
+/* The same for words that end in NULL. */
+void link_ask(struct link *link, const char **words, reply_handler *handler, void *context);
+/* Gives up this connection, and dials again. */
+void link_drop(struct link *link, const char *why);
+/* True for a reply of this type. Drops the link for any other, saying why. */
+bool link_expect(struct link *link, const redisReply *reply, int type);
+
+#endif

@@ -1,0 +1,30 @@
+/* Turns a target into socket addresses, without blocking and without remembering anything. */
+#ifndef LOCKD_REDIS_NET_LOOKUP_H
+#define LOCKD_REDIS_NET_LOOKUP_H
+
+#include "daemon/redis/net/target.h"
+
+#include <sys/socket.h>
+
+struct event_base;
+struct lookup;
+
+enum { ADDRESSES_MAX = 16 };
+
+struct addresses {
+    size_t count;
+    struct {
+        struct sockaddr_storage address;
+        socklen_t size;
+    } at[ADDRESSES_MAX];
+};
+
+/* `error` says why if there are none. */
+typedef void lookup_handler(void *context, const struct addresses *addresses, const char *error);
+
+/* The handler runs once, from the event loop, and that ends the lookup. */
+struct lookup *lookup_start(struct event_base *base, const struct target *target, lookup_handler *handler,
+                            void *context);
+void lookup_abandon(struct lookup *lookup);
+
+#endif

@@ -1,0 +1,87 @@
+/* The servers that the daemon knows of, each with its link and what it last said about who is primary. */
+#include "daemon/redis/net/node.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/base/memory.h"
+#include "daemon/redis/net/cluster.h"
+#include "daemon/redis/net/role.h"
+#include "daemon/redis/net/sentinel.h"
+
+#include <event2/event.h>
+
+void network_stir(struct network *network) {
+    event_active(network->news, EV_TIMEOUT, 0);
+}
+
+void node_poll(struct node *node) {
+    if (node->polling || !link_is_up(node->link))
+        return;
+    node->polling = true;
+    node->poll_sent_at = clock_now();
+    if (node->sentinel)
+        sentinel_poll(node);
+    else if (node->introduced && node->network->topology == TOPOLOGY_CLUSTER)
+        cluster_poll(node);
+    else
+        role_poll(node);
+}
+
+void node_testify(struct node *node, struct claim *claims, size_t count) {
+    free(node->claims);
+    node->claims = claims;
+    node->claim_count = count;
+    node->asked_at = node->poll_sent_at;
+    node->polling = false;
+    network_stir(node->network);
+}
+
+static void on_opened(void *context) {
+    node_poll(context);
+}
+
+static void node_forget(struct node *node) {
+    node->poll_sent_at = 0;
+    node_testify(node, NULL, 0);
+    free(node->colleagues);
+    node->colleagues = NULL;
+    node->colleague_count = 0;
+    node->introduced = node->replica = false;
+}
+
+static void on_failed(void *context) {
+    node_forget(context);
+}
+
+struct node *node_get(struct network *network, const struct target *target, bool sentinel) {
+    static const struct link_hooks hooks = {.opened = on_opened, .failed = on_failed};
+    struct node *node;
+    TAILQ_FOREACH (node, &network->nodes, entry)
+        if (node->sentinel == sentinel && target_equal(&node->target, target))
+            break;
+    if (!node) {
+        if (network->node_count == NODES_MAX)
+            return NULL;
+        node = memory_new(sizeof *node);
+        node->network = network;
+        node->target = *target;
+        node->sentinel = sentinel;
+        node->link =
+            link_new(sentinel ? &network->sentinel_options : &network->redis_options, target, &hooks, node);
+        TAILQ_INSERT_TAIL(&network->nodes, node, entry);
+        network->node_count++;
+    }
+    node->wanted_at = clock_now();
+    return node;
+}
+
+void node_free(struct node *node) {
+    TAILQ_REMOVE(&node->network->nodes, node, entry);
+    node->network->node_count--;
+    link_free(node->link);
+    node_forget(node);
+    free(node);
+}
+
+const char *node_trouble(const struct node *node) {
+    return link_is_up(node->link) && node->introduced ? NULL : link_cause(node->link);
+}

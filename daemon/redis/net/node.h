@@ -1,0 +1,72 @@
+/* The servers that the daemon knows of, each with its link and what it last said about who is primary. */
+#ifndef LOCKD_REDIS_NET_NODE_H
+#define LOCKD_REDIS_NET_NODE_H
+
+#include "daemon/redis/net/link.h"
+#include "daemon/redis/upstream.h"
+
+#include <sys/queue.h>
+
+enum { SLOT_COUNT = 16384, NODES_MAX = 512, SENTINEL_ID_SIZE = 41 };
+
+/* A witness's word that a server is the primary of some slots. */
+struct claim {
+    unsigned first, last;
+    struct node *primary;
+};
+
+/* A sentinel that another has heard of. */
+struct colleague {
+    char id[SENTINEL_ID_SIZE];
+    struct target target;
+};
+
+struct node {
+    TAILQ_ENTRY(node) entry;
+    struct network *network;
+    struct target target;
+    struct link *link;
+    bool sentinel;
+    bool configured; /* kept for ever */
+    usec wanted_at;  /* when something last named it; the others go a while after that */
+
+    /* The rest is what it said over the present connection. */
+    bool polling;
+    usec poll_sent_at;
+    bool introduced;
+    bool replica;
+    struct target upstream; /* a replica's primary; its port is 0 if unknown */
+
+    usec asked_at;        /* when the poll behind the claims was sent; 0 if it has answered none */
+    struct claim *claims; /* in order of slot */
+    size_t claim_count;
+    bool elector; /* its claims are votes */
+
+    char id[SENTINEL_ID_SIZE]; /* outlives the connection */
+    struct colleague *colleagues;
+    size_t colleague_count;
+};
+
+struct network {
+    TAILQ_HEAD(, node) nodes;
+    size_t node_count;
+    struct link_options redis_options, sentinel_options;
+    const char *sentinel_name;
+    enum topology topology;
+    struct node *seed;  /* the `redis` setting; NULL under Sentinel */
+    size_t electorate;  /* how many witnesses exist, reachable or not */
+    struct event *news; /* activated whenever a node's state changes */
+};
+
+/* Finds the node, or dials it. NULL if there are too many. */
+struct node *node_get(struct network *network, const struct target *target, bool sentinel);
+void node_free(struct node *node);
+/* Asks it who is primary, unless it is down or has yet to answer the last poll. */
+void node_poll(struct node *node);
+/* Ends a poll, and takes over the claims. */
+void node_testify(struct node *node, struct claim *claims, size_t count);
+/* NULL if it is connected and has introduced itself, else as link_cause(). */
+const char *node_trouble(const struct node *node);
+void network_stir(struct network *network);
+
+#endif

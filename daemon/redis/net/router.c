@@ -1,0 +1,202 @@
+/* Keeps the network polled, and says from that which server a slot's commands may go to. */
+#include "daemon/redis/net/router.h"
+
+#include "conf/conf.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/memory.h"
+#include "daemon/base/timer.h"
+#include "daemon/redis/net/cluster.h"
+#include "daemon/redis/net/role.h"
+#include "daemon/redis/net/sentinel.h"
+#include "daemon/redis/net/tls.h"
+#include "daemon/redis/net/witness.h"
+
+#include <sys/param.h>
+
+#define POLL_GAP_MIN (10 * MSEC)
+#define POLL_GAP_TROUBLED (100 * MSEC)
+#define REDIAL_GAP SEC
+
+static bool router_has_witnesses(const struct router *router) {
+    return router->network.topology == TOPOLOGY_SENTINEL || router->network.topology == TOPOLOGY_CLUSTER;
+}
+
+struct node *router_primary(const struct router *router, unsigned slot) {
+    return router_has_witnesses(router) ? witness_verdict(&router->network, slot) : router->followed;
+}
+
+struct node *router_route(const struct router *router, unsigned slot, const char **trouble) {
+    struct node *node = router_primary(router, slot);
+    if (!node)
+        *trouble = router->no_verdict;
+    else
+        *trouble = node->replica ? router->no_primary : node_trouble(node);
+    return *trouble ? NULL : node;
+}
+
+usec router_trust(const struct router *router, unsigned slot, const struct node *node) {
+    return router_has_witnesses(router) ? witness_trust(&router->network, slot, node) : NEVER;
+}
+
+static void poll_within(struct router *router, usec gap) {
+    if (router->polled_at + gap >= router->poll_at)
+        return;
+    router->poll_at = router->polled_at + gap;
+    timer_set(router->timer, router->poll_at - clock_now());
+}
+
+void router_hurry(struct router *router) {
+    poll_within(router, POLL_GAP_MIN);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    struct router *router = context;
+    struct node *node;
+    TAILQ_FOREACH (node, &router->network.nodes, entry)
+        node_poll(node);
+    router->polled_at = clock_now();
+    router->poll_at = NEVER;
+    poll_within(router,
+                router->troubled_at ? MIN(POLL_GAP_TROUBLED, router->poll_interval) : router->poll_interval);
+}
+
+/* A node that nothing names goes once the calls that it may still have are past their deadline. */
+static void nodes_prune(struct router *router, usec now) {
+    struct network *network = &router->network;
+    /* With too few answers, the nodes known from before are the only way back in. */
+    if (router_has_witnesses(router) && !witness_quorum(network) && network->node_count < NODES_MAX)
+        return;
+    struct node *node;
+    TAILQ_FOREACH (node, &network->nodes, entry)
+        for (size_t i = 0; i < node->claim_count; i++)
+            if (node->claims[i].primary)
+                node->claims[i].primary->wanted_at = now;
+    struct node *next;
+    for (node = TAILQ_FIRST(&network->nodes); node; node = next) {
+        next = TAILQ_NEXT(node, entry);
+        if (!node->configured && node != router->followed &&
+            now > node->wanted_at + 3 * network->redis_options.stream.patience)
+            node_free(node);
+    }
+}
+
+static bool slots_are_served(const struct router *router) {
+    const char *trouble;
+    if (router->network.topology != TOPOLOGY_CLUSTER)
+        return router_route(router, 0, &trouble) != NULL;
+    const struct node *node;
+    TAILQ_FOREACH (node, &router->network.nodes, entry)
+        if (node->elector && !node->asked_at)
+            return false;
+    return witness_quorum(&router->network);
+}
+
+static void primary_report(struct router *router, const struct node *primary) {
+    if (primary->replica) {
+        link_blame(primary->link, "it is a replica, and no primary has been found", router->no_primary);
+    } else if (!node_trouble(primary) && strcmp(router->announced, primary->target.text) != 0) {
+        bool expected = !*router->announced && (primary->configured || router_has_witnesses(router));
+        log_line(expected ? LOG_INFO : LOG_NOTICE, "the primary is Redis at %s", primary->target.text);
+        memcpy(router->announced, primary->target.text, sizeof router->announced);
+    }
+}
+
+void router_review(struct router *router) {
+    struct network *network = &router->network;
+    usec now = clock_now();
+    if (network->topology == TOPOLOGY_SENTINEL)
+        sentinel_census(network);
+    else if (network->topology == TOPOLOGY_CLUSTER)
+        cluster_census(network);
+    else
+        router->followed = role_follow(network, router->followed);
+    nodes_prune(router, now);
+
+    if (router_has_witnesses(router))
+        witness_explain(network, router->no_verdict);
+    const struct node *primary = network->topology == TOPOLOGY_CLUSTER ? NULL : router_primary(router, 0);
+    if (primary)
+        primary_report(router, primary);
+
+    if (slots_are_served(router)) {
+        router->troubled_at = 0;
+    } else if (!router->troubled_at) {
+        router->troubled_at = router->redialled_at = now;
+        router_hurry(router);
+    } else if (network->seed && network->seed->replica && now > router->redialled_at + REDIAL_GAP) {
+        /* The replica leads nowhere, and its name may have moved by now. */
+        router->redialled_at = now;
+        link_drop(network->seed->link, "it is a replica, and its primary cannot be used");
+    }
+}
+
+static struct node *node_configure(struct network *network, const char *host, unsigned port, bool sentinel) {
+    struct target target;
+    target_set(&target, host, port);
+    struct node *node = node_get(network, &target, sentinel);
+    if (node)
+        node->configured = true;
+    return node;
+}
+
+static void options_derive(struct network *network, struct event_base *base, const struct conf *conf,
+                           SSL_CTX *tls) {
+    const struct redis_address *redis = &conf->redis;
+    /* Sentinels and Cluster nodes announce IP addresses, while certificates tend to name the service. */
+    const char *tls_name = redis->host && tls_host_is_name(redis->host) ? redis->host : NULL;
+    network->sentinel_options = (struct link_options){
+        .stream = {base, tls, tls_name, .patience = MIN(MAX(conf->lease / 4, 400 * MSEC), 2 * SEC)},
+        .kind = "Sentinel",
+        .password = conf->sentinel_password,
+        .password_file = conf->sentinel_password_file,
+        .ping_interval = MIN(conf->lease / 4, SEC),
+        .backoff_max = MIN(conf->lease / 20, 500 * MSEC),
+    };
+    struct link_options *options = &network->redis_options;
+    *options = network->sentinel_options;
+    options->kind = "Redis";
+    options->user = redis->user;
+    options->password = redis->password;
+    options->password_file = conf->redis_password_file;
+    options->db = redis->db;
+}
+
+bool router_init(struct router *router, struct event_base *base, const struct conf *conf, struct event *news,
+                 char *error, size_t error_size) {
+    const struct redis_address *redis = &conf->redis;
+    const struct tls_files files = {conf->tls_ca_file, conf->tls_cert_file, conf->tls_key_file};
+    SSL_CTX *tls = redis->tls ? tls_context_new(&files, error, error_size) : NULL;
+    if (redis->tls && !tls)
+        return false;
+
+    *router = (struct router){
+        .network = {.sentinel_name = conf->sentinel_name, .news = news},
+        .timer = must(evtimer_new(base, on_timer, router)),
+        .poll_interval = MIN(conf->lease / 8, 500 * MSEC),
+    };
+    struct network *network = &router->network;
+    TAILQ_INIT(&network->nodes);
+    options_derive(network, base, conf, tls);
+    for (size_t i = 0; i < conf->sentinels.count; i++)
+        node_configure(network, conf->sentinels.items[i].host, conf->sentinels.items[i].port, true);
+    if (conf->sentinels.count)
+        network->topology = TOPOLOGY_SENTINEL;
+    else if (redis->path)
+        router->followed = network->seed = node_configure(network, redis->path, 0, false);
+    else
+        router->followed = network->seed = node_configure(network, redis->host, redis->port, false);
+    timer_set(router->timer, router->poll_interval);
+    return true;
+}
+
+void router_finish(struct router *router) {
+    struct node *next;
+    for (struct node *node = TAILQ_FIRST(&router->network.nodes); node; node = next) {
+        next = TAILQ_NEXT(node, entry);
+        node_free(node);
+    }
+    event_free(router->timer);
+    SSL_CTX_free(router->network.redis_options.stream.tls);
+}

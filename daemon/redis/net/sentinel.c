@@ -1,0 +1,125 @@
+/* Sentinels as witnesses: what to ask them, and how many there are. */
+#include "daemon/redis/net/sentinel.h"
+
+#include "daemon/base/memory.h"
+#include "daemon/redis/net/decoder.h"
+#include "daemon/redis/net/witness.h"
+
+#include <sys/param.h>
+
+enum { COLLEAGUES_MAX = 64 };
+
+static bool address_parse(struct target *target, const redisReply *host, const redisReply *port) {
+    return host && port && target_parse(target, host->str, strtoll(port->str, NULL, 10));
+}
+
+static const redisReply *field_find(const redisReply *pairs, const char *name) {
+    const redisReply *key;
+    for (size_t i = 0; (key = reply_element(pairs, i, REDIS_REPLY_STRING)); i += 2)
+        if (strcmp(key->str, name) == 0)
+            return reply_element(pairs, i + 1, REDIS_REPLY_STRING);
+    return NULL;
+}
+
+static void on_id(void *context, const redisReply *reply) {
+    struct node *node = context;
+    if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
+        return;
+    snprintf(node->id, sizeof node->id, "%s", reply->str);
+    node->introduced = true;
+}
+
+static void on_colleagues(void *context, const redisReply *reply) {
+    struct node *node = context;
+    if (reply && reply->type == REDIS_REPLY_ERROR && strstr(reply->str, "No such master"))
+        link_drop(node->link, "it monitors no primary by the name in sentinel_name");
+    if (!link_expect(node->link, reply, REDIS_REPLY_ARRAY))
+        return;
+    if (reply->elements > COLLEAGUES_MAX) {
+        link_drop(node->link, "it knows more sentinels than lockd can poll");
+        return;
+    }
+    free(node->colleagues);
+    node->colleagues = memory_new((reply->elements + 1) * sizeof *node->colleagues);
+    node->colleague_count = 0;
+    for (size_t i = 0; i < reply->elements; i++) {
+        const redisReply *pairs = reply->element[i];
+        const redisReply *id = field_find(pairs, "runid");
+        struct colleague *colleague = &node->colleagues[node->colleague_count++];
+        if (id)
+            snprintf(colleague->id, sizeof colleague->id, "%s", id->str);
+        /* One whose address has been taken over is listed with port 0. It cannot be asked, but it counts. */
+        address_parse(&colleague->target, field_find(pairs, "ip"), field_find(pairs, "port"));
+    }
+}
+
+static void on_primary(void *context, const redisReply *reply) {
+    struct node *node = context;
+    if (!link_expect(node->link, reply, REDIS_REPLY_ARRAY))
+        return;
+    struct target target;
+    if (!address_parse(&target, reply_element(reply, 0, REDIS_REPLY_STRING),
+                       reply_element(reply, 1, REDIS_REPLY_STRING))) {
+        link_drop(node->link, "it sent nonsense for the primary's address");
+        return;
+    }
+    struct claim *claim = memory_new(sizeof *claim);
+    *claim = (struct claim){0, SLOT_COUNT - 1, node_get(node->network, &target, false)};
+    node_testify(node, claim, 1);
+}
+
+void sentinel_poll(struct node *node) {
+    const char *name = node->network->sentinel_name;
+    if (!node->introduced)
+        link_ask(node->link, (const char *[]){"SENTINEL", "MYID", NULL}, on_id, node);
+    link_ask(node->link, (const char *[]){"SENTINEL", "SENTINELS", name, NULL}, on_colleagues, node);
+    link_ask(node->link, (const char *[]){"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name, NULL}, on_primary,
+             node);
+}
+
+/* The node that speaks for the sentinel of this id: the first that answers, else the first. */
+static struct node *speaker_find(const struct network *network, const char *id) {
+    struct node *first = NULL;
+    struct node *node;
+    TAILQ_FOREACH (node, &network->nodes, entry) {
+        if (!node->sentinel || strcmp(node->id, id) != 0)
+            continue;
+        if (node->asked_at)
+            return node;
+        if (!first)
+            first = node;
+    }
+    return first;
+}
+
+static bool id_is_configured(const struct network *network, const char *id) {
+    const struct node *node;
+    TAILQ_FOREACH (node, &network->nodes, entry)
+        if (node->configured && strcmp(node->id, id) == 0)
+            return true;
+    return false;
+}
+
+/* An address that has never answered may or may not be one of the sentinels that the others list. So the
+ * electorate is the largest of the counts that are sure to hold no sentinel twice. */
+void sentinel_census(struct network *network) {
+    size_t configured = 0;
+    size_t identified = 0;
+    size_t listed = 0;
+    struct node *node;
+    TAILQ_FOREACH (node, &network->nodes, entry) {
+        if (!node->sentinel)
+            continue;
+        for (size_t i = 0; i < node->colleague_count; i++)
+            if (node->colleagues[i].target.port && !id_is_configured(network, node->colleagues[i].id))
+                node_get(network, &node->colleagues[i].target, true);
+        node->elector = !*node->id || speaker_find(network, node->id) == node;
+        configured += node->elector && node->configured;
+        identified += node->elector && *node->id;
+        listed = MAX(listed, node->colleague_count + 1);
+    }
+    /* Sentinels that fall silent take their lists with them, and must not make a minority into a majority. */
+    size_t electorate = MAX(listed, MAX(configured, identified));
+    if (electorate > network->electorate || witness_quorum(network))
+        network->electorate = electorate;
+}

@@ -1,0 +1,292 @@
+/* One attempt at a connection, and then its bytes: TCP, a Unix socket or TLS. */
+#include "daemon/redis/net/stream.h"
+
+#include "daemon/base/memory.h"
+#include "daemon/base/timer.h"
+#include "daemon/redis/net/lookup.h"
+#include "daemon/redis/net/tls.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 64 * 1024, WRITE_SIZE = 256 * 1024 };
+
+/* LOOKING_UP -> CONNECTING -> SECURING (TLS only) -> OPEN. A failure before OPEN goes back to CONNECTING
+ * while addresses remain; any other ends in FAILED. */
+enum stage { LOOKING_UP, CONNECTING, SECURING, OPEN, FAILED };
+
+struct stream {
+    const struct stream_options *options;
+    const struct stream_hooks *hooks;
+    void *context;
+    struct target target;
+    enum stage stage;
+    struct lookup *lookup;
+    struct addresses addresses;
+    size_t first, tried;
+    int fd;
+    SSL *session;
+    struct event *readable, *writable, *timer;
+    struct evbuffer *output; /* what the socket would not take at once */
+    char ip[INET6_ADDRSTRLEN];
+    char why[CAUSE_SIZE];
+};
+
+static void socket_close(struct stream *stream) {
+    if (stream->fd < 0)
+        return;
+    event_free(stream->readable);
+    event_free(stream->writable);
+    SSL_free(stream->session);
+    close(stream->fd);
+    stream->session = NULL;
+    stream->fd = -1;
+}
+
+void stream_fail(struct stream *stream, const char *why) {
+    if (stream->stage == FAILED)
+        return;
+    stream->stage = FAILED;
+    if (why != stream->why)
+        snprintf(stream->why, sizeof stream->why, "%s", why);
+    event_active(stream->timer, EV_TIMEOUT, 0);
+}
+
+/* Judges a read, write or handshake that made no progress. True, with `why` set, if it never will. */
+static bool attempt_failed(struct stream *stream, ssize_t result) {
+    int error = result < 0 ? errno : 0;
+    if (stream->session) {
+        int kind = SSL_get_error(stream->session, (int)result);
+        if (kind == SSL_ERROR_WANT_WRITE)
+            event_add(stream->writable, NULL);
+        if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE)
+            return false;
+        if (tls_explain(stream->session, stream->why, sizeof stream->why))
+            return true;
+        if (kind != SSL_ERROR_SYSCALL)
+            error = 0;
+    } else if (error == EAGAIN || error == EINTR) {
+        return false;
+    }
+    bool closed = error == 0 || error == ECONNRESET || error == EPIPE;
+    snprintf(stream->why, sizeof stream->why, "%s%s", closed ? "it closed the connection" : strerror(error),
+             stream->stage == SECURING ? " in the TLS handshake" : "");
+    return true;
+}
+
+static size_t socket_write(struct stream *stream, const void *bytes, size_t size) {
+    ssize_t sent = stream->session
+                       ? SSL_write(stream->session, bytes, size < WRITE_SIZE ? (int)size : WRITE_SIZE)
+                       : send(stream->fd, bytes, size, MSG_NOSIGNAL);
+    if (sent > 0)
+        return (size_t)sent;
+    /* A peer that hung up may have said why first. The read that is now due finds that, or the end. */
+    if ((errno == EPIPE || errno == ECONNRESET) && ERR_GET_LIB(ERR_peek_error()) != ERR_LIB_SSL)
+        ERR_clear_error();
+    else if (attempt_failed(stream, sent))
+        stream_fail(stream, stream->why);
+    return 0;
+}
+
+void stream_write(struct stream *stream, const char *bytes, size_t size) {
+    if (stream->stage != OPEN)
+        return;
+    size_t sent = evbuffer_get_length(stream->output) ? 0 : socket_write(stream, bytes, size);
+    if (sent == size)
+        return;
+    if (evbuffer_add(stream->output, bytes + sent, size - sent) != 0)
+        abort();
+    event_add(stream->writable, NULL);
+}
+
+static void output_flush(struct stream *stream) {
+    size_t size;
+    while (stream->stage == OPEN && (size = evbuffer_get_contiguous_space(stream->output)) > 0) {
+        size_t sent = socket_write(stream, evbuffer_pullup(stream->output, (ssize_t)size), size);
+        if (sent == 0) {
+            event_add(stream->writable, NULL);
+            return;
+        }
+        evbuffer_drain(stream->output, sent);
+    }
+}
+
+static void input_read(struct stream *stream) {
+    char bytes[READ_SIZE];
+    while (stream->stage == OPEN) {
+        ssize_t size = stream->session ? SSL_read(stream->session, bytes, sizeof bytes)
+                                       : recv(stream->fd, bytes, sizeof bytes, 0);
+        if (size <= 0) {
+            if (attempt_failed(stream, size))
+                stream_fail(stream, stream->why);
+            return;
+        }
+        stream->hooks->received(stream->context, bytes, (size_t)size);
+        /* The loop reports what is left in the socket, but knows nothing of what OpenSSL read ahead. */
+        if (!stream->session || !SSL_has_pending(stream->session))
+            return;
+    }
+}
+
+static void stream_open(struct stream *stream) {
+    stream->stage = OPEN;
+    event_del(stream->timer);
+    stream->hooks->opened(stream->context);
+    if (stream->session)
+        input_read(stream);
+}
+
+static void on_socket(evutil_socket_t fd, short what, void *context);
+
+static void dial_next(struct stream *stream) {
+    const struct addresses *addresses = &stream->addresses;
+    while (stream->tried < addresses->count) {
+        socket_close(stream);
+        size_t index = (stream->first + stream->tried++) % addresses->count;
+        const struct sockaddr *address = (const struct sockaddr *)&addresses->at[index].address;
+        int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (fd < 0 || (connect(fd, address, addresses->at[index].size) != 0 && errno != EINPROGRESS)) {
+            /* One address of a family that this host lacks should not hide what the others said. */
+            if (!*stream->why || (errno != ENETUNREACH && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT))
+                snprintf(stream->why, sizeof stream->why, "%s", strerror(errno));
+            if (fd >= 0)
+                close(fd);
+            continue;
+        }
+        if (address->sa_family != AF_UNIX) {
+            setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+            if (getnameinfo(address, addresses->at[index].size, stream->ip, sizeof stream->ip, NULL, 0,
+                            NI_NUMERICHOST) != 0)
+                *stream->ip = 0;
+        }
+        stream->fd = fd;
+        stream->stage = CONNECTING;
+        stream->readable =
+            must(event_new(stream->options->base, fd, EV_READ | EV_PERSIST, on_socket, stream));
+        stream->writable = must(event_new(stream->options->base, fd, EV_WRITE, on_socket, stream));
+        event_add(stream->writable, NULL);
+        timer_set(stream->timer, stream->options->patience);
+        return;
+    }
+    stream_fail(stream, stream->why);
+}
+
+static void secure_continue(struct stream *stream) {
+    const char *other_name = stream->options->tls_name;
+    ERR_clear_error();
+    int result = SSL_do_handshake(stream->session);
+    if (result != 1) {
+        if (attempt_failed(stream, result))
+            dial_next(stream);
+    } else if (tls_names(stream->session, stream->target.host) ||
+               (other_name && tls_names(stream->session, other_name))) {
+        stream_open(stream);
+    } else {
+        snprintf(stream->why, sizeof stream->why, "its TLS certificate is for another name than %s",
+                 stream->target.host);
+        dial_next(stream);
+    }
+}
+
+static void connect_finish(struct stream *stream) {
+    int error = 0;
+    getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (error) {
+        snprintf(stream->why, sizeof stream->why, "%s", strerror(error));
+        dial_next(stream);
+        return;
+    }
+    event_add(stream->readable, NULL);
+    const struct stream_options *options = stream->options;
+    if (!options->tls) {
+        stream_open(stream);
+        return;
+    }
+    const char *host = stream->target.host;
+    stream->stage = SECURING;
+    stream->session = tls_session_new(
+        options->tls, stream->fd, options->tls_name && !tls_host_is_name(host) ? options->tls_name : host);
+    secure_continue(stream);
+}
+
+static void on_socket(evutil_socket_t fd, short what, void *context) {
+    (void)fd;
+    struct stream *stream = context;
+    if (stream->stage == CONNECTING)
+        connect_finish(stream);
+    else if (stream->stage == SECURING)
+        secure_continue(stream);
+    else if (what & EV_READ)
+        input_read(stream);
+    else
+        stream_poll(stream);
+}
+
+void stream_poll(struct stream *stream) {
+    output_flush(stream);
+    input_read(stream);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    struct stream *stream = context;
+    if (stream->stage == FAILED) {
+        stream->hooks->failed(stream->context, stream->why);
+        return;
+    }
+    snprintf(stream->why, sizeof stream->why, "%s",
+             stream->stage == SECURING ? "no answer to the TLS handshake (is this its TLS port?)"
+                                       : strerror(ETIMEDOUT));
+    dial_next(stream);
+}
+
+static void on_addresses(void *context, const struct addresses *addresses, const char *error) {
+    struct stream *stream = context;
+    stream->lookup = NULL;
+    if (stream->stage == FAILED)
+        return;
+    stream->addresses = *addresses;
+    if (addresses->count == 0)
+        snprintf(stream->why, sizeof stream->why, "cannot resolve its name: %s", error);
+    dial_next(stream);
+}
+
+struct stream *stream_new(const struct stream_options *options, const struct target *target, size_t first,
+                          const struct stream_hooks *hooks, void *context) {
+    struct stream *stream = memory_new(sizeof *stream);
+    stream->options = options;
+    stream->hooks = hooks;
+    stream->context = context;
+    stream->target = *target;
+    stream->first = first;
+    stream->fd = -1;
+    stream->output = must(evbuffer_new());
+    stream->timer = must(evtimer_new(options->base, on_timer, stream));
+    stream->lookup = lookup_start(options->base, target, on_addresses, stream);
+    return stream;
+}
+
+void stream_free(struct stream *stream) {
+    if (stream->lookup)
+        lookup_abandon(stream->lookup);
+    socket_close(stream);
+    event_free(stream->timer);
+    evbuffer_free(stream->output);
+    free(stream);
+}
+
+bool stream_is_open(const struct stream *stream) {
+    return stream->stage == OPEN;
+}
+
+bool stream_is_looking_up(const struct stream *stream) {
+    return stream->stage == LOOKING_UP;
+}
+
+const char *stream_ip(const struct stream *stream) {
+    return stream->ip;
+}

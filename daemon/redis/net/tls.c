@@ -1,0 +1,107 @@
+/* TLS towards Redis: whom to trust, what to present, and how to word a failure. */
+#include "daemon/redis/net/tls.h"
+
+#include "daemon/base/memory.h"
+
+#include <arpa/inet.h>
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+
+static const char *error_reason(unsigned long code) {
+    if (ERR_GET_LIB(code) == ERR_LIB_SYS)
+        return strerror(ERR_GET_REASON(code));
+    const char *reason = ERR_reason_error_string(code);
+    return reason ? reason : "unknown error";
+}
+
+SSL_CTX *tls_context_new(const struct tls_files *files, char *error, size_t error_size) {
+    SSL_CTX *context = must(SSL_CTX_new(TLS_client_method()));
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_read_ahead(context, 1);
+    /* Else OpenSSL would ask for an encrypted key's passphrase on the terminal. */
+    static char no_passphrase[] = "";
+    SSL_CTX_set_default_passwd_cb_userdata(context, no_passphrase);
+
+    const char *key = files->key;
+    const char *role = NULL;
+    const char *path = NULL;
+    ERR_clear_error();
+    if (!files->ca)
+        SSL_CTX_set_default_verify_paths(context);
+    if (files->ca && SSL_CTX_load_verify_locations(context, files->ca, NULL) != 1) {
+        role = "CA file";
+        path = files->ca;
+    } else if (files->certificate && SSL_CTX_use_certificate_chain_file(context, files->certificate) != 1) {
+        role = "certificate";
+        path = files->certificate;
+    } else if (key && (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
+                       SSL_CTX_check_private_key(context) != 1)) {
+        role = "key";
+        path = key;
+    } else {
+        return context;
+    }
+    snprintf(error, error_size, "cannot use %s as the TLS %s: %s", path, role,
+             error_reason(ERR_peek_error()));
+    ERR_clear_error();
+    SSL_CTX_free(context);
+    return NULL;
+}
+
+bool tls_host_is_name(const char *host) {
+    struct in_addr address;
+    return !strchr(host, ':') && inet_pton(AF_INET, host, &address) != 1;
+}
+
+SSL *tls_session_new(SSL_CTX *context, int fd, const char *host) {
+    SSL *session = must(SSL_new(context));
+    SSL_set_fd(session, fd);
+    SSL_set_connect_state(session);
+    if (tls_host_is_name(host))
+        SSL_set_tlsext_host_name(session, host);
+    return session;
+}
+
+bool tls_names(const SSL *session, const char *host) {
+    X509 *certificate = SSL_get0_peer_certificate(session);
+    if (!certificate)
+        return false;
+    if (tls_host_is_name(host))
+        return X509_check_host(certificate, host, 0, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, NULL) == 1;
+    return X509_check_ip_asc(certificate, host, 0) == 1;
+}
+
+bool tls_explain(const SSL *session, char *text, size_t size) {
+    long verdict = SSL_get_verify_result(session);
+    unsigned long code = ERR_peek_error();
+    ERR_clear_error();
+    if (verdict != X509_V_OK) {
+        snprintf(text, size, "its TLS certificate is not trusted: %s (see tls_ca_file)",
+                 X509_verify_cert_error_string(verdict));
+        return true;
+    }
+    if (ERR_GET_LIB(code) != ERR_LIB_SSL)
+        return false;
+    switch (ERR_GET_REASON(code)) {
+    case SSL_R_UNEXPECTED_EOF_WHILE_READING:
+        return false;
+    case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
+        snprintf(text, size, "it requires a TLS client certificate (see tls_cert_file)");
+        break;
+    case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
+    case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
+    case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
+        snprintf(text, size, "it refuses the TLS client certificate: %s", error_reason(code));
+        break;
+    case SSL_R_WRONG_VERSION_NUMBER:
+        snprintf(text, size, "it does not speak TLS on this port");
+        break;
+    default:
+        snprintf(text, size, "TLS failed: %s", error_reason(code));
+    }
+    return true;
+}

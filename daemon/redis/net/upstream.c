@@ -1,0 +1,120 @@
+/* Joins the router, the calls and the subscribers behind daemon/redis/upstream.h. */
+#include "daemon/redis/upstream.h"
+
+#include "daemon/base/memory.h"
+#include "daemon/redis/net/call.h"
+#include "daemon/redis/net/subscriber.h"
+#include "daemon/redis/net/witness.h"
+
+#include <event2/event.h>
+
+struct upstream {
+    struct upstream_hooks hooks;
+    struct event *news;
+    struct router router;
+    struct caller caller;
+    struct subscriber *subscriber;
+    struct subscriber *lookout; /* on a sentinel, to hear of a failover before the next poll */
+};
+
+/* A Cluster node that the others have replaced is probably cut off from their messages. */
+static bool witness_is_sound(const struct router *router, const struct node *node) {
+    if (!node->elector || !node->asked_at)
+        return false;
+    for (size_t i = 0; i < node->claim_count; i++)
+        if (node->claims[i].primary == node)
+            return router_trust(router, node->claims[i].first, node) != 0;
+    return node->sentinel;
+}
+
+static void subscriber_keep_on_witness(struct subscriber *subscriber, const struct router *router) {
+    const struct node *choice = NULL;
+    const struct node *node;
+    TAILQ_FOREACH (node, &router->network.nodes, entry)
+        if ((!choice || subscriber_is_at(subscriber, node)) && witness_is_sound(router, node))
+            choice = node;
+    if (choice)
+        subscriber_point(subscriber, choice);
+}
+
+static void on_news(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    struct upstream *upstream = context;
+    struct router *router = &upstream->router;
+    router_review(router);
+
+    const char *trouble;
+    const struct node *primary = router_route(router, 0, &trouble);
+    if (router->network.topology == TOPOLOGY_CLUSTER)
+        subscriber_keep_on_witness(upstream->subscriber, router);
+    else if (primary)
+        subscriber_point(upstream->subscriber, primary);
+    if (router->network.topology == TOPOLOGY_SENTINEL)
+        subscriber_keep_on_witness(upstream->lookout, router);
+
+    caller_resume(&upstream->caller);
+    upstream->hooks.changed(upstream->hooks.context);
+}
+
+static void on_switch(void *context, const char *channel, const char *payload) {
+    (void)channel, (void)payload;
+    router_hurry(context);
+}
+
+struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
+                              const struct subscriptions *subscriptions, const struct upstream_hooks *hooks,
+                              char *error, size_t error_size) {
+    struct upstream *upstream = memory_new(sizeof *upstream);
+    struct router *router = &upstream->router;
+    upstream->hooks = *hooks;
+    upstream->news = must(evtimer_new(base, on_news, upstream));
+    if (!router_init(router, base, conf, upstream->news, error, error_size)) {
+        event_free(upstream->news);
+        free(upstream);
+        return NULL;
+    }
+    caller_init(&upstream->caller, base, router);
+    upstream->subscriber = subscriber_new(&router->network.redis_options, subscriptions, hooks);
+    upstream->lookout = subscriber_new(&router->network.sentinel_options,
+                                       &(struct subscriptions){.channel = "+switch-master"},
+                                       &(struct upstream_hooks){.context = router, .message = on_switch});
+    return upstream;
+}
+
+void upstream_free(struct upstream *upstream) {
+    if (!upstream)
+        return;
+    upstream->caller.closing = true;
+    subscriber_free(upstream->subscriber);
+    subscriber_free(upstream->lookout);
+    router_finish(&upstream->router);
+    caller_finish(&upstream->caller);
+    event_free(upstream->news);
+    free(upstream);
+}
+
+enum topology upstream_topology(const struct upstream *upstream) {
+    return upstream->router.network.topology;
+}
+
+const char *upstream_trouble(const struct upstream *upstream, unsigned slot) {
+    const char *trouble = "lockd is stopping";
+    if (!upstream->caller.closing)
+        router_route(&upstream->router, slot, &trouble);
+    return trouble;
+}
+
+const char *upstream_address(const struct upstream *upstream, unsigned slot) {
+    const struct node *node = upstream->caller.closing ? NULL : router_primary(&upstream->router, slot);
+    return node ? node->target.text : "";
+}
+
+void upstream_call(struct upstream *upstream, unsigned slot, const struct command *command,
+                   outcome_handler *handler, void *context) {
+    call_command(&upstream->caller, slot, command, handler, context);
+}
+
+void upstream_script(struct upstream *upstream, unsigned slot, const char *source, int key_count,
+                     const struct command *arguments, outcome_handler *handler, void *context) {
+    call_script(&upstream->caller, slot, source, key_count, arguments, handler, context);
+}
