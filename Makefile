@@ -1,12 +1,19 @@
 # Builds, tests and installs lockd. docs/development.md describes the targets.
-VERSION := 1.0.0
+VERSION := $(shell sed -n '1s/.*(\(.*\)).*/\1/p' debian/changelog)
 ABI := 1
 
 OUT := build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 OBJCOPY ?= objcopy
-REDIS_SERVER ?= redis-server
+export REDIS_SERVER ?= redis-server
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 DAEMON_MODULES := libevent libevent_openssl openssl hiredis uuid inih liburiparser libsystemd jansson libxxhash
 LOCKCTL_MODULES := jansson
@@ -25,7 +32,7 @@ PROTO := $(call objects,$(call sources,proto))
 DAEMON := $(call objects,$(filter-out daemon/main.c,$(call sources,conf daemon)))
 LIBRARY := $(call objects,$(call sources,client/lib))
 LOCKCTL := $(call objects,$(call sources,client/lockctl))
-SUPPORT := $(call objects,$(filter-out %_test.c tests/support/main.c,$(call sources,tests/support tests/unit tests/e2e)))
+SUPPORT := $(call objects,$(filter-out %_test.c tests/support/main.c,$(call sources,tests/support tests/unit tests/e2e tests/fuzz)))
 SCRIPTS := $(patsubst daemon/redis/%.lua,build/generated/%.inc,$(wildcard daemon/redis/lua/*.lua))
 TOOLS := $(foreach tool,demo bench torture,$(if $(call sources,tests/$(tool)),$(OUT)/$(tool)))
 EXAMPLES := $(patsubst client/%.c,$(OUT)/%,$(wildcard client/examples/*.c))
@@ -34,7 +41,8 @@ TESTS := $(addprefix $(OUT)/,$(if $T,$(filter $(foreach name,$T,%/$(name) %/$(na
 PROGRAMS := $(if $(wildcard daemon/main.c),$(OUT)/lockd) $(if $(wildcard client/lockctl/main.c),$(OUT)/lockctl)
 STATIC := $(if $(LIBRARY),$(OUT)/liblockd.a)
 
-.PHONY: all clean test run-tests demo bench torture
+.PHONY: all clean libraries test run-tests demo bench torture fuzz test-install test-systemd lint lint-all \
+	format install uninstall deb
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -49,7 +57,11 @@ clean:
 
 # Compiling
 
-$(OUT)/obj/%.o: %.c | $(SCRIPTS)
+libraries:
+	@$(PKG_CONFIG) --print-errors --short-errors --exists $(DAEMON_MODULES) || \
+		{ echo "To install what the build needs, run: .ci/packages build" >&2; exit 1; }
+
+$(OUT)/obj/%.o: %.c debian/changelog | libraries $(SCRIPTS)
 	$(STEP)
 	$Q$(COMPILE) $(OBJECT_FLAGS) -MMD -MP -c -o $@ $<
 $(PROTO) $(LIBRARY): OBJECT_FLAGS := -fPIC -fno-semantic-interposition
@@ -94,7 +106,7 @@ pkg_config = printf '%s\n' 'includedir=$1' 'libdir=$2' '' 'Name: lockd' \
 	'Description: Client library for the lockd distributed-lock daemon' 'Version: $(VERSION)' \
 	'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -llockd' 'Libs.private: -pthread'
 
-$(OUT)/lockd.pc: Makefile
+$(OUT)/lockd.pc: debian/changelog
 	$(STEP)
 	$Q$(call pkg_config,$(CURDIR)/client/lib,$(abspath $(OUT))) >$@
 
@@ -120,14 +132,110 @@ $(OUT)/examples/%: client/examples/%.c $(STATIC)
 	$(STEP)
 	$Q$(COMPILE) -Iclient/lib $(LDFLAGS) -o $@ $^
 
-WITH_PROGRAMS := LOCKD_BIN_DIR='$(abspath $(OUT))' REDIS_SERVER='$(REDIS_SERVER)'
+WITH_PROGRAMS := LOCKD_BIN_DIR='$(abspath $(OUT))'
+
+# These targets install what they need, and only then read this file again to look for the libraries.
+SUBMAKE = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 test:
-	@$(MAKE) OUT=build/sanitized VARIANT='$(SANITIZE)' run-tests
+	@.ci/packages build run test
+	+@$(SUBMAKE) OUT=build/sanitized VARIANT='$(SANITIZE)' run-tests
 
 run-tests: $(TESTS) $(if $(filter-out torture%,$T),,$(TOOLS))
 	@$(WITH_PROGRAMS) tests/run.sh $(TESTS)
 
 demo bench torture:
-	@$(MAKE) $(OUT)/$@
+	@.ci/packages build run
+	+@$(SUBMAKE) $(OUT)/$@
 	@$(WITH_PROGRAMS) $(OUT)/$@ $(ARGS)
+
+test-install: all
+	+@tests/install.sh
+
+test-systemd: deb
+	@.ci/packages systemd run
+	@tests/systemd/boot.sh build/deb
+
+# Fuzzing
+
+FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+FUZZ_SECONDS ?= 600
+FUZZ_OUT := build/fuzz
+
+$(OUT)/%_fuzz: $(OUT)/obj/tests/fuzz/%_fuzz.o $(OUT)/obj/daemon.a
+	$(STEP)
+	$Q$(LINK) -fsanitize=fuzzer -Wl,--defsym=LLVMFuzzerTestOneInput=fuzz_$* $^ $(call libs,$(DAEMON_MODULES))
+
+fuzz:
+	@.ci/packages build fuzz
+	+@$(SUBMAKE) CC=clang OUT=$(FUZZ_OUT) VARIANT='$(SANITIZE) -fsanitize=fuzzer-no-link' \
+		$(patsubst %,$(FUZZ_OUT)/%_fuzz,$(or $T,$(FUZZERS)))
+	@set -e; for name in $(or $T,$(FUZZERS)); do \
+		mkdir -p $(FUZZ_OUT)/corpus/$$name; \
+		$(FUZZ_OUT)/$${name}_fuzz -max_total_time=$(FUZZ_SECONDS) -timeout=30 -max_len=20000 $(ARGS) \
+			-artifact_prefix=tests/fuzz/corpus/$$name/ $(FUZZ_OUT)/corpus/$$name tests/fuzz/corpus/$$name; \
+	done
+
+# Lint
+
+FILES = $(or $F,$(shell find proto conf daemon client tests docs .ci debian -type f ! -path 'tests/fuzz/corpus/*'))
+C_FILES = $(filter %.c %.h,$(FILES))
+SHELL_FILES = $(filter %.sh %.bash .ci/% %.postinst %.postrm,$(FILES))
+PYTHON_FILES = $(filter %.py,$(FILES))
+
+lint:
+	@.ci/packages build run lint
+	+@$(SUBMAKE) lint-all
+
+lint-all: $(SCRIPTS)
+	clang-format --dry-run --Werror $(C_FILES) </dev/null
+	.ci/includes $(C_FILES)
+	$(if $(SHELL_FILES),shellcheck $(SHELL_FILES))
+	$(if $(PYTHON_FILES),mypy --strict --cache-dir build/mypy $(PYTHON_FILES))
+	printf '%s\n' $(filter %.c,$(FILES)) | xargs -r -P $$(nproc) -I{} \
+		clang-tidy --quiet {} -- $(SOURCE_FLAGS) -Iclient/lib -fno-caret-diagnostics
+	echo "lint: ok"
+.SILENT: lint-all
+
+format:
+	@clang-format -i $(C_FILES)
+
+# Installing
+
+COMPLETIONS = $(DESTDIR)$(DATADIR)/bash-completion/completions
+SYSUSERS = $(DESTDIR)$(PREFIX)/lib/sysusers.d/lockd.conf
+DOCUMENTS = $(DESTDIR)$(DATADIR)/doc/lockd
+REFRESH_LINKER = $(if $(DESTDIR),,[ "$$(id -u)" -ne 0 ] || PATH="$$PATH:/sbin" ldconfig)
+
+install: all
+	install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS)
+	install -Dm644 -t '$(DESTDIR)$(INCLUDEDIR)' client/lib/lockd.h
+	install -Dm644 -t '$(DESTDIR)$(LIBDIR)' $(STATIC) $(OUT)/liblockd.so.$(ABI)
+	ln -sf liblockd.so.$(ABI) '$(DESTDIR)$(LIBDIR)/liblockd.so'
+	@$(call pkg_config,$(INCLUDEDIR),$(LIBDIR)) | install -Dm644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/lockd.pc'
+	install -Dm644 -t '$(DESTDIR)$(UNITDIR)' conf/lockd.service conf/lockd.socket
+	sed -i 's|=/usr/bin/|=$(BINDIR)/|' '$(DESTDIR)$(UNITDIR)/lockd.service'
+	install -Dm644 conf/lockd.sysusers '$(SYSUSERS)'
+	install -Dm644 client/lockctl/completion.bash '$(COMPLETIONS)/lockctl'
+	ln -sf lockctl '$(COMPLETIONS)/lockd'
+	install -Dm644 -t '$(DOCUMENTS)' lockd.conf.example README.md $(wildcard conf/*.yml)
+	install -Dm644 -t '$(DOCUMENTS)/docs' $(filter-out %.sh,$(wildcard docs/*.*))
+	install -Dm644 -t '$(DOCUMENTS)/examples' $(wildcard client/examples/*.*)
+	docs/man.sh install '$(DESTDIR)$(DATADIR)/man' $(VERSION)
+	$(REFRESH_LINKER)
+
+uninstall:
+	rm -f $(foreach file,$(BINDIR)/lockd $(BINDIR)/lockctl $(INCLUDEDIR)/lockd.h $(UNITDIR)/lockd.service \
+		$(UNITDIR)/lockd.socket $(addprefix $(LIBDIR)/,liblockd.a liblockd.so liblockd.so.$(ABI) pkgconfig/lockd.pc), \
+		'$(DESTDIR)$(file)') '$(SYSUSERS)' '$(COMPLETIONS)/lockctl' '$(COMPLETIONS)/lockd'
+	rm -rf '$(DOCUMENTS)'
+	docs/man.sh uninstall '$(DESTDIR)$(DATADIR)/man'
+	$(REFRESH_LINKER)
+
+# From a copy, since dpkg-buildpackage cleans the tree and writes beside it.
+deb:
+	@.ci/packages build deb
+	rm -rf build/deb && mkdir -p build/deb/source
+	cp -a Makefile *.md lockd.conf.example client conf daemon debian docs proto build/deb/source
+	cd build/deb/source && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
+	@ls build/deb/*.deb
