@@ -1,0 +1,195 @@
+/* A handle's life: opening, closing and forking. */
+#include "client/lib/handle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* A forked child closes its copy of every socket at once. Otherwise a worker that never execs would keep
+ * its parent's locks alive after the parent's death. */
+static LIST_HEAD(, lockd) handles = LIST_HEAD_INITIALIZER(handles);
+static pthread_mutex_t handles_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t fork_hooks_once = PTHREAD_ONCE_INIT;
+static _Thread_local struct lockd *moving; /* during lockd_fork() */
+
+static void descriptor_close(int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+/* Leaves the poll descriptors as they are in the other process. */
+static void handle_disown(struct lockd *lockd) {
+    lockd->forked = true;
+    lockd->broken = "after the fork, this handle belongs to the other process: open a new one";
+    descriptor_close(&lockd->epoll);
+    descriptor_close(&lockd->timer);
+}
+
+static void fork_prepare(void) {
+    struct lockd *lockd;
+    pthread_mutex_lock(&handles_mutex);
+    LIST_FOREACH (lockd, &handles, link)
+        pthread_mutex_lock(&lockd->mutex);
+}
+
+static void fork_finish(void) {
+    struct lockd *lockd;
+    LIST_FOREACH (lockd, &handles, link)
+        pthread_mutex_unlock(&lockd->mutex);
+    pthread_mutex_unlock(&handles_mutex);
+}
+
+static void fork_finish_in_child(void) {
+    struct lockd *lockd;
+    LIST_FOREACH (lockd, &handles, link)
+        if (lockd != moving) {
+            handle_disown(lockd);
+            descriptor_close(&lockd->socket);
+        }
+    fork_finish();
+}
+
+static void fork_hooks_install(void) {
+    pthread_atfork(fork_prepare, fork_finish, fork_finish_in_child);
+}
+
+pid_t lockd_fork(struct lockd *lockd) {
+    moving = lockd;
+    pid_t child = fork();
+    moving = NULL;
+    if (child > 0) {
+        int entered = handle_enter(lockd);
+        handle_disown(lockd);
+        handle_leave(lockd, entered);
+    }
+    return child;
+}
+
+int handle_enter(struct lockd *lockd) {
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&lockd->mutex);
+    return cancel_state;
+}
+
+void handle_leave(struct lockd *lockd, int entered) {
+    link_flush(lockd);
+    events_signal(lockd);
+    pthread_mutex_unlock(&lockd->mutex);
+    pthread_setcancelstate(entered, NULL);
+}
+
+enum lockd_status handle_status(const struct lockd *lockd) {
+    return lockd->broken ? status_fail(LOCKD_DISCONNECTED, "%s", lockd->broken) : LOCKD_OK;
+}
+
+const char *lockd_socket_path(void) {
+    const char *path = secure_getenv("LOCKD_SOCKET");
+    return path && *path ? path : LOCKD_DEFAULT_SOCKET;
+}
+
+static int socket_make(void) {
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    /* In the place of a closed standard stream, the program's output would be taken for requests. */
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
+static void socket_limit(int fd, int option, usec timeout) {
+    struct timeval limit = {timeout / SEC, timeout % SEC};
+    setsockopt(fd, SOL_SOCKET, option, &limit, sizeof limit);
+}
+
+static enum lockd_status connect_failure(const char *path, int error) {
+    bool denied = error == EACCES || error == EPERM;
+    const char *hint = denied                                     ? " (is this user in the socket's group?)"
+                       : error == ENOENT || error == ECONNREFUSED ? " (is lockd.service running?)"
+                       : error == EAGAIN                          ? " (it accepts no connections)"
+                                                                  : "";
+    return status_fail(denied ? LOCKD_DENIED : LOCKD_DISCONNECTED, "cannot reach lockd at %.200s: %s%s", path,
+                       strerror(error), hint);
+}
+
+static enum lockd_status socket_connect(int fd, const char *path) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = strlen(path);
+    if (!length || length >= sizeof address.sun_path)
+        return connect_failure(path, length ? ENAMETOOLONG : ENOENT);
+    memcpy(address.sun_path, path, length);
+    socket_limit(fd, SO_SNDTIMEO, ANSWER_PATIENCE);
+    socket_limit(fd, SO_RCVTIMEO, READ_TICK);
+    while (connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        if (errno != EINTR)
+            return connect_failure(path, errno);
+    return LOCKD_OK;
+}
+
+enum lockd_status lockd_open(const char *path, struct lockd **lockd) {
+    struct lockd *made = calloc(1, sizeof *made);
+    *lockd = NULL;
+    if (!made)
+        return status_fail(LOCKD_SYSTEM, "out of memory");
+    pthread_mutex_init(&made->mutex, NULL);
+    TAILQ_INIT(&made->sleepers);
+    TAILQ_INIT(&made->notices);
+    made->epoll = made->timer = -1;
+    made->due = made->timer_set = NEVER;
+
+    pthread_once(&fork_hooks_once, fork_hooks_install);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&handles_mutex);
+    made->socket = socket_make();
+    LIST_INSERT_HEAD(&handles, made, link);
+    pthread_mutex_unlock(&handles_mutex);
+
+    enum lockd_status status =
+        made->socket >= 0 && entries_init(&made->calls) && entries_init(&made->holds)
+            ? socket_connect(made->socket, path ? path : lockd_socket_path())
+            : status_fail(LOCKD_SYSTEM, "cannot make a connection: %s", strerror(errno));
+    if (status == LOCKD_OK)
+        *lockd = made;
+    else
+        lockd_close(made);
+    pthread_setcancelstate(cancel_state, NULL);
+    return status;
+}
+
+static void call_discard(void *context, struct entry *entry) {
+    (void)context;
+    call_free((struct call *)entry);
+}
+
+static void hold_discard(void *context, struct entry *entry) {
+    (void)context;
+    free(entry);
+}
+
+void lockd_close(struct lockd *lockd) {
+    if (!lockd)
+        return;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&handles_mutex);
+    LIST_REMOVE(lockd, link);
+    handle_disown(lockd);
+    descriptor_close(&lockd->socket);
+    pthread_mutex_unlock(&handles_mutex);
+    pthread_setcancelstate(cancel_state, NULL);
+
+    entries_visit(&lockd->calls, call_discard, NULL);
+    entries_visit(&lockd->holds, hold_discard, NULL);
+    pthread_mutex_destroy(&lockd->mutex);
+    free(lockd->calls.chains);
+    free(lockd->holds.chains);
+    free(lockd->output);
+    free(lockd);
+}

@@ -1,0 +1,164 @@
+/* The calls that take, check and release locks, blocking or not. */
+#include "client/lib/handle.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+static_assert(LOCKD_NAMES_MAX == NAMES_MAX, "a grant has room for every token");
+
+/* Numbered, since thread ids are used again: a new thread must not re-enter a dead one's lock. */
+static const char *thread_owner(void) {
+    static atomic_uint_least64_t threads;
+    static _Thread_local char owner[24];
+    if (!*owner)
+        snprintf(owner, sizeof owner, "~%" PRIuLEAST64, atomic_fetch_add(&threads, 1) + 1);
+    return owner;
+}
+
+static bool duration_valid(int64_t ms) {
+    return ms >= 0 && ms <= DURATION_MAX / MSEC;
+}
+
+static enum lockd_status ask_fill(struct ask *ask, const char *name, int64_t wait_ms,
+                                  const struct lockd_options *options) {
+    if (!name || !*name)
+        return status_fail(LOCKD_BAD_REQUEST, "the lock's name is empty");
+    if (!duration_valid(options->lease_ms) || !duration_valid(options->keep_ms) ||
+        !(wait_ms == LOCKD_FOREVER || duration_valid(wait_ms)))
+        return status_fail(LOCKD_BAD_REQUEST, "a duration is negative, or longer than ten years");
+    ask->names[0] = name;
+    ask->name_count = 1;
+    for (const char *const *also = options->also; also && *also; also++) {
+        if (ask->name_count == NAMES_MAX)
+            return status_fail(LOCKD_TOO_LONG, "a request takes %d names at most", NAMES_MAX);
+        ask->names[ask->name_count++] = *also;
+    }
+    ask->owner = options->owner && *options->owner ? options->owner : thread_owner();
+    ask->note = options->note ? options->note : "";
+    ask->mode = options->shared ? MODE_SHARED : options->limit ? MODE_SEMAPHORE : MODE_EXCLUSIVE;
+    ask->limit = options->limit;
+    ask->wait = wait_ms == LOCKD_FOREVER ? NEVER : wait_ms * MSEC;
+    ask->lease = options->lease_ms * MSEC;
+    return LOCKD_OK;
+}
+
+static enum lockd_status request_fill(struct request *request, enum lockd_verb verb, const char *name,
+                                      int64_t wait_ms, const struct lockd_options *options) {
+    static const enum verb verbs[] = {
+        [LOCKD_LOCK] = VERB_LOCK,     [LOCKD_UNLOCK] = VERB_UNLOCK,       [LOCKD_CHECK] = VERB_CHECK,
+        [LOCKD_EXTEND] = VERB_EXTEND, [LOCKD_DOWNGRADE] = VERB_DOWNGRADE,
+    };
+    if ((size_t)verb >= sizeof verbs / sizeof *verbs)
+        return status_fail(LOCKD_BAD_REQUEST, "there is no such verb");
+    request_init(request, verbs[verb]);
+    enum lockd_status status = ask_fill(&request->ask, name, verb == LOCKD_LOCK ? wait_ms : 0, options);
+    if (status != LOCKD_OK)
+        return status;
+    if (request->ask.name_count > 1 && !(verb_spec(request->verb)->options & OPTION_BIT(OPTION_AND)))
+        return status_fail(LOCKD_BAD_REQUEST, "%s takes one name at a time", verb_spec(request->verb)->word);
+    if (verb == LOCKD_UNLOCK)
+        request->ask.keep = options->waive_keep ? 0 : -1;
+    else if (options->keep_ms)
+        request->ask.keep = options->keep_ms * MSEC;
+    return LOCKD_OK;
+}
+
+/* Unlocks names of which the library has declared one lost. The daemon may hang, so nobody waits for it. */
+static void holds_clear(struct lockd *lockd, const struct ask *ask) {
+    for (size_t i = 0; i < ask->name_count; i++) {
+        struct hold *hold = hold_find(lockd, ask->names[i], ask->owner);
+        if (hold)
+            hold_give_back(lockd, hold, ask->keep);
+    }
+}
+
+static enum lockd_status request_start(struct lockd *lockd, enum lockd_verb verb, const char *name,
+                                       int64_t wait_ms, const struct lockd_options *options,
+                                       enum audience audience, struct call **call) {
+    static const struct lockd_options defaults;
+    struct request request;
+    const struct ask *ask = &request.ask;
+    enum lockd_status status = handle_status(lockd);
+    if (status != LOCKD_OK ||
+        (status = request_fill(&request, verb, name, wait_ms, options ? options : &defaults)) != LOCKD_OK)
+        return status;
+
+    usec patience = ask->wait == NEVER ? NEVER : ask->wait + ANSWER_PATIENCE, check_patience = NEVER;
+    for (size_t i = 0; i < ask->name_count; i++) {
+        const struct hold *hold = hold_find(lockd, ask->names[i], ask->owner);
+        if (hold && hold->lost && !(hold->told && verb == LOCKD_UNLOCK)) {
+            status = status_of_loss(hold);
+            if (verb == LOCKD_UNLOCK)
+                holds_clear(lockd, ask);
+            return status;
+        }
+        if (hold && verb == LOCKD_CHECK)
+            patience = check_patience = usec_min(check_patience, hold_patience(hold, boot_now()));
+    }
+    status = call_start(lockd, &request, NULL, audience, patience, call);
+    /* Two tasks of one event loop would otherwise both be inside the lock. */
+    if (status == LOCKD_OK)
+        (*call)->once = audience == AUDIENCE_EVENTS && ask->owner == thread_owner();
+    return status;
+}
+
+static enum lockd_status request_perform(struct lockd *lockd, enum lockd_verb verb, const char *name,
+                                         int64_t wait_ms, const struct lockd_options *options,
+                                         struct lockd_grant *grant) {
+    struct call *call = NULL;
+    int entered = handle_enter(lockd);
+    enum lockd_status status = request_start(lockd, verb, name, wait_ms, options, AUDIENCE_THREAD, &call);
+    if (call) {
+        link_await(lockd, call);
+        status = call_deliver(call, grant);
+        call_release(lockd, call);
+    }
+    handle_leave(lockd, entered);
+    return status;
+}
+
+enum lockd_status lockd_lock(struct lockd *lockd, const char *name, int64_t wait_ms,
+                             const struct lockd_options *options, struct lockd_grant *grant) {
+    return request_perform(lockd, LOCKD_LOCK, name, wait_ms, options, grant);
+}
+
+enum lockd_status lockd_unlock(struct lockd *lockd, const char *name, const struct lockd_options *options) {
+    return request_perform(lockd, LOCKD_UNLOCK, name, 0, options, NULL);
+}
+
+enum lockd_status lockd_check(struct lockd *lockd, const char *name, const struct lockd_options *options,
+                              struct lockd_grant *grant) {
+    return request_perform(lockd, LOCKD_CHECK, name, 0, options, grant);
+}
+
+enum lockd_status lockd_extend(struct lockd *lockd, const char *name, const struct lockd_options *options,
+                               struct lockd_grant *grant) {
+    return request_perform(lockd, LOCKD_EXTEND, name, 0, options, grant);
+}
+
+enum lockd_status lockd_downgrade(struct lockd *lockd, const char *name, const struct lockd_options *options,
+                                  struct lockd_grant *grant) {
+    return request_perform(lockd, LOCKD_DOWNGRADE, name, 0, options, grant);
+}
+
+enum lockd_status lockd_submit(struct lockd *lockd, enum lockd_verb verb, const char *name, int64_t wait_ms,
+                               const struct lockd_options *options, uint64_t *id) {
+    struct call *call = NULL;
+    int entered = handle_enter(lockd);
+    enum lockd_status status = request_start(lockd, verb, name, wait_ms, options, AUDIENCE_EVENTS, &call);
+    if (call && id)
+        *id = call->entry.hash;
+    handle_leave(lockd, entered);
+    return status;
+}
+
+enum lockd_status lockd_cancel(struct lockd *lockd, uint64_t id) {
+    int entered = handle_enter(lockd);
+    enum lockd_status status = handle_status(lockd);
+    if (status == LOCKD_OK && id)
+        call_cancel(lockd, id);
+    handle_leave(lockd, entered);
+    return status;
+}
