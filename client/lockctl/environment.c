@@ -1,0 +1,51 @@
+/* `lockctl run`: the variables that a job sees.
+ *
+ * LOCKD_HELD has a word PID:HASH for each name that an enclosing run holds. A process that has outlived such
+ * a run still has the word, so it counts only while that run's guardian is an ancestor. */
+#include "client/lockctl/run.h"
+
+#include "client/lib/table.h"
+#include "client/lockctl/tree.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool variable_set(const char *key, FILE *stream, char **value) {
+    bool set = fclose(stream) == 0 && setenv(key, *value, 1) == 0;
+    free(*value);
+    return set;
+}
+
+bool job_export(const struct job *job) {
+    char token[24], tokens[NAMES_MAX * sizeof token], *held;
+    size_t length = 0, held_size;
+    FILE *stream = open_memstream(&held, &held_size);
+    if (!stream)
+        return false;
+    const char *inherited = getenv("LOCKD_HELD");
+    fputs(inherited ? inherited : "", stream);
+    for (size_t i = 0; job->names[i]; i++) {
+        fprintf(stream, "%d:%" PRIx64 " ", getpid(), entry_hash(job->names[i], ""));
+        length +=
+            (size_t)snprintf(tokens + length, sizeof token, "%s%" PRIu64, i ? "," : "", job->grant.tokens[i]);
+    }
+    snprintf(token, sizeof token, "%" PRIu64, job->grant.token);
+    return variable_set("LOCKD_HELD", stream, &held) && setenv("LOCKD_NAME", job->names[0], 1) == 0 &&
+           setenv("LOCKD_TOKEN", token, 1) == 0 && setenv("LOCKD_TOKENS", tokens, 1) == 0;
+}
+
+const char *job_nested_name(const struct job *job) {
+    char *rest = getenv("LOCKD_HELD");
+    while (rest && *rest) {
+        pid_t guardian = (pid_t)strtol(rest, &rest, 10);
+        if (*rest != ':')
+            break;
+        uint64_t hash = strtoull(rest + 1, &rest, 16);
+        for (const char *const *name = job->names; *name; name++)
+            if (entry_hash(*name, "") == hash && tree_has_ancestor(guardian))
+                return *name;
+    }
+    return NULL;
+}

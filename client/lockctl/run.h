@@ -1,0 +1,28 @@
+/* `lockctl run`: what its parts share. */
+#ifndef LOCKD_LOCKCTL_RUN_H
+#define LOCKD_LOCKCTL_RUN_H
+
+#include "client/lockctl/lockctl.h"
+
+struct job {
+    const char *names[NAMES_MAX + 1]; /* ended by NULL */
+    struct lockd_options lock;
+    usec wait, max_hold, kill_after; /* the first two may be NEVER */
+    bool free_on_failure, verbose;
+    int busy_code;
+    char **argv;
+    struct lockd_grant grant;
+};
+
+/* Waits for the job's lock as its options say. False, with the exit code, if it was not granted. */
+bool job_acquire(struct lockd *lockd, struct job *job, int *code);
+
+/* Runs the job under the lock that it has been granted, and returns lockctl's exit code. */
+int job_supervise(struct lockd *lockd, const struct job *job);
+
+/* Tells the job of its lock, through this process's environment. */
+bool job_export(const struct job *job);
+/* The first of its names that a `lockctl run` above this one holds, or NULL. */
+const char *job_nested_name(const struct job *job);
+
+#endif

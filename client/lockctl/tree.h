@@ -1,0 +1,19 @@
+/* This process's descendants. As a subreaper it keeps them all, whatever session or parent they move to. */
+#ifndef LOCKD_LOCKCTL_TREE_H
+#define LOCKD_LOCKCTL_TREE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Becomes a subreaper. False if that fails, or if /proc does not show this process's pid namespace. */
+bool tree_adopt(void);
+/* Signals every descendant, parents first. One that is born meanwhile may be missed. */
+void tree_signal(int signal);
+/* Collects the children that have ended, and sets *status if `child` is among them. False if none is left. */
+bool tree_reap(pid_t child, int *status);
+/* Returns once no descendant is left, however long that takes. SIGCHLD must be blocked. */
+void tree_kill(pid_t child, int *status);
+
+bool tree_has_ancestor(pid_t ancestor);
+
+#endif
