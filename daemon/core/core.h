@@ -75,8 +75,9 @@ struct core_limits {
 struct core_config {
     usec lease;
     struct core_limits limits;
-    const char *redisson_names; /* comma-separated prefixes, or NULL; must outlive the core */
-    uint64_t seed;              /* secret, so that nobody can choose names that collide */
+    char *const *redisson_names; /* prefixes, ending in NULL; or NULL */
+    const char *key_prefix;      /* starts lockd's own keys, which no Redisson name may touch */
+    uint64_t seed;               /* secret, so that nobody can choose names that collide */
 };
 
 struct core_counts {
@@ -85,6 +86,7 @@ struct core_counts {
     uint64_t recalls;
 };
 
+/* The strings in `config` must outlive the core. */
 struct core *core_new(const struct core_config *config, const struct core_sink *sink);
 void core_free(struct core *core);
 
@@ -107,8 +109,10 @@ bool core_cancel(struct core *core, struct client *client, const char *tag, usec
  * and ask again in a later turn of the loop. */
 bool core_congested(const struct core *core, const struct client *client);
 
-/* Does a bounded share of what is due, and returns when to call again (NEVER, or possibly `now`). */
-usec core_expire(struct core *core, usec now);
+/* Does a bounded share of what is due. */
+void core_expire(struct core *core, usec now);
+/* When core_expire() has more to do. It may be in the past, or NEVER. */
+usec core_next_expiry(const struct core *core);
 
 /* Tells every holder, fails every waiter and grants nothing more. */
 void core_shutdown(struct core *core, usec now);

@@ -1,0 +1,192 @@
+/* LOCK and TRY, for one name or several.
+ *
+ * Several names are tried all at once, which costs one round trip when they are free. The request then
+ * waits for the first, in byte order, that it did not get, and holds only the names before that one. No two
+ * requests can wait for each other that way. */
+#include "daemon/core/model.h"
+
+struct refusal {
+    enum error_code error;
+    const char *message;
+};
+
+static struct refusal check_reentry(const struct claim *claim, const struct ask *ask) {
+    if (claim->request)
+        return (struct refusal){ERROR_CONFLICT, "this owner is still waiting for that lock"};
+    if (claim->state != CLAIM_HELD)
+        return (struct refusal){ERROR_LOST, LOST_MESSAGE};
+    if (claim->mode != ask->mode || claim->limit != ask->limit)
+        return (struct refusal){ERROR_CONFLICT, "this owner holds that lock in another mode or limit"};
+    if (*ask->tag && !*ask->owner)
+        return (struct refusal){ERROR_CONFLICT,
+                                "this connection holds that lock; give each task its own owner="};
+    if (claim->count == UINT32_MAX)
+        return (struct refusal){ERROR_LIMIT, "that lock has been re-entered too many times"};
+    return (struct refusal){0};
+}
+
+static struct refusal check_new(const struct core *core, const char *name, const struct lock *lock,
+                                const struct ask *ask) {
+    if ((ask->mode != MODE_EXCLUSIVE || ask->keep > 0) && lock_is_redisson(core, name))
+        return (struct refusal){ERROR_BAD_REQUEST, "that name is shared with Redisson (redisson_names), so "
+                                                   "mode=shared, limit= and keep= cannot be used with it"};
+    if (lock && lock->holder_count && lock->limit && ask->limit && lock->limit != ask->limit)
+        return (struct refusal){ERROR_CONFLICT, LIMIT_MESSAGE};
+    return (struct refusal){0};
+}
+
+static struct refusal check_limits(const struct core *core, const struct user *user, size_t new_claims) {
+    const struct core_limits *limits = &core->config.limits;
+    if (user->claims + new_claims > limits->user_locks)
+        return (struct refusal){ERROR_LIMIT, "this user has too many locks (max_user_locks)"};
+    if (core->claims.count + new_claims > limits->locks)
+        return (struct refusal){ERROR_LIMIT, "this host has too many locks (max_locks)"};
+    if (user->requests >= limits->user_waiters)
+        return (struct refusal){ERROR_LIMIT, "this user has too many waiting requests (max_user_waiters)"};
+    if (core->request_count >= limits->waiters)
+        return (struct refusal){ERROR_LIMIT, "this host has too many waiting requests (max_waiters)"};
+    return (struct refusal){0};
+}
+
+static struct refusal check(struct core *core, struct client *client, const struct ask *ask, usec now) {
+    size_t new_claims = 0;
+    for (size_t i = 0; i < ask->name_count; i++) {
+        struct lock *lock = lock_find(core, ask->names[i]);
+        struct claim *claim = claim_find(core, client, lock, ask->owner);
+        if (claim)
+            claim_expire(core, claim, now);
+        struct refusal refusal =
+            claim ? check_reentry(claim, ask) : check_new(core, ask->names[i], lock, ask);
+        if (refusal.error)
+            return refusal;
+        new_claims += !claim;
+    }
+    if (core->stopping)
+        return (struct refusal){ERROR_UNAVAILABLE, core_trouble(core, now)};
+    return new_claims ? check_limits(core, client->user, new_claims) : (struct refusal){0};
+}
+
+void core_lock(struct core *core, struct client *client, const struct ask *ask, usec now) {
+    struct refusal refusal = check(core, client, ask, now);
+    if (refusal.error) {
+        answer_error(core, client, ask->tag, refusal.error, refusal.message);
+    } else {
+        struct request *request = request_new(core, client, REQUEST_LOCK, ask, now);
+        request->hasty = ask->wait == 0;
+        if (ask->wait != 0 && ask->wait != NEVER)
+            timers_set(&core->timers, &request->deadline, now + ask->wait);
+        for (struct part *part = request->parts; part < request->parts + request->part_count; part++) {
+            part->claim = claim_find(core, client, part->lock, ask->owner);
+            if (!part->claim)
+                part->claim = claim_new(core, client, part->lock, ask);
+            part->claim->request = request;
+        }
+    }
+    core_settle(core, now);
+}
+
+/* Its terms count from the moment that the client has all its names. */
+static void start_hold(struct core *core, struct claim *claim, usec now) {
+    const struct request *request = claim->request;
+    struct lock *lock = claim->lock;
+    bool on_its_terms = claim->credited && request->part_count == 1;
+    if (request->lease)
+        timers_set(&core->timers, &claim->ends, now + request->lease);
+    if (request->keep)
+        keep_attach(lock, claim, now + request->keep);
+    if ((request->lease || request->keep) && !on_its_terms)
+        lock->dirty = true;
+    if (lock->brief && claim->ends.at > lock->valid_until)
+        lock->dirty = true;
+    lock_touch(core, lock);
+    claim_report(core, claim, EVENT_GRANT, now);
+}
+
+static void grant(struct core *core, struct request *request, usec now) {
+    uint64_t tokens[NAMES_MAX];
+    struct answer answer = {
+        .kind = ANSWER_GRANT,
+        .tokens = tokens,
+        .token_count = request->part_count,
+        .valid = NEVER,
+        .waited = now - request->arrival,
+    };
+    for (const struct part *part = request->parts; part < request->parts + request->part_count; part++) {
+        struct claim *claim = part->claim;
+        if (claim->count++ == 0)
+            start_hold(core, claim, now);
+        tokens[part->position] = claim->token;
+        answer.valid = MIN(answer.valid, claim_valid(claim, now));
+        if (part->position == 0)
+            answer.count = claim->count;
+    }
+    request_end(core, request, &answer, now);
+}
+
+static void enqueue(struct core *core, struct claim *claim, bool hasty, usec now) {
+    claim->hasty = hasty;
+    claim->announced = false;
+    claim_move(core, claim, CLAIM_WAITING, now);
+}
+
+/* The first part that is not held, or the end. */
+static struct part *first_missing(struct core *core, struct request *request, usec now) {
+    struct part *part = request->parts;
+    for (; part < request->parts + request->part_count; part++) {
+        /* Names that were taken earlier may have run out while the daemon stood still. */
+        if (request->part_count > 1 && part->claim->state == CLAIM_HELD)
+            claim_expire(core, part->claim, now);
+        if (part->claim->state != CLAIM_HELD)
+            break;
+    }
+    return part;
+}
+
+void acquire_advance(struct core *core, struct request *request, usec now) {
+    struct part *end = request->parts + request->part_count;
+    struct part *missing = request->error ? end : first_missing(core, request, now);
+    if (request->error) {
+        struct answer answer = {.kind = ANSWER_ERROR, .error = request->error, .message = request->message};
+        request_end(core, request, &answer, now);
+        return;
+    }
+    if (missing == end) {
+        grant(core, request, now);
+        return;
+    }
+    enum claim_state state = missing->claim->state;
+    if (state == CLAIM_WAITING)
+        return;
+    if (state == CLAIM_REFUSED && request->hasty) {
+        request_end(core, request, &(struct answer){.kind = ANSWER_BUSY}, now);
+        return;
+    }
+    bool try_all = state == CLAIM_UNASKED && (request->hasty || missing + 1 < end);
+    enqueue(core, missing->claim, try_all, now);
+    for (struct part *later = missing + 1; later < end; later++) {
+        if (later->claim->count)
+            continue;
+        claim_move(core, later->claim, CLAIM_UNASKED, now);
+        if (try_all)
+            enqueue(core, later->claim, true, now);
+    }
+}
+
+/* A wait that runs out is no worse off than a TRY: it gets BUSY only if someone surely has the lock. */
+void acquire_time_out(struct core *core, struct request *request, usec now) {
+    struct part *missing = first_missing(core, request, now);
+    if (missing == request->parts + request->part_count)
+        return;
+    struct claim *claim = missing->claim;
+    struct lock *lock = claim->lock;
+    const char *trouble = bucket_trouble(core, BUCKET_OF(core, lock), now);
+    if (trouble) {
+        request_fail(core, request, ERROR_UNAVAILABLE, trouble);
+    } else if (claim->state == CLAIM_WAITING && queue_stuck(lock)) {
+        claim_move(core, claim, CLAIM_REFUSED, now);
+    } else if (claim->state == CLAIM_WAITING && !claim->hasty) {
+        claim->hasty = true;
+        lock->hasty_count++;
+        lock_resend(core, lock);
+    }
+}

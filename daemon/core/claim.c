@@ -1,0 +1,148 @@
+/* A client's claim on a name, and its changes of state. */
+#include "daemon/core/model.h"
+
+#include <xxhash.h>
+
+static uint64_t claim_hash(const struct client *client, const struct lock *lock, const char *owner) {
+    return XXH3_64bits_withSeed(owner, strlen(owner), lock->node.hash ^ (uintptr_t)client);
+}
+
+struct claim *claim_find(struct core *core, struct client *client, struct lock *lock, const char *owner) {
+    if (!lock || !lock->claim_count)
+        return NULL;
+    for (struct table_node *node = table_chain(&core->claims, claim_hash(client, lock, owner)); node;
+         node = node->next) {
+        struct claim *claim = CONTAINER_OF(node, struct claim, node);
+        if (claim->lock == lock && claim->client == client && strcmp(claim->text, owner) == 0)
+            return claim;
+    }
+    return NULL;
+}
+
+struct claim *claim_new(struct core *core, struct client *client, struct lock *lock, const struct ask *ask) {
+    size_t owner_size = strlen(ask->owner) + 1, note_size = strlen(ask->note) + 1;
+    struct claim *claim = must(malloc(sizeof *claim + owner_size + note_size));
+    *claim = (struct claim){
+        .ends = timer_unset(TIMER_CLAIM),
+        .lock = lock,
+        .client = client,
+        .mode = ask->mode,
+        .limit = ask->limit,
+    };
+    memcpy(claim->text, ask->owner, owner_size);
+    memcpy(claim->text + owner_size, ask->note, note_size);
+    table_add(&core->claims, &claim->node, claim_hash(client, lock, ask->owner));
+    LIST_INSERT_HEAD(&client->claims, claim, link);
+    client->user->claims++;
+    lock->claim_count++;
+    return claim;
+}
+
+static bool has_place(enum claim_state state) {
+    return state == CLAIM_HELD || state == CLAIM_STOPPING;
+}
+
+/* Redis knows of a host's first exclusive waiter only, but of a whole run of the other kinds. */
+static void note_queue_change(struct lock *lock, const struct claim *claim) {
+    const struct claim *first = TAILQ_FIRST(&lock->waiters);
+    bool matters = claim == first || claim->hasty || first->mode != MODE_EXCLUSIVE;
+    if (matters && lock->verdict != VERDICT_NONE)
+        lock->dirty = true;
+}
+
+static void leave_queue(struct core *core, struct lock *lock, struct claim *claim) {
+    note_queue_change(lock, claim);
+    TAILQ_REMOVE(&lock->waiters, claim, queue);
+    lock->waiter_count--;
+    lock->hasty_count -= claim->hasty;
+    core->counts.waiters--;
+}
+
+static void join_queue(struct core *core, struct lock *lock, struct claim *claim, usec now) {
+    TAILQ_INSERT_TAIL(&lock->waiters, claim, queue);
+    lock->waiter_count++;
+    lock->hasty_count += claim->hasty;
+    core->counts.waiters++;
+    claim->since = now;
+    note_queue_change(lock, claim);
+}
+
+static void leave_place(struct core *core, struct lock *lock, struct claim *claim, usec now) {
+    TAILQ_REMOVE(&lock->holders, claim, queue);
+    lock->holder_count--;
+    core->counts.holders--;
+    timers_set(&core->timers, &claim->ends, NEVER);
+    if (!claim->count)
+        keep_waive(lock, claim);
+    else if (keep_detach(lock, claim, now) && lock->mode != MODE_SHARED && lock->places)
+        lock->places--;
+    lock->linger_until = now + LINGER;
+}
+
+static void take_place(struct core *core, struct lock *lock, struct claim *claim, usec now) {
+    TAILQ_INSERT_TAIL(&lock->holders, claim, queue);
+    lock->holder_count++;
+    core->counts.holders++;
+    claim->since = now;
+}
+
+/* How soon Redis's list of a lock's holders follows a change. Long lists are written less often. */
+static usec describe_delay(const struct lock *lock) {
+    return SETTLE + MIN(lock->holder_count * (MSEC / 4), 5 * SETTLE);
+}
+
+void claim_move(struct core *core, struct claim *claim, enum claim_state state, usec now) {
+    struct lock *lock = claim->lock;
+    if (claim->state == CLAIM_WAITING)
+        leave_queue(core, lock, claim);
+    else if (has_place(claim->state) && !has_place(state))
+        leave_place(core, lock, claim, now);
+    if (state == CLAIM_WAITING)
+        join_queue(core, lock, claim, now);
+    else if (state == CLAIM_HELD)
+        take_place(core, lock, claim, now);
+    claim->state = state;
+    if (lock->describe_at == NEVER && !(claim->hasty && !claim->token))
+        lock->describe_at = now + describe_delay(lock);
+    lock_touch(core, lock);
+}
+
+void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec ends, usec now) {
+    if (!claim->count) { /* Its client has not heard of it yet, so it can simply ask again. */
+        claim_move(core, claim, CLAIM_UNASKED, now);
+        request_move(core, claim->request);
+        return;
+    }
+    if (claim->state == CLAIM_HELD) {
+        struct lock_event event = {EVENT_LOSS, claim_view(claim, now), reason};
+        if (claim->client->conn)
+            core->sink.lost(claim->client->conn, &event.claim, reason, MAX(ends - now, 0));
+        core->sink.event(core->sink.context, &event);
+        if (claim->request)
+            request_fail(core, claim->request, ERROR_LOST, LOST_MESSAGE);
+    }
+    claim_move(core, claim, ends > now ? CLAIM_STOPPING : CLAIM_LOST, now);
+    if (ends > now)
+        timers_set(&core->timers, &claim->ends, ends);
+}
+
+void claim_expire(struct core *core, struct claim *claim, usec now) {
+    lease_watch(core, claim->lock, now);
+    if (claim->ends.at <= now)
+        claim_lose(core, claim, LOSS_EXPIRED, now, now);
+}
+
+usec claim_valid(const struct claim *claim, usec now) {
+    return MAX(MIN(claim->ends.at, claim->lock->valid_until) - now, 0);
+}
+
+void claim_free(struct core *core, struct claim *claim, usec now) {
+    if (claim->state == CLAIM_HELD && claim->count)
+        claim_report(core, claim, EVENT_RELEASE, now);
+    claim_move(core, claim, CLAIM_LOST, now);
+    claim->lock->claim_count--;
+    claim->client->user->claims--;
+    LIST_REMOVE(claim, link);
+    table_remove(&core->claims, &claim->node);
+    free(claim);
+}

@@ -1,0 +1,199 @@
+/* The core's life, its clients, and the passing of time. */
+#include "daemon/core/model.h"
+
+/* The most that one call does, so that a million locks falling due together stall nobody. */
+enum { STEPS_PER_CALL = 1024 };
+
+struct core *core_new(const struct core_config *config, const struct core_sink *sink) {
+    struct core *core = memory_new(sizeof *core);
+    core->config = *config;
+    core->sink = *sink;
+    core->bucket_count = 1;
+    table_init(&core->locks);
+    table_init(&core->claims);
+    table_init(&core->tags);
+    TAILQ_INIT(&core->moved);
+    for (size_t i = 0; i < BUCKETS_MAX; i++)
+        for (size_t urgency = 0; urgency < URGENCY_NONE; urgency++)
+            TAILQ_INIT(&core->buckets[i].queues[urgency]);
+    return core;
+}
+
+void core_settle(struct core *core, usec now) {
+    for (;;) {
+        struct request *request = TAILQ_FIRST(&core->moved);
+        struct lock *lock = core->touched;
+        if (request) {
+            TAILQ_REMOVE(&core->moved, request, moved);
+            request->is_moved = false;
+            if (request->kind == REQUEST_LOCK)
+                acquire_advance(core, request, now);
+            else
+                holder_advance(core, request, now);
+        } else if (lock) {
+            core->touched = lock->next_touched;
+            lock_settle(core, lock, now);
+        } else {
+            return;
+        }
+    }
+}
+
+void core_touch_awaited(struct core *core, bool resend) {
+    struct client *client;
+    struct request *request;
+    LIST_FOREACH (client, &core->clients, link)
+        LIST_FOREACH (request, &client->requests, link)
+            for (size_t i = 0; i < request->part_count; i++) {
+                struct lock *lock = request->parts[i].lock;
+                lock->dirty |= resend && (lock->verdict != VERDICT_NONE || lock->in_flight);
+                lock_touch(core, lock);
+            }
+}
+
+static struct user *user_get(struct core *core, uint32_t uid) {
+    struct user *user;
+    LIST_FOREACH (user, &core->users, link)
+        if (user->uid == uid)
+            return user;
+    user = memory_new(sizeof *user);
+    user->uid = uid;
+    LIST_INSERT_HEAD(&core->users, user, link);
+    return user;
+}
+
+struct client *core_connect(struct core *core, const struct peer *peer, void *conn) {
+    struct client *client = memory_new(sizeof *client);
+    client->conn = conn;
+    client->peer = *peer;
+    client->user = user_get(core, peer->uid);
+    client->user->clients++;
+    LIST_INSERT_HEAD(&core->clients, client, link);
+    return client;
+}
+
+/* Releases a share of a departed client's claims, and frees the client with the last. */
+static void client_clear(struct core *core, struct client *client, usec now) {
+    struct claim *claim = LIST_FIRST(&client->claims);
+    for (int step = 0; claim && step < STEPS_PER_CALL; step++) {
+        struct claim *next = LIST_NEXT(claim, link);
+        claim_free(core, claim, now);
+        claim = next;
+    }
+    if (claim)
+        return;
+    if (--client->user->clients == 0) {
+        LIST_REMOVE(client->user, link);
+        free(client->user);
+    }
+    LIST_REMOVE(client, link);
+    free(client);
+}
+
+void core_disconnect(struct core *core, struct client *client, usec now) {
+    client->conn = NULL;
+    while (!LIST_EMPTY(&client->requests))
+        request_end(core, LIST_FIRST(&client->requests), NULL, now);
+    LIST_REMOVE(client, link);
+    LIST_INSERT_HEAD(&core->leavers, client, link);
+    client_clear(core, client, now);
+    core_settle(core, now);
+}
+
+static void timer_fire(struct core *core, struct timer *timer, usec now) {
+    if (timer->kind == TIMER_CLAIM) {
+        claim_expire(core, CONTAINER_OF(timer, struct claim, ends), now);
+        return;
+    }
+    timers_set(&core->timers, timer, NEVER);
+    if (timer->kind == TIMER_LOCK) {
+        lock_touch(core, CONTAINER_OF(timer, struct lock, timer));
+        return;
+    }
+    struct request *request = CONTAINER_OF(timer, struct request, deadline);
+    request->hasty = true;
+    request_move(core, request);
+    if (request->kind == REQUEST_LOCK)
+        acquire_time_out(core, request, now);
+}
+
+void core_expire(struct core *core, usec now) {
+    if (!LIST_EMPTY(&core->leavers))
+        client_clear(core, LIST_FIRST(&core->leavers), now);
+    core_settle(core, now);
+    struct timer *timer = timers_first(&core->timers);
+    for (int step = 0; timer && timer->at <= now && step < STEPS_PER_CALL; step++) {
+        timer_fire(core, timer, now);
+        core_settle(core, now);
+        timer = timers_first(&core->timers);
+    }
+}
+
+usec core_next_expiry(const struct core *core) {
+    const struct timer *timer = timers_first(&core->timers);
+    if (!LIST_EMPTY(&core->leavers))
+        return 0;
+    return timer ? timer->at : NEVER;
+}
+
+static void touch(void *core, struct table_node *node) {
+    lock_touch(core, CONTAINER_OF(node, struct lock, node));
+}
+
+void core_shutdown(struct core *core, usec now) {
+    core->stopping = true;
+    struct client *client;
+    struct request *request;
+    struct claim *claim;
+    LIST_FOREACH (client, &core->clients, link)
+        LIST_FOREACH (request, &client->requests, link)
+            if (request->kind == REQUEST_LOCK)
+                request_fail(core, request, ERROR_UNAVAILABLE, core_trouble(core, now));
+    core_settle(core, now);
+    LIST_FOREACH (client, &core->clients, link)
+        LIST_FOREACH (claim, &client->claims, link)
+            if (claim->state == CLAIM_HELD)
+                claim_lose(core, claim, LOSS_SHUTDOWN, now + claim_valid(claim, now), now);
+    table_each(&core->locks, touch, core);
+    core_settle(core, now);
+}
+
+struct core_counts core_counts(const struct core *core) {
+    struct core_counts counts = core->counts;
+    counts.names = core->locks.count;
+    return counts;
+}
+
+bool core_client_idle(const struct client *client) {
+    return LIST_EMPTY(&client->claims) && LIST_EMPTY(&client->requests);
+}
+
+static void ignore_event(void *context, const struct lock_event *event) {
+    (void)context;
+    (void)event;
+}
+
+void core_free(struct core *core) {
+    if (!core)
+        return;
+    core->sink.event = ignore_event;
+    struct client *client;
+    LIST_FOREACH (client, &core->clients, link)
+        client->conn = NULL;
+    core->stopping = true;
+    while (!LIST_EMPTY(&core->clients))
+        core_disconnect(core, LIST_FIRST(&core->clients), 0);
+    while (!LIST_EMPTY(&core->leavers))
+        core_expire(core, 0);
+    table_each(&core->locks, touch, core);
+    while (core->touched) {
+        struct lock *lock = core->touched;
+        core->touched = lock->next_touched;
+        lock_free(core, lock);
+    }
+    table_destroy(&core->locks);
+    table_destroy(&core->claims);
+    table_destroy(&core->tags);
+    free(core->timers.heap);
+    free(core);
+}

@@ -1,0 +1,198 @@
+/* Requests about a lock that is held: UNLOCK, CHECK, EXTEND and DOWNGRADE. */
+#include "daemon/core/model.h"
+
+/* How long an answer waits for Redis to hear of the change, beyond the usual round trips. */
+#define PATIENCE (500 * MSEC)
+
+#define NOT_HELD_MESSAGE "this connection and owner do not hold that lock"
+
+/* Fills `claims` in the order asked. ERROR_LOST if any is lost, ERROR_NOT_HELD if any is missing. */
+static enum error_code find_claims(struct core *core, struct client *client, const struct ask *ask,
+                                   struct claim **claims, usec now) {
+    enum error_code error = ERROR_NONE;
+    for (size_t i = 0; i < ask->name_count; i++) {
+        claims[i] = claim_find(core, client, lock_find(core, ask->names[i]), ask->owner);
+        if (!claims[i] || !claims[i]->count)
+            return ERROR_NOT_HELD;
+        claim_expire(core, claims[i], now);
+        if (claims[i]->state != CLAIM_HELD)
+            error = ERROR_LOST;
+    }
+    return error;
+}
+
+/* True if all the names are held. If not, the client has its answer. */
+static bool find_held(struct core *core, struct client *client, const struct ask *ask, struct claim **claims,
+                      usec now) {
+    enum error_code error = find_claims(core, client, ask, claims, now);
+    if (error)
+        answer_error(core, client, ask->tag, error, error == ERROR_LOST ? LOST_MESSAGE : NOT_HELD_MESSAGE);
+    return !error;
+}
+
+static void answer_check(struct core *core, struct client *client, const struct ask *ask, usec now) {
+    struct claim *claims[NAMES_MAX];
+    if (!find_held(core, client, ask, claims, now))
+        return;
+    uint64_t tokens[NAMES_MAX];
+    struct answer answer = {
+        .kind = ANSWER_GRANT, .tokens = tokens, .token_count = ask->name_count, .valid = NEVER};
+    for (size_t i = ask->name_count; i-- > 0;) {
+        tokens[i] = claims[i]->token;
+        answer.count = claims[i]->count;
+        answer.valid = MIN(answer.valid, claim_valid(claims[i], now));
+    }
+    core->sink.answer(client->conn, ask->tag, &answer);
+}
+
+void core_check(struct core *core, struct client *client, const struct ask *ask, usec now) {
+    answer_check(core, client, ask, now);
+    core_settle(core, now);
+}
+
+static struct request *await_redis(struct core *core, struct client *client, enum request_kind kind,
+                                   const struct ask *ask, usec now) {
+    struct request *request = request_new(core, client, kind, ask, now);
+    usec round_trip = BUCKET_OF(core, request->parts[0].lock)->round_trip;
+    timers_set(&core->timers, &request->deadline, now + PATIENCE + 3 * round_trip);
+    return request;
+}
+
+static void leave(struct core *core, struct claim *claim, const struct ask *ask, usec now) {
+    if (ask->keep == 0)
+        keep_waive(claim->lock, claim);
+    lock_touch(core, claim->lock);
+    if (claim->count > 1 && claim->state == CLAIM_HELD) {
+        claim->count--;
+        return;
+    }
+    struct request *reentry = claim->request;
+    if (reentry) {
+        request_fail(core, reentry, ERROR_CANCELLED, "a lock that this request re-enters was released");
+        for (size_t i = 0; i < reentry->part_count; i++)
+            if (reentry->parts[i].claim == claim)
+                reentry->parts[i].claim = NULL;
+    }
+    claim_free(core, claim, now);
+}
+
+static struct answer unlock_answer(bool lost, uint32_t count) {
+    if (lost)
+        return (struct answer){
+            .kind = ANSWER_ERROR, .error = ERROR_LOST, .message = "the lock was lost before this UNLOCK"};
+    return (struct answer){.kind = ANSWER_RELEASED, .count = count};
+}
+
+void core_unlock(struct core *core, struct client *client, const struct ask *ask, usec now) {
+    struct claim *claims[NAMES_MAX];
+    enum error_code error = find_claims(core, client, ask, claims, now);
+    if (error == ERROR_NOT_HELD || !ask->name_count) {
+        answer_error(core, client, ask->tag, ERROR_NOT_HELD, NOT_HELD_MESSAGE);
+        core_settle(core, now);
+        return;
+    }
+    uint32_t count = claims[0]->count - 1;
+    bool strict = false;
+    for (size_t i = 0; i < ask->name_count; i++) {
+        strict |= claims[i]->lock->strict;
+        leave(core, claims[i], ask, now);
+    }
+    /* Other hosts take a strict lease to be in use, so it is not free until Redis knows. */
+    if (strict) {
+        struct request *request = await_redis(core, client, REQUEST_UNLOCK, ask, now);
+        request->count = count;
+        request->error = error;
+        for (size_t i = 0; i < request->part_count; i++)
+            request->parts[i].done = !request->parts[i].lock->strict;
+    }
+    core_settle(core, now);
+    if (!strict) {
+        struct answer answer = unlock_answer(error, count);
+        core->sink.answer(client->conn, ask->tag, &answer);
+    }
+}
+
+void core_extend(struct core *core, struct client *client, const struct ask *ask, usec now) {
+    struct claim *claims[NAMES_MAX];
+    if (find_held(core, client, ask, claims, now)) {
+        bool fixed = true, longer = false;
+        for (size_t i = 0; i < ask->name_count; i++) {
+            fixed &= claims[i]->ends.at != NEVER;
+            longer |= claims[i]->ends.at < now + ask->lease;
+        }
+        if (!fixed)
+            answer_error(core, client, ask->tag, ERROR_CONFLICT,
+                         "the watchdog keeps that lock; only one taken with lease= can be extended");
+        else if (longer)
+            await_redis(core, client, REQUEST_EXTEND, ask, now);
+        else
+            answer_check(core, client, ask, now);
+    }
+    core_settle(core, now);
+}
+
+static const char *downgrade_obstacle(const struct claim *claim) {
+    if (claim->mode != MODE_EXCLUSIVE)
+        return "only an exclusive lock can step down to a shared one";
+    if (claim->lock->redisson)
+        return "that name is shared with Redisson (redisson_names), so it cannot be a shared lock";
+    return claim->request ? "this owner is still waiting to re-enter that lock" : NULL;
+}
+
+void core_downgrade(struct core *core, struct client *client, const struct ask *ask, usec now) {
+    struct claim *claims[NAMES_MAX];
+    if (find_held(core, client, ask, claims, now)) {
+        const char *obstacle = NULL;
+        for (size_t i = 0; i < ask->name_count && !obstacle; i++)
+            obstacle = downgrade_obstacle(claims[i]);
+        for (size_t i = 0; i < ask->name_count && !obstacle; i++) {
+            claims[i]->mode = claims[i]->lock->mode = MODE_SHARED;
+            lock_resend(core, claims[i]->lock);
+        }
+        if (obstacle)
+            answer_error(core, client, ask->tag, ERROR_CONFLICT, obstacle);
+        else
+            await_redis(core, client, REQUEST_DOWNGRADE, ask, now);
+    }
+    core_settle(core, now);
+}
+
+/* A fixed lease is made longer only once Redis covers the new end. */
+static void finish_extend(struct core *core, const struct request *request, const struct ask *ask, usec now) {
+    struct claim *claims[NAMES_MAX];
+    if (find_claims(core, request->client, ask, claims, now))
+        return;
+    for (size_t i = 0; i < ask->name_count; i++) {
+        struct claim *claim = claims[i];
+        usec ends = now + request->lease;
+        if (claim->lock->brief)
+            ends = MIN(ends, claim->lock->valid_until);
+        timers_set(&core->timers, &claim->ends, MAX(claim->ends.at, ends));
+        claim->lock->warned = false;
+    }
+}
+
+void holder_advance(struct core *core, struct request *request, usec now) {
+    struct ask ask = {.tag = request->tag, .owner = request->owner, .name_count = request->part_count};
+    bool done = true;
+    for (const struct part *part = request->parts; part < request->parts + request->part_count; part++) {
+        ask.names[part->position] = part->lock->name;
+        done &= part->done;
+    }
+    if (!done && !request->hasty)
+        return;
+    if (request->kind == REQUEST_UNLOCK) {
+        struct answer answer = unlock_answer(request->error, request->count);
+        request_end(core, request, &answer, now);
+        return;
+    }
+    if (request->kind == REQUEST_EXTEND && (request->error || !done)) {
+        answer_error(core, request->client, request->tag, ERROR_UNAVAILABLE,
+                     request->error ? request->message : "Redis did not answer in time");
+    } else {
+        if (request->kind == REQUEST_EXTEND)
+            finish_extend(core, request, &ask, now);
+        answer_check(core, request->client, &ask, now);
+    }
+    request_end(core, request, NULL, now);
+}

@@ -1,0 +1,121 @@
+/* The life of a request that may be answered later. */
+#include "daemon/core/model.h"
+
+#include <xxhash.h>
+
+static uint64_t tag_hash(const struct core *core, const struct client *client, const char *tag) {
+    return XXH3_64bits_withSeed(tag, strlen(tag), core->config.seed ^ (uintptr_t)client);
+}
+
+static bool can_be_cancelled(const struct request *request) {
+    return request->kind == REQUEST_LOCK && *request->tag;
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct part *)a)->lock->name, ((const struct part *)b)->lock->name);
+}
+
+struct request *request_new(struct core *core, struct client *client, enum request_kind kind,
+                            const struct ask *ask, usec now) {
+    size_t tag_size = strlen(ask->tag) + 1, owner_size = strlen(ask->owner) + 1;
+    size_t size = sizeof(struct request) + ask->name_count * sizeof(struct part);
+    struct request *request = must(malloc(size + tag_size + owner_size));
+    char *text = (char *)request + size;
+    *request = (struct request){
+        .deadline = timer_unset(TIMER_REQUEST),
+        .client = client,
+        .kind = kind,
+        .arrival = now,
+        .lease = ask->lease,
+        .keep = MAX(ask->keep, 0),
+        .tag = memcpy(text, ask->tag, tag_size),
+        .owner = memcpy(text + tag_size, ask->owner, owner_size),
+        .part_count = ask->name_count,
+    };
+    for (size_t i = 0; i < ask->name_count; i++)
+        request->parts[i] =
+            (struct part){.request = request, .lock = lock_get(core, ask->names[i]), .position = (uint8_t)i};
+    if (ask->name_count > 1)
+        qsort(request->parts, ask->name_count, sizeof(struct part), by_name);
+    if (kind != REQUEST_LOCK)
+        for (size_t i = 0; i < ask->name_count; i++)
+            LIST_INSERT_HEAD(&request->parts[i].lock->parts, &request->parts[i], link);
+    if (can_be_cancelled(request))
+        table_add(&core->tags, &request->node, tag_hash(core, client, request->tag));
+    LIST_INSERT_HEAD(&client->requests, request, link);
+    client->request_count++;
+    client->user->requests++;
+    core->request_count++;
+    request_move(core, request);
+    return request;
+}
+
+void request_move(struct core *core, struct request *request) {
+    if (request->is_moved)
+        return;
+    request->is_moved = true;
+    TAILQ_INSERT_TAIL(&core->moved, request, moved);
+}
+
+void request_fail(struct core *core, struct request *request, enum error_code error, const char *message) {
+    if (!request->error) {
+        request->error = error;
+        request->message = must(strdup(message));
+    }
+    request_move(core, request);
+}
+
+/* Gives up whatever the client was not told that it has. */
+static void drop_claims(struct core *core, struct request *request, usec now) {
+    for (size_t i = 0; i < request->part_count; i++) {
+        struct claim *claim = request->parts[i].claim;
+        if (!claim)
+            continue;
+        if (!claim->count && claim->state != CLAIM_HELD)
+            claim_report(core, claim, EVENT_GIVE_UP, now);
+        claim->request = NULL;
+        if (!claim->count)
+            claim_free(core, claim, now);
+    }
+}
+
+void request_end(struct core *core, struct request *request, const struct answer *answer, usec now) {
+    struct client *client = request->client;
+    if (answer)
+        core->sink.answer(client->conn, request->tag, answer);
+    drop_claims(core, request, now);
+    for (size_t i = 0; request->kind != REQUEST_LOCK && i < request->part_count; i++) {
+        LIST_REMOVE(&request->parts[i], link);
+        lock_touch(core, request->parts[i].lock);
+    }
+    if (request->is_moved)
+        TAILQ_REMOVE(&core->moved, request, moved);
+    if (can_be_cancelled(request))
+        table_remove(&core->tags, &request->node);
+    timers_set(&core->timers, &request->deadline, NEVER);
+    LIST_REMOVE(request, link);
+    client->request_count--;
+    client->user->requests--;
+    core->request_count--;
+    free(request->message);
+    free(request);
+}
+
+void answer_error(struct core *core, struct client *client, const char *tag, enum error_code error,
+                  const char *message) {
+    core->sink.answer(client->conn, tag,
+                      &(struct answer){.kind = ANSWER_ERROR, .error = error, .message = message});
+}
+
+bool core_cancel(struct core *core, struct client *client, const char *tag, usec now) {
+    for (struct table_node *node = table_chain(&core->tags, tag_hash(core, client, tag)); node;
+         node = node->next) {
+        struct request *request = CONTAINER_OF(node, struct request, node);
+        if (request->client == client && strcmp(request->tag, tag) == 0) {
+            request_fail(core, request, ERROR_CANCELLED, "the request was cancelled");
+            core_settle(core, now);
+            return true;
+        }
+    }
+    return false;
+}
