@@ -1,0 +1,43 @@
+/* The names of lockd's keys and channels in Redis. */
+#include "daemon/redis/keys.h"
+
+#include "daemon/base/memory.h"
+#include "daemon/redis/upstream.h"
+
+#include <stdio.h>
+#include <uuid/uuid.h>
+
+/* Part of the storage format. The slots of these hash tags are evenly spaced, so that the shards of a
+ * Cluster, which mostly own runs of slots, get equal shares. */
+static const char *const tags[BUCKETS_MAX] = {"0",   "780", "690", "960", "36",  "406", "516", "627",
+                                              "737", "407", "156", "111", "440", "70",  "926", "551"};
+
+void keys_init(struct keys *keys, const char *namespace, const char *host_id, const char *host_name) {
+    *keys = (struct keys){.host_name = host_name, .bucket_count = 1};
+    if (host_id) {
+        snprintf(keys->host_id, sizeof keys->host_id, "%s", host_id);
+    } else {
+        uuid_t id;
+        uuid_generate_random(id);
+        uuid_unparse_lower(id, keys->host_id);
+    }
+    keys->prefix = memory_format("%s:{", namespace);
+    keys->channel_prefix = memory_format("%s:host:", namespace);
+    keys->channel = memory_format("%s%s", keys->channel_prefix, keys->host_id);
+    for (size_t i = 0; i < BUCKETS_MAX; i++) {
+        struct bucket_keys *bucket = &keys->buckets[i];
+        bucket->marker = memory_format("%s%s}:marker", keys->prefix, tags[i]);
+        bucket->lock_prefix = memory_format("%s%s}:lock:", keys->prefix, tags[i]);
+        bucket->slot = upstream_slot(bucket->marker, strlen(bucket->marker));
+    }
+}
+
+void keys_destroy(struct keys *keys) {
+    free(keys->prefix);
+    free(keys->channel_prefix);
+    free(keys->channel);
+    for (size_t i = 0; i < BUCKETS_MAX; i++) {
+        free(keys->buckets[i].marker);
+        free(keys->buckets[i].lock_prefix);
+    }
+}

@@ -1,0 +1,27 @@
+/* The names of lockd's keys and channels in Redis. */
+#ifndef LOCKD_REDIS_KEYS_H
+#define LOCKD_REDIS_KEYS_H
+
+#include "daemon/core/batch.h"
+
+enum { HOST_ID_SIZE = 37 };
+
+struct keys {
+    char host_id[HOST_ID_SIZE]; /* random, and new at each start but for an upgrade */
+    const char *host_name;
+    char *prefix;         /* NAMESPACE:{ */
+    char *channel_prefix; /* a host's id completes it */
+    char *channel;        /* this host's */
+    unsigned bucket_count;
+    struct bucket_keys {
+        char *marker;
+        char *lock_prefix; /* a name completes it */
+        unsigned slot;
+    } buckets[BUCKETS_MAX];
+};
+
+/* With a NULL `host_id` it makes one. `host_name` must outlive the keys. There is one bucket at first. */
+void keys_init(struct keys *keys, const char *namespace, const char *host_id, const char *host_name);
+void keys_destroy(struct keys *keys);
+
+#endif

@@ -1,0 +1,100 @@
+-- Runs one batch of one host's operations. Needs record.lua, marker.lua, queue.lua and op.lua.
+--
+-- KEYS: the marker, then the names to renew, to drop, to take and to sync.
+-- ARGV: the header, then a spec for each name to take or sync.
+-- Returns the state of the marker, then the index and result of each operation but for those that went the
+-- common way: renewed, dropped, or taken in full with the batch's token.
+
+local host, number, renews, drops, takes, lease_ms, first_wait, buckets, epoch, mark, longest, highest_token,
+    tokens_wanted, channel = match(ARGV[1], '^(%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S+)$')
+local lease = lease_ms * 1000
+hints.channel = channel
+
+local call = redis.call
+local values = call('MGET', unpack(KEYS))
+
+local marker = values[1] and marker_parse(values[1])
+if values[1] and not marker then
+    return redis.error_reply('LOCKD the key ' .. KEYS[1] .. ' is not in storage format ' .. FORMAT_VERSION ..
+        ': upgrade this lockd, or give it another namespace')
+elseif marker and marker.buckets ~= buckets then
+    return redis.error_reply('LOCKD the namespace was set up for ' .. marker.buckets .. ' buckets, not ' .. buckets ..
+        ': it cannot be shared between a Cluster and a single server')
+end
+marker = marker_check(marker, {
+    buckets = buckets, lease = lease, first_wait = first_wait + 0, epoch = epoch + 0, mark = mark + 0,
+    longest = longest + 0,
+})
+local token = math.max(now, marker.mark + 1, highest_token + 1)
+marker.mark = token + tokens_wanted - 1
+
+-- At maxmemory Redis refuses a script's first write if it may need memory, and no later one.
+local written, full = redis.pcall('SET', KEYS[1], marker_format(marker)), false
+if written.err then
+    if not find(written.err, 'OOM', 1, true) then
+        return written
+    end
+    full = true
+    call('PERSIST', KEYS[1])
+    call('SET', KEYS[1], marker_format(marker))
+end
+
+local grace = math.max(marker.grace_ends - now, 0)
+local batch = {
+    host = host, number = number + 0, token = token, lease = lease, grace = grace, full = full,
+    name_from = #KEYS[1] - #'marker' + #'lock:' + 1,
+}
+local reply = {marker.epoch, token, marker.longest, now, grace, marker.cause, flag(full), 0}
+local function report(index, result)
+    reply[#reply + 1] = index - 2
+    reply[#reply + 1] = result
+end
+
+local mine = 'H ' .. host .. ' '
+local mine_size = #mine
+local first_drop = 2 + renews
+local first_take = first_drop + drops
+local first_sync = first_take + takes
+
+-- After a loss the entry may be an older one of this host, which only a full operation can tell.
+local same_epoch = marker.epoch == epoch + 0
+for i = 2, first_drop - 1 do
+    local value = values[i]
+    if same_epoch and value and sub(value, 1, mine_size) == mine then
+        call('PEXPIRE', KEYS[i], lease_ms)
+    else
+        report(i, {REPEAT})
+    end
+end
+
+local dropped = {}
+for i = first_drop, first_take - 1 do
+    local value = values[i]
+    if value and sub(value, 1, mine_size) == mine and match(value, '^%d+', mine_size + 1) + 0 <= batch.number then
+        dropped[#dropped + 1] = KEYS[i]
+    else
+        report(i, op_apply(batch, KEYS[i], value, {token = 0, any_token = true, count = 0, keeps = ''}))
+    end
+end
+if #dropped > 0 then
+    call('DEL', unpack(dropped))
+end
+
+local taken = first_take < first_sync and format('%s%s %d %d 0 0 0 - ', mine, number, token, now)
+for i = first_take, #KEYS do
+    local spec = ARGV[i - first_take + 2]
+    if i < first_sync and not values[i] and grace == 0 and not full then
+        local ttl, places = match(spec, '^(%d+) (%a %d+ %d+ %d)')
+        local info = find(spec, '\n', 1, true)
+        if info then
+            places = places .. format('\ni %s %d %s %d ', host, now, match(places, '(%d+) %d$'), token) ..
+                sub(spec, info + 1)
+        end
+        call('SET', KEYS[i], taken .. places, 'PX', ttl)
+    else
+        report(i, op_apply(batch, KEYS[i], values[i], op_parse(spec)))
+    end
+end
+
+reply[8] = hints.refused == nil and 0 or hints.refused and -1 or 1
+return reply

@@ -1,0 +1,18 @@
+/* Mirrors the leases of names shared with Redisson into the keys that Redisson's clients use. */
+#ifndef LOCKD_REDIS_MIRROR_H
+#define LOCKD_REDIS_MIRROR_H
+
+#include "daemon/redis/keys.h"
+#include "daemon/redis/upstream.h"
+
+/* The patterns to subscribe to for these prefixes (or NULL), ending in NULL. Free each, and the array. */
+char **mirror_patterns(char *const *prefixes);
+/* Passes a release by a Redisson client to the core. False if the channel is not Redisson's. */
+bool mirror_hint(struct core *core, const char *channel, usec now);
+
+/* Follows up an answered batch, and amends the results of its Redisson names: a grant counts only with
+ * Redisson's key. Calls `done` once, at once if there are no such names. */
+void mirror_batch(struct upstream *upstream, const struct keys *keys, struct batch *batch,
+                  void (*done)(void *context), void *context);
+
+#endif

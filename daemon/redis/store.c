@@ -1,0 +1,152 @@
+/* Keeps the core's leases in Redis. */
+#include "daemon/redis/store.h"
+
+#include "conf/conf.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/memory.h"
+#include "daemon/redis/mirror.h"
+
+/* Longer than a daemon that knew this Redis needs to reconnect and check the marker. */
+#define FIRST_WAIT (1200 * MSEC)
+/* Starts the errors that sync.lua raises itself. */
+#define REFUSAL "LOCKD "
+
+struct flight {
+    struct store *store;
+    struct batch *batch;
+};
+
+static void note_grace(struct store *store, usec now) {
+    bool in_grace = core_grace_left(store->core, now) > 0;
+    store->counts.graces += in_grace && !store->in_grace;
+    store->in_grace = in_grace;
+}
+
+static void flight_land(void *context) {
+    struct flight *flight = context;
+    struct store *store = flight->store;
+    usec now = clock_now();
+    store->answered = true;
+    histogram_add(&store->counts.round_trip, now - flight->batch->sent);
+    core_batch_answered(store->core, flight->batch, now);
+    memo_update(&store->memo, store->core, now);
+    note_grace(store, now);
+    free(flight);
+}
+
+static void update_listening(struct store *store) {
+    core_set_listening(store->core, store->subscribed && !store->muted, clock_now());
+}
+
+/* Hosts share an ACL, so if this one may not publish, nobody will wake its waiters either. */
+static void note_publishing(struct store *store, enum publishing publishing) {
+    bool muted = publishing == PUBLISHING_REFUSED;
+    if (publishing == PUBLISHING_UNTRIED || muted == store->muted)
+        return;
+    store->muted = muted;
+    if (muted)
+        log_line(LOG_WARNING, "Redis's ACL does not allow PUBLISH on %s*, so waiters poll",
+                 store->keys->channel_prefix);
+    update_listening(store);
+}
+
+static void batch_answered(void *context, const struct outcome *outcome) {
+    struct flight *flight = context;
+    struct store *store = flight->store;
+    enum publishing publishing = PUBLISHING_UNTRIED;
+    if (outcome->reply && codec_read(flight->batch, outcome->reply, &publishing)) {
+        flight->batch->result.trusted_at = outcome->trusted_at;
+        note_publishing(store, publishing);
+        mirror_batch(store->upstream, store->keys, flight->batch, flight_land, flight);
+        return;
+    }
+    const char *cause = outcome->reply ? "Redis gave a reply that makes no sense" : outcome->cause;
+    const char *refusal = strstr(cause, REFUSAL);
+    if (refusal && !store->answered && !store->refusal)
+        store->refusal = must(strdup(refusal + strlen(REFUSAL)));
+    store->counts.failures++;
+    core_batch_failed(store->core, flight->batch, cause, clock_now());
+    free(flight);
+}
+
+void store_flush(struct store *store) {
+    for (struct batch *batch; (batch = core_next_batch(store->core, clock_now()));) {
+        struct flight *flight = must(malloc(sizeof *flight));
+        *flight = (struct flight){store, batch};
+        struct command arguments = codec_write(&store->codec, batch);
+        store->counts.batches++;
+        store->counts.operations += batch->count;
+        upstream_script(store->upstream, store->keys->buckets[batch->bucket].slot, sync_script,
+                        (int)batch->count + 1, &arguments, batch_answered, flight);
+    }
+}
+
+static void link_changed(void *context) {
+    struct store *store = context;
+    struct keys *keys = store->keys;
+    enum topology topology = upstream_topology(store->upstream);
+    usec now = clock_now();
+    if (topology != TOPOLOGY_UNKNOWN)
+        keys->bucket_count = topology == TOPOLOGY_CLUSTER ? BUCKETS_MAX : 1;
+    core_set_buckets(store->core, keys->bucket_count, now);
+    for (unsigned i = 0; i < keys->bucket_count; i++)
+        core_set_link(store->core, i, upstream_trouble(store->upstream, keys->buckets[i].slot), now);
+}
+
+static void listening_changed(void *context, const char *cause) {
+    struct store *store = context;
+    store->subscribed = !cause;
+    update_listening(store);
+}
+
+static void message_arrived(void *context, const char *channel, const char *payload) {
+    struct store *store = context;
+    bool was_hint = strcmp(channel, store->keys->channel) == 0
+                        ? codec_hint(store->core, payload, clock_now())
+                        : mirror_hint(store->core, channel, clock_now());
+    if (!was_hint && store->overhear)
+        store->overhear(store->overhear_context, channel, payload);
+}
+
+static void add_pattern(struct store *store, char *pattern) {
+    size_t count = 0;
+    while (store->patterns[count])
+        count++;
+    store->patterns = must(reallocarray(store->patterns, count + 2, sizeof(char *)));
+    store->patterns[count] = pattern;
+    store->patterns[count + 1] = NULL;
+}
+
+struct store *store_new(struct event_base *base, const struct conf *conf, struct keys *keys,
+                        struct core *core, char *error, size_t error_size) {
+    struct store *store = memory_new(sizeof *store);
+    store->core = core;
+    store->keys = keys;
+    store->codec = (struct codec){
+        .keys = keys, .core = core, .lease = conf->lease, .first_wait = conf->standalone ? 0 : FIRST_WAIT};
+    store->patterns = mirror_patterns(conf->redisson_names.items);
+    add_pattern(store, memory_format("%s:fleet", conf->namespace));
+    memo_open(&store->memo, conf, core);
+    struct subscriptions subscriptions = {keys->channel, (const char *const *)store->patterns};
+    struct upstream_hooks hooks = {store, link_changed, listening_changed, message_arrived};
+    store->upstream = upstream_new(base, conf, &subscriptions, &hooks, error, error_size);
+    if (store->upstream)
+        return store;
+    store_free(store);
+    return NULL;
+}
+
+void store_free(struct store *store) {
+    if (!store)
+        return;
+    if (store->upstream)
+        upstream_free(store->upstream);
+    for (char **pattern = store->patterns; *pattern; pattern++)
+        free(*pattern);
+    free(store->patterns);
+    free(store->refusal);
+    codec_destroy(&store->codec);
+    memo_close(&store->memo);
+    free(store);
+}

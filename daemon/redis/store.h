@@ -1,0 +1,42 @@
+/* Keeps the core's leases in Redis: sends its batches, and brings it answers, hints and news of the link. */
+#ifndef LOCKD_REDIS_STORE_H
+#define LOCKD_REDIS_STORE_H
+
+#include "daemon/base/histogram.h"
+#include "daemon/redis/codec.h"
+#include "daemon/redis/memo.h"
+
+struct store_counts {
+    uint64_t batches, operations, failures;
+    uint64_t graces;             /* grace periods seen, first use apart */
+    struct histogram round_trip; /* of answered batches */
+};
+
+/* Others may read `upstream` and `counts`, and set `overhear`. */
+struct store {
+    struct core *core;
+    struct keys *keys;
+    struct upstream *upstream;
+    struct store_counts counts;
+    /* Gets the messages on the fleet's channel, and those on this host's that are no hints. */
+    void (*overhear)(void *context, const char *channel, const char *payload);
+    void *overhear_context;
+
+    struct codec codec;
+    struct memo memo;
+    char **patterns;
+    bool answered, subscribed, muted, in_grace;
+    char *refusal; /* why this daemon may not use the namespace at all */
+};
+
+/* `conf` and `keys` must outlive the store. NULL, with the reason in `error`, for a bad address or TLS file.
+ */
+struct store *store_new(struct event_base *base, const struct conf *conf, struct keys *keys,
+                        struct core *core, char *error, size_t error_size);
+/* Fails the batches that are under way, so free it before the core. */
+void store_free(struct store *store);
+
+/* Sends the batches that the core has ready. */
+void store_flush(struct store *store);
+
+#endif
