@@ -1,0 +1,192 @@
+/* Joins the core, the server and the store in one event loop. */
+#include "daemon/daemon.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/memory.h"
+#include "daemon/service.h"
+#include "daemon/standalone.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/random.h>
+#include <sys/timerfd.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+/* How long a daemon that is told to stop waits for holders to let go. */
+#define DRAIN (2 * SEC)
+#define REPORT_INTERVAL (100 * MSEC)
+
+static void stop_requested(evutil_socket_t number, short what, void *context) {
+    (void)what;
+    struct daemon *daemon = context;
+    usec now = clock_now();
+    if (daemon->stop_at != NEVER) {
+        daemon->stop_at = now;
+        return;
+    }
+    log_line(LOG_NOTICE, "stopping on SIG%s, with %zu locks held", number == SIGINT ? "INT" : "TERM",
+             core_counts(daemon->core).holders);
+    daemon->stop_at = now + DRAIN;
+    service_stopping();
+    server_stop_accepting(daemon->server);
+    core_shutdown(daemon->core, now);
+}
+
+/* It is edge-triggered, and setting it clears it, so it need not be read. */
+static void alarm_rang(evutil_socket_t fd, short what, void *context) {
+    (void)fd;
+    (void)what;
+    ((struct daemon *)context)->alarm_at = NEVER;
+}
+
+/* An alarm that rings early costs less than moving it at every request. */
+static void alarm_set(struct daemon *daemon, usec at) {
+    if (at >= daemon->alarm_at)
+        return;
+    daemon->alarm_at = at;
+    struct itimerspec when = {.it_value = {at / SEC, at % SEC * 1000}};
+    timerfd_settime(event_get_fd(daemon->alarm), TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+static bool fail(char *error, const char *what) {
+    snprintf(error, CONF_ERROR_SIZE, "cannot %s: %s", what, strerror(errno));
+    return false;
+}
+
+static bool open_events(struct daemon *daemon, char *error) {
+    int alarm = timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (alarm < 0)
+        return fail(error, "make a timer");
+    daemon->alarm = must(event_new(daemon->base, alarm, EV_READ | EV_PERSIST | EV_ET, alarm_rang, daemon));
+    event_add(daemon->alarm, NULL);
+    static const int numbers[DAEMON_SIGNALS] = {SIGTERM, SIGINT};
+    for (size_t i = 0; i < DAEMON_SIGNALS; i++) {
+        daemon->signals[i] = must(evsignal_new(daemon->base, numbers[i], stop_requested, daemon));
+        event_add(daemon->signals[i], NULL);
+    }
+    return true;
+}
+
+static bool open_core(struct daemon *daemon, char *error) {
+    const struct conf *conf = daemon->conf;
+    struct core_config config = {
+        .lease = conf->lease,
+        .limits = {conf->max_locks, conf->max_user_locks, conf->max_waiters, conf->max_user_waiters},
+        .redisson_names = conf->redisson_names.items,
+        .key_prefix = daemon->keys.prefix,
+    };
+    if (getrandom(&config.seed, sizeof config.seed, 0) < 0)
+        return fail(error, "get random bytes");
+    daemon->server = server_new(daemon->base, conf);
+    if (!daemon->server)
+        return fail(error, "start the server");
+    daemon->core = core_new(&config, server_sink(daemon->server));
+    server_attach(daemon->server, daemon->core);
+    return true;
+}
+
+bool daemon_open(struct daemon *daemon, struct conf *conf, char error[CONF_ERROR_SIZE]) {
+    *daemon = (struct daemon){.conf = conf, .alarm_at = NEVER, .stop_at = NEVER};
+    keys_init(&daemon->keys, conf->namespace, NULL, conf->host_name);
+    daemon->base = event_base_new();
+    if (!daemon->base)
+        return fail(error, "start the event loop");
+    if (!open_events(daemon, error) || !open_core(daemon, error))
+        return false;
+    int socket = service_take_socket();
+    if (socket == SERVICE_BAD_SOCKET) {
+        snprintf(error, CONF_ERROR_SIZE, "cannot use the socket that systemd passed");
+        return false;
+    }
+    if (!server_listen(daemon->server, socket, error))
+        return false;
+    if (conf->standalone &&
+        !(daemon->standalone = standalone_start(daemon->base, conf, error, CONF_ERROR_SIZE)))
+        return false;
+    daemon->store = store_new(daemon->base, conf, &daemon->keys, daemon->core, error, CONF_ERROR_SIZE);
+    if (!daemon->store)
+        return false;
+    daemon->service = service_new(daemon->base);
+    return true;
+}
+
+/* Logs whether locks can be granted when that changes, but not each tick of a countdown. */
+static void report(struct daemon *daemon, usec now) {
+    daemon->report_at = now + REPORT_INTERVAL;
+    const char *trouble = core_trouble(daemon->core, now);
+    char state[TROUBLE_SIZE] = "";
+    size_t size = 0;
+    for (const char *next = trouble ? trouble : "ready"; *next && size + 1 < sizeof state; next++)
+        if (*next < '0' || *next > '9')
+            state[size++] = *next;
+    if (strcmp(state, daemon->reported) == 0 || daemon->stop_at != NEVER)
+        return;
+    memcpy(daemon->reported, state, sizeof state);
+    service_status("%s", trouble ? trouble : "granting locks");
+    if (!trouble)
+        log_line(LOG_INFO, "ready to grant locks");
+    else if (strncmp(trouble, "starting", strlen("starting")) != 0)
+        log_line(LOG_WARNING, "cannot grant locks: %s", trouble);
+}
+
+/* Does what the events of one pass have led to. Returns when the loop must wake again. */
+static usec turn(struct daemon *daemon) {
+    /* Losses are told before anything else is said, and Redis works while the replies are written. */
+    core_expire(daemon->core, clock_now());
+    store_flush(daemon->store);
+    bool busy = server_turn(daemon->server);
+    store_flush(daemon->store);
+    usec now = clock_now();
+    if (now >= daemon->report_at)
+        report(daemon, now);
+    if (busy)
+        return 0;
+    return MIN(MIN(core_next_expiry(daemon->core), core_next_batch_at(daemon->core)), daemon->stop_at);
+}
+
+int daemon_run(struct daemon *daemon) {
+    log_line(LOG_INFO, "lockd %s listening on %s", LOCKD_VERSION, daemon->conf->socket);
+    service_ready();
+    for (;;) {
+        usec wake_at = turn(daemon), now = clock_now();
+        if (daemon->store->refusal) {
+            log_line(LOG_ERR, "%s", daemon->store->refusal);
+            return EX_CONFIG;
+        }
+        if (daemon->stop_at != NEVER && (daemon->stop_at <= now || core_drained(daemon->core)))
+            break;
+        if (wake_at > now)
+            alarm_set(daemon, wake_at);
+        event_base_loop(daemon->base, wake_at > now ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    }
+    /* A private Redis ends with the daemon. If nobody can still be at work, the next one needs no grace. */
+    if (daemon->standalone && core_drained(daemon->core) && daemon->store->answered &&
+        !core_grace_left(daemon->core, clock_now()))
+        memo_forget(&daemon->store->memo);
+    return EXIT_SUCCESS;
+}
+
+void daemon_close(struct daemon *daemon) {
+    store_free(daemon->store);
+    if (daemon->server)
+        server_free(daemon->server);
+    core_free(daemon->core);
+    standalone_stop(daemon->standalone);
+    if (daemon->service)
+        service_free(daemon->service);
+    for (size_t i = 0; i < DAEMON_SIGNALS; i++)
+        if (daemon->signals[i])
+            event_free(daemon->signals[i]);
+    if (daemon->alarm) {
+        int alarm = event_get_fd(daemon->alarm);
+        event_free(daemon->alarm);
+        close(alarm);
+    }
+    if (daemon->base)
+        event_base_free(daemon->base);
+    keys_destroy(&daemon->keys);
+}

@@ -1,0 +1,34 @@
+/* Joins the core, the server and the store in one event loop. */
+#ifndef LOCKD_DAEMON_DAEMON_H
+#define LOCKD_DAEMON_DAEMON_H
+
+#include "daemon/redis/store.h"
+#include "daemon/server/server.h"
+
+enum { DAEMON_SIGNALS = 2 };
+
+struct daemon {
+    struct conf *conf;
+    struct event_base *base;
+    struct keys keys;
+    struct core *core;
+    struct server *server;
+    struct store *store;
+    struct standalone *standalone;
+    struct service *service;
+
+    struct event *signals[DAEMON_SIGNALS];
+    struct event *alarm; /* a timerfd, since libevent's timers stand still while the host sleeps */
+    usec alarm_at;
+    usec stop_at; /* NEVER until it is told to stop */
+    usec report_at;
+    char reported[TROUBLE_SIZE]; /* the last state that was logged, less its numbers */
+};
+
+/* On failure the reason is in `error`. Call daemon_close() either way. */
+bool daemon_open(struct daemon *daemon, struct conf *conf, char error[CONF_ERROR_SIZE]);
+/* Serves until it is told to stop. Returns the exit status. */
+int daemon_run(struct daemon *daemon);
+void daemon_close(struct daemon *daemon);
+
+#endif

@@ -1,0 +1,49 @@
+/* lockd's entry point: reads the settings, and runs the daemon. */
+#include "daemon/base/log.h"
+#include "daemon/daemon.h"
+#include "daemon/service.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sysexits.h>
+
+static int serve(struct conf *conf) {
+    char error[CONF_ERROR_SIZE];
+    struct daemon daemon;
+    int status = EXIT_FAILURE;
+    log_set_level(conf->log_level);
+    signal(SIGPIPE, SIG_IGN);
+    service_raise_descriptor_limit();
+    if (daemon_open(&daemon, conf, error))
+        status = daemon_run(&daemon);
+    else
+        log_line(LOG_ERR, "%s", error);
+    daemon_close(&daemon);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    char error[CONF_ERROR_SIZE];
+    struct conf conf;
+    int status = EXIT_SUCCESS;
+    switch (conf_load(&conf, argc, argv, error)) {
+    case CONF_RUN:
+        status = serve(&conf);
+        break;
+    case CONF_CHECK:
+        printf("%s: the settings are valid\n", conf.file ? conf.file : "lockd");
+        break;
+    case CONF_HELP:
+        conf_print_help(stdout);
+        break;
+    case CONF_VERSION:
+        printf("lockd %s\n", LOCKD_VERSION);
+        break;
+    case CONF_ERROR:
+        log_line(LOG_ERR, "%s", error);
+        status = EX_CONFIG;
+        break;
+    }
+    conf_free(&conf);
+    return status;
+}
