@@ -1,0 +1,277 @@
+/* What the upstream promises its caller and lock clients cannot see: whom it trusts, and since when. */
+#include "conf/conf.h"
+#include "daemon/base/timer.h"
+#include "tests/support/support.h"
+
+/* The rig has types of these names too. */
+#define outcome call_outcome
+#define topology topology_kind
+#include "daemon/redis/upstream.h"
+#undef topology
+
+#include <check.h>
+#include <stdlib.h>
+
+#define LOOP_UNTIL(condition) WAIT_UNTIL((event_base_loop(base, EVLOOP_NONBLOCK), (condition)))
+
+static struct event_base *base;
+static struct conf conf;
+static struct upstream *upstream;
+static bool listening;
+static const char *heard;
+
+struct result {
+    int outcomes;
+    const char *reply, *cause;
+    usec trusted_at;
+};
+
+static void on_changed(void *context) {
+    (void)context;
+}
+
+static void on_listening(void *context, const char *cause) {
+    (void)context;
+    listening = !cause;
+}
+
+static void on_message(void *context, const char *channel, const char *payload) {
+    (void)context;
+    heard = text("%s %s", channel, payload);
+}
+
+static void on_outcome(void *context, const struct outcome *ended) {
+    struct result *result = context;
+    result->outcomes++;
+    result->trusted_at = ended->trusted_at;
+    if (ended->reply)
+        result->reply = text("%s", ended->reply->str ? ended->reply->str : "");
+    else
+        result->cause = text("%s", ended->cause);
+}
+
+static void upstream_open(const char *const *flags) {
+    const char *const *argv = words_join(WORDS("lockd", "-c", "/dev/null"), flags);
+    int count = 0;
+    while (argv[count])
+        count++;
+    char error[CONF_ERROR_SIZE];
+    ck_assert_msg(conf_load(&conf, count, (char *const *)argv, error) == CONF_RUN, "%s", error);
+    conf.lease = 4 * SEC;
+    base = event_base_new();
+    upstream = upstream_new(base, &conf, &(struct subscriptions){"news", WORDS("more:*")},
+                            &(struct upstream_hooks){NULL, on_changed, on_listening, on_message}, error,
+                            sizeof error);
+    ck_assert_ptr_nonnull(upstream);
+}
+
+static void upstream_close(void) {
+    if (!base)
+        return;
+    upstream_free(upstream);
+    event_base_free(base);
+    conf_free(&conf);
+}
+
+static void loop_for(usec duration) {
+    usec end = rig_now() + duration;
+    LOOP_UNTIL(rig_now() > end);
+}
+
+/* Adds `suffix` to the key, and answers with all that it holds. */
+static struct result *append_start(const char *key, const char *suffix) {
+    static const char script[] = "redis.call('APPEND', KEYS[1], ARGV[1]) return redis.call('GET', KEYS[1])";
+    struct result *result = rig_alloc(sizeof *result);
+    struct command arguments = {2, (const char *[]){key, suffix}, (size_t[]){strlen(key), strlen(suffix)}};
+    upstream_script(upstream, upstream_slot(key, strlen(key)), script, 1, &arguments, on_outcome, result);
+    ck_assert_int_eq(result->outcomes, 0);
+    return result;
+}
+
+static struct result *append(const char *key, const char *suffix) {
+    struct result *result = append_start(key, suffix);
+    LOOP_UNTIL(result->outcomes);
+    return result;
+}
+
+static void await_route(const char *key) {
+    LOOP_UNTIL(!upstream_trouble(upstream, upstream_slot(key, strlen(key))) && listening);
+}
+
+static bool trouble_says(const char *part) {
+    const char *trouble = upstream_trouble(upstream, 0);
+    return trouble && strstr(trouble, part);
+}
+
+/* Calls for as long as that works. */
+static void expect_no_trust_after(usec moment) {
+    for (struct result *result; (result = append("k", ""))->reply; loop_for(20 * MSEC)) {
+        ck_assert_int_le(result->trusted_at, moment);
+        ck_assert_int_lt(rig_now(), moment + PATIENCE);
+    }
+}
+
+START_TEST(slots_are_those_of_redis) {
+    struct redis *redis = cluster_start(.primaries = 1)->nodes[0];
+    const char *const *keys =
+        WORDS("", "a", "123456789", "{a}b", "a{}b", "{}{a}", "{{a}}", "a{b", "}a{b}", "é{ü}");
+    for (const char *const *key = keys; *key; key++)
+        ck_assert_int_eq(upstream_slot(*key, strlen(*key)), redis_number(redis, "CLUSTER KEYSLOT %s", *key));
+}
+END_TEST
+
+START_TEST(calls_made_before_the_first_connection_wait_for_it) {
+    struct redis *redis = redis_start();
+    upstream_open(WORDS("--redis", redis->url));
+    ck_assert_str_eq(upstream_trouble(upstream, 0), "");
+    struct result *result = append("k", "a");
+    ck_assert_pstr_eq(result->reply, "a");
+    ck_assert_int_eq(result->trusted_at, NEVER);
+    ck_assert_int_eq(upstream_topology(upstream), TOPOLOGY_SINGLE);
+
+    await_route("k");
+    redis_do(redis, "PUBLISH more:x hello");
+    LOOP_UNTIL(heard);
+    ck_assert_str_eq(heard, "more:x hello");
+}
+END_TEST
+
+START_TEST(call_that_may_have_run_is_never_repeated) {
+    struct redis *redis = redis_start();
+    struct relay *relay = relay_start(redis->port);
+    upstream_open(WORDS("--redis", relay->url));
+    ck_assert_pstr_eq(append("k", "a")->reply, "a");
+    relay_drop_reply(relay, "EVALSHA");
+    ck_assert_ptr_nonnull(append("k", "b")->cause);
+    await_route("k");
+    redis_do(redis, "SCRIPT FLUSH");
+    ck_assert_pstr_eq(append("k", "c")->reply, "abc");
+}
+END_TEST
+
+START_TEST(calls_larger_than_the_socket_arrive_whole) {
+    enum { SIZE = 1 << 20 };
+    struct redis *redis = redis_start();
+    upstream_open(WORDS("--redis", text("unix://%s", redis->socket)));
+    char *large = memset(rig_alloc(SIZE + 1), 'x', SIZE);
+    append("warm", "");
+    struct result *first = append_start("k", large);
+    ck_assert_pstr_eq(append("other", "b")->reply, "b");
+    ck_assert(first->reply && strcmp(first->reply, large) == 0);
+}
+END_TEST
+
+START_TEST(standing_still_is_not_blamed_on_redis) {
+    struct redis *redis = redis_start();
+    upstream_open(WORDS("--redis", redis->url));
+    append("k", "a");
+    /* The reply comes only once this process runs again, as when the whole machine was paused. */
+    child_signal(redis->child, SIGSTOP);
+    struct result *result = append_start("k", "b");
+    rig_sleep(1500 * MSEC);
+    event_base_loop(base, EVLOOP_NONBLOCK);
+    child_signal(redis->child, SIGCONT);
+    LOOP_UNTIL(result->outcomes);
+    ck_assert_pstr_eq(result->reply, "ab");
+}
+END_TEST
+
+START_TEST(closing_ends_each_call_once) {
+    bool sent = _i;
+    upstream_open(WORDS("--redis", redis_start()->url));
+    if (sent)
+        await_route("k");
+    struct result *result = append_start("k", "a");
+    upstream_free(upstream);
+    upstream = NULL;
+    ck_assert_int_eq(result->outcomes, 1);
+    ck_assert_ptr_nonnull(result->cause);
+}
+END_TEST
+
+START_TEST(trust_ends_with_the_last_poll_that_a_majority_answered) {
+    struct topology *topology = sentinel_start(.failure_timeout = 30 * SEC);
+    upstream_open(
+        WORDS("--sentinels", text("127.0.0.1:%d", topology->sentinels[0]->port), "--sentinel-name", "main"));
+    await_route("k");
+    child_signal(topology->sentinels[1]->child, SIGSTOP);
+    usec one_stopped_at = rig_now();
+    LOOP_UNTIL(append("k", "")->trusted_at > one_stopped_at);
+
+    /* The one that the config names goes on answering, and so does the primary. */
+    child_signal(topology->sentinels[2]->child, SIGSTOP);
+    expect_no_trust_after(rig_now());
+    LOOP_UNTIL(trouble_says("only 1 of the 3 sentinels"));
+}
+END_TEST
+
+START_TEST(sentinel_with_two_addresses_has_one_vote) {
+    struct topology *topology = sentinel_start(.failure_timeout = 30 * SEC);
+    int port = topology->sentinels[0]->port;
+    redis_kill(topology->sentinels[1]);
+    redis_kill(topology->sentinels[2]);
+    upstream_open(WORDS("--sentinels", text("127.0.0.1:%d,127.0.0.1:%d", port, relay_start(port)->port),
+                        "--sentinel-name", "main"));
+    loop_for(600 * MSEC);
+    LOOP_UNTIL(trouble_says("only 1 of the 3 sentinels"));
+    ck_assert_ptr_nonnull(append("k", "a")->cause);
+}
+END_TEST
+
+START_TEST(cluster_primary_is_not_trusted_on_its_own_word) {
+    struct topology *topology = cluster_start(.failure_timeout = 30 * SEC);
+    upstream_open(topology->flags);
+    await_route("k");
+    ck_assert_int_eq(upstream_topology(upstream), TOPOLOGY_CLUSTER);
+    struct redis *owner = cluster_owner(topology, cluster_slot(topology, "k"));
+    for (int i = 0; i < topology->node_count; i++)
+        if (topology->nodes[i] != owner)
+            child_signal(topology->nodes[i]->child, SIGSTOP);
+    expect_no_trust_after(rig_now());
+    LOOP_UNTIL(trouble_says("only 1 of the 3 Cluster"));
+}
+END_TEST
+
+START_TEST(calls_follow_a_slot_through_its_move) {
+    struct topology *topology = cluster_start(.failure_timeout = 30 * SEC);
+    upstream_open(topology->flags);
+    await_route("k");
+    int slot = cluster_slot(topology, "k");
+    struct redis *from = cluster_owner(topology, slot);
+    struct redis *to = topology->nodes[from == topology->nodes[0]];
+    ck_assert_pstr_eq(append("k", "a")->reply, "a");
+    cluster_move_begin(slot, from, to);
+    ck_assert_pstr_eq(append("k", "b")->reply, "ab");
+
+    struct result *split = rig_alloc(sizeof *split);
+    struct command both = {3, (const char *[]){"MGET", "k", "{k}absent"}, (size_t[]){4, 1, 9}};
+    upstream_call(upstream, (unsigned)slot, &both, on_outcome, split);
+    LOOP_UNTIL(split->outcomes);
+    ck_assert_msg(split->cause && strstr(split->cause, "slot is moving"), "%s", split->cause);
+
+    cluster_move_keys(slot, from, to, 1);
+    struct result *asked = append("k", "c");
+    ck_assert_pstr_eq(asked->reply, "abc");
+    ck_assert(asked->trusted_at > 0 && asked->trusted_at < rig_now());
+    cluster_move_end(topology, slot, from, to);
+    ck_assert_pstr_eq(append("k", "d")->reply, "abcd");
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("upstream");
+    TCase *tests = tcase_create("upstream");
+    tcase_add_checked_fixture(tests, NULL, upstream_close);
+    tcase_add_test(tests, slots_are_those_of_redis);
+    tcase_add_test(tests, calls_made_before_the_first_connection_wait_for_it);
+    tcase_add_test(tests, call_that_may_have_run_is_never_repeated);
+    tcase_add_test(tests, calls_larger_than_the_socket_arrive_whole);
+    tcase_add_test(tests, standing_still_is_not_blamed_on_redis);
+    tcase_add_loop_test(tests, closing_ends_each_call_once, 0, 2);
+    tcase_add_test(tests, trust_ends_with_the_last_poll_that_a_majority_answered);
+    tcase_add_test(tests, sentinel_with_two_addresses_has_one_vote);
+    tcase_add_test(tests, cluster_primary_is_not_trusted_on_its_own_word);
+    tcase_add_test(tests, calls_follow_a_slot_through_its_move);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
