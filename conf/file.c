@@ -47,6 +47,11 @@ static char *bare_value(const char *value) {
     return must(strndup(value, (size_t)(end - value)));
 }
 
+/* Text from a web page or a word processor looks right, yet as a namespace it would split the fleet. */
+static bool is_pasted(const char *text) {
+    return strstr(text, "\u00a0") || strstr(text, "\u2018") || strstr(text, "\u201c");
+}
+
 static bool add_entry(struct reader *reader, const char *section, const char *key, const char *value) {
     struct draft *draft = reader->draft;
     int index = setting_find(key);
@@ -64,11 +69,13 @@ static bool add_entry(struct reader *reader, const char *section, const char *ke
     if (!text)
         return draft_fail(draft, "%s:%d: %s starts with a quote but does not end with one", draft->file,
                           reader->line, settings[index].key);
-    if (draft->entries[index].text)
+    bool pasted = is_pasted(text);
+    if (pasted || draft->entries[index].text)
         free(text);
     else
         draft->entries[index] = (struct draft_entry){text, reader->line};
-    return true;
+    return !pasted || draft_fail(draft, "%s:%d: %s has a no-break space or curly quotes; retype them plain",
+                                 draft->file, reader->line, settings[index].key);
 }
 
 static int on_entry(void *context, const char *section, const char *key, const char *value) {

@@ -144,6 +144,8 @@ static const struct {
     {"namespace = a{b}", NULL, "namespace may not hold"},
     {"namespace = a*", NULL, "namespace may not hold"},
     {"namespace = a\tb", NULL, "no control characters"},
+    {"namespace =\u00a0a", NULL, "lockd.conf:1: namespace has a no-break space"},
+    {"namespace = \u201ca\u201d", NULL, "curly quotes"},
     {"max_locks = 0", NULL, "max_locks must be a whole number"},
     {"log_level = loud", NULL, "log_level must be"},
     {"admin_group = no-such-group", NULL, "admin_group names a group that does not exist"},
