@@ -10,6 +10,15 @@
 
 /* A subcommand gets its own name as argv[0], and returns the exit code. */
 int command_run(int argc, char **argv);
+int command_list(int argc, char **argv);
+int command_show(int argc, char **argv);
+int command_break(int argc, char **argv);
+int command_watch(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_status(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+int command_metrics(int argc, char **argv);
+int command_upgrade(int argc, char **argv);
 
 /* Ends each table of long options. A subcommand's own values are letters, or count up from CLI_OWN. */
 enum { CLI_SOCKET = 256, CLI_OWN };

@@ -17,6 +17,9 @@ struct command {
     const char *options; /* lines for its --help */
 };
 
+#define HELP_JSON "      --json             print JSON, for scripts\n"
+#define HELP_LOCAL "      --local            only this host's, without asking Redis\n"
+
 static const struct command commands[] = {
     {"run", command_run, "[OPTION]... NAME {[--] COMMAND [ARG]... | -c 'SHELL COMMAND'}",
      "run a command while holding a lock",
@@ -35,6 +38,21 @@ static const struct command commands[] = {
      "      --kill-after D     the time from TERM to KILL when stopping the job (5s)\n"
      "  -c, --command TEXT     run TEXT with $SHELL\n"
      "      --verbose          say what is happening\n"},
+    {"list", command_list, "[--json] [--local] [PREFIX]", "list the held locks of all hosts",
+     HELP_JSON HELP_LOCAL},
+    {"show", command_show, "[--json] NAME", "show a lock's holders and its queue", HELP_JSON},
+    {"break", command_break, "[--now] [--token T] NAME", "tell a lock's holders to stop",
+     "      --now              also free the lock at once, though they may still be at work\n"
+     "      --token T          only the holder with this token\n"},
+    {"watch", command_watch, "[--json] [PREFIX]", "follow this host's waits, grants, releases and losses",
+     HELP_JSON},
+    {"top", command_top, "[--local] [-d D] [PREFIX]", "view the most contended and the longest-held locks",
+     HELP_LOCAL "  -d, --interval D       the time between updates (1s)\n"},
+    {"status", command_status, "[--json]",
+     "show the daemon, its Redis and the fleet; fail unless it can grant locks", HELP_JSON},
+    {"doctor", command_doctor, "[--json]", "look for faults in the set-up, and suggest remedies", HELP_JSON},
+    {"metrics", command_metrics, "", "print the metrics for Prometheus", ""},
+    {"upgrade", command_upgrade, "", "run the installed lockd and reread its config, keeping every lock", ""},
 };
 
 #define COMMANDS_END (commands + sizeof commands / sizeof *commands)

@@ -1,0 +1,33 @@
+/* `lockctl break`: tells a lock's holders to stop. */
+#include "client/lockctl/report/ask.h"
+#include "client/lockctl/report/claims.h"
+#include "client/lockctl/report/format.h"
+
+struct breaking {
+    const struct request *request;
+    struct table table;
+};
+
+static bool add_line(void *context, const struct lockd_row *row) {
+    struct breaking *breaking = context;
+    const char *name = breaking->request->ask.names[0];
+    if (!row->last)
+        claims_of_one_add(&breaking->table, row);
+    else if (breaking->request->now)
+        print_line("Took %s from these holders, which may still be at work:", name);
+    else
+        print_line("Told these holders of %s to stop. It stays taken until they let go, for %s at most:",
+                   name, row_duration(row, "free_ms").text);
+    return true;
+}
+
+int command_break(int argc, char **argv) {
+    static const struct option options[] = {{"now", no_argument, NULL, ASK_NOW},
+                                            {"token", required_argument, NULL, ASK_TOKEN},
+                                            CLI_COMMON_OPTIONS};
+    struct question question = question_read(VERB_BREAK, argc, argv, options);
+    struct breaking breaking = {&question.request, claims_of_one()};
+    int code = question_ask(&question, add_line, &breaking);
+    table_flush(&breaking.table, stdout);
+    return code;
+}

@@ -1,0 +1,78 @@
+/* Tables of holders and waiters. */
+#include "client/lockctl/report/claims.h"
+
+#include "client/lockctl/report/format.h"
+
+/* Empty for the 0 that stands for "unknown". */
+static const char *row_nonzero(const struct lockd_row *row, const char *key) {
+    return row_number(row, key) ? row_text(row, key) : "";
+}
+
+static const char *row_state(const struct lockd_row *row) {
+    return row_number(row, "lost") ? "stopping" : row_text(row, "state");
+}
+
+/* The note, or what there is to say of a row that has no client of its own. */
+static const char *row_note(const struct lockd_row *row, struct phrase *room) {
+    if (row_number(row, "count") > 1)
+        snprintf(room->text, sizeof room->text, "(%s clients)", row_text(row, "count"));
+    else if (row_is(row, "state", "kept"))
+        snprintf(room->text, sizeof room->text, "(free in %.32s)", row_duration(row, "expires_ms").text);
+    else
+        return row_text(row, "note");
+    return room->text;
+}
+
+struct table claims_of_many(void) {
+    static const struct column columns[] = {
+        {.title = "NAME"},
+        {.title = "MODE"},
+        {.title = "STATE", .optional = true},
+        {.title = "HOST"},
+        {.title = "PID", .right = true},
+        {.title = "USER"},
+        {.title = "COMMAND"},
+        {.title = "HELD", .right = true},
+        {.title = "WAITERS", .right = true},
+        {.title = "NOTE", .optional = true},
+        {0},
+    };
+    return (struct table){.columns = columns};
+}
+
+void claims_of_many_add(struct table *table, const struct lockd_row *row) {
+    struct phrase note, mode = row_mode(row), held = row_duration(row, "held_ms");
+    bool plain = row_is(row, "state", "holding") && !row_number(row, "lost");
+    table_add(table, (const char *const[]){row_text(row, "name"), mode.text, plain ? "" : row_state(row),
+                                           row_text(row, "host"), row_nonzero(row, "pid"),
+                                           row_text(row, "user"), row_text(row, "command"), held.text,
+                                           row_text(row, "waiters"), row_note(row, &note)});
+}
+
+struct table claims_of_one(void) {
+    static const struct column columns[] = {
+        {.title = "STATE"},
+        {.title = "MODE"},
+        {.title = "HOST"},
+        {.title = "PID", .right = true},
+        {.title = "USER"},
+        {.title = "COMMAND"},
+        {.title = "FOR", .right = true},
+        {.title = "TOKEN", .optional = true},
+        {.title = "EXPIRES", .right = true, .optional = true},
+        {.title = "OWNER", .optional = true},
+        {.title = "NOTE", .optional = true},
+        {0},
+    };
+    return (struct table){.columns = columns};
+}
+
+void claims_of_one_add(struct table *table, const struct lockd_row *row) {
+    bool waiting = row_is(row, "state", "waiting");
+    struct phrase note, mode = row_mode(row), age = row_duration(row, waiting ? "waited_ms" : "held_ms");
+    struct phrase expires = row_duration(row, "expires_ms");
+    table_add(table, (const char *const[]){
+                         row_state(row), mode.text, row_text(row, "host"), row_nonzero(row, "pid"),
+                         row_text(row, "user"), row_text(row, "command"), age.text, row_nonzero(row, "token"),
+                         waiting ? "" : expires.text, row_text(row, "owner"), row_note(row, &note)});
+}

@@ -1,0 +1,99 @@
+/* `lockctl status`: this daemon, its Redis and the fleet. */
+#include "client/lockctl/report/ask.h"
+#include "client/lockctl/report/format.h"
+#include "client/lockctl/report/json.h"
+#include "client/lockctl/report/table.h"
+
+#include <stdlib.h>
+
+struct report {
+    bool ready;
+    struct table nodes, fleet;
+    json_t *lists; /* NULL for people */
+};
+
+static const struct column node_columns[] = {{.title = "REDIS NODE"}, {.title = "STATE"}, {0}};
+
+static const struct column fleet_columns[] = {
+    {.title = "HOST"},
+    {.title = "PID", .right = true},
+    {.title = "VERSION"},
+    {.title = "UP", .right = true},
+    {.title = "LEASE", .right = true},
+    {.title = "CLIENTS", .right = true},
+    {.title = "HOLDERS", .right = true},
+    {.title = "WAITERS", .right = true},
+    {.title = "STATE"},
+    {0},
+};
+
+static void daemon_add(struct table *fleet, const struct lockd_row *row) {
+    struct phrase up = row_duration(row, "uptime_ms"), lease = row_duration(row, "lease_ms");
+    const char *state = row_number(row, "ready") ? "ready" : row_text(row, "trouble");
+    table_add(fleet,
+              (const char *const[]){row_text(row, "host"), row_text(row, "pid"), row_text(row, "version"),
+                                    up.text, lease.text, row_text(row, "connections"),
+                                    row_text(row, "holders"), row_text(row, "waiters"), state});
+}
+
+static void summary_print(struct report *report, const struct lockd_row *row) {
+    print_line("lockd %s on %s: %s%s", row_text(row, "version"), row_text(row, "host"),
+               report->ready ? "ready" : "cannot grant locks: ", row_text(row, "trouble"));
+    print_line("Redis      %s (%s)", row_text(row, "redis"), row_text(row, "topology"));
+    print_line("Namespace  %s", row_text(row, "namespace"));
+    if (row_number(row, "grace_ms"))
+        print_line("Grace      %s left", row_duration(row, "grace_ms").text);
+    if (report->nodes.count)
+        putchar('\n');
+    table_flush(&report->nodes, stdout);
+    putchar('\n');
+    table_sort(&report->fleet);
+    table_flush(&report->fleet, stdout);
+    if (*row_text(row, "fleet_trouble"))
+        print_line("Other daemons may be missing: %s", row_text(row, "fleet_trouble"));
+}
+
+static bool add_line(void *context, const struct lockd_row *row) {
+    struct report *report = context;
+    const char *trouble = row_text(row, "trouble");
+    if (row->last) {
+        report->ready = row_number(row, "ready");
+        summary_print(report, row);
+    } else if (row_is(row, "item", "daemon")) {
+        daemon_add(&report->fleet, row);
+    } else if (row_is(row, "item", "node")) {
+        table_add(&report->nodes,
+                  (const char *const[]){row_text(row, "address"), *trouble ? trouble : "connected"});
+    }
+    return true;
+}
+
+static bool add_member(void *context, const struct lockd_row *row) {
+    struct report *report = context;
+    json_t *object = row_to_json(row);
+    json_object_del(object, "item");
+    if (row->last) {
+        report->ready = row_number(row, "ready");
+        json_object_update(object, report->lists);
+        print_json(object, true, "\n");
+    } else if (row_is(row, "item", "daemon") || row_is(row, "item", "node")) {
+        json_array_append_new(json_object_get(report->lists, row_is(row, "item", "node") ? "nodes" : "fleet"),
+                              object);
+    } else {
+        json_decref(object);
+    }
+    return true;
+}
+
+int command_status(int argc, char **argv) {
+    static const struct option options[] = {ASK_OPTION_JSON, CLI_COMMON_OPTIONS};
+    struct question question = question_read(VERB_STATUS, argc, argv, options);
+    struct report report = {.nodes.columns = node_columns, .fleet.columns = fleet_columns};
+    if (question.json)
+        report.lists = allocated(json_pack("{s:[],s:[]}", "nodes", "fleet"));
+    int code = question_ask(&question, question.json ? add_member : add_line, &report);
+    table_flush(&report.nodes, stdout);
+    table_flush(&report.fleet, stdout);
+    json_decref(report.lists);
+    return code == EXIT_SUCCESS && !report.ready ? EX_UNAVAILABLE : code;
+}

@@ -1,0 +1,154 @@
+/* `lockctl top`: a live view of the most contended and the longest-held locks. */
+#include "client/lockctl/report/ask.h"
+#include "client/lockctl/report/claims.h"
+#include "client/lockctl/report/format.h"
+#include "client/lockctl/report/screen.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    PLACES_SHOWN_MAX = 100,
+    PLACES_PRINTED = 10, /* when there is no screen to fill */
+    OTHER_LINES = 8,     /* of a frame: the summary, headings, titles and the cursor's line */
+    REST_FACTOR = 4,     /* between listings, so that watching a large fleet does not keep Redis busy */
+};
+
+/* The rows with the highest `key`, highest first. */
+struct ranking {
+    const char *key;
+    size_t count;
+    struct lockd_row *rows[PLACES_SHOWN_MAX + 1];
+};
+
+struct frame {
+    struct ranking contended, longest;
+    uint64_t locks, holders, waiters;
+    char name[NAME_SIZE_MAX + 1]; /* of the latest row: a lock's rows come together */
+};
+
+static struct lockd_row *row_copy(const struct lockd_row *row) {
+    size_t size = sizeof *row + row->field_count * sizeof *row->fields;
+    for (size_t i = 0; i < row->field_count; i++)
+        size += strlen(row->fields[i].key) + strlen(row->fields[i].value) + 2;
+    struct lockd_row *copy = allocated(malloc(size));
+    struct lockd_field *fields = (struct lockd_field *)(copy + 1);
+    char *text = (char *)(fields + row->field_count);
+    for (size_t i = 0; i < row->field_count; i++) {
+        fields[i].key = text;
+        text = stpcpy(text, row->fields[i].key) + 1;
+        fields[i].value = text;
+        text = stpcpy(text, row->fields[i].value) + 1;
+    }
+    *copy = (struct lockd_row){.field_count = row->field_count, .fields = fields};
+    return copy;
+}
+
+static void ranking_add(struct ranking *ranking, const struct lockd_row *row) {
+    uint64_t score = row_number(row, ranking->key);
+    size_t place = ranking->count;
+    for (; place && row_number(ranking->rows[place - 1], ranking->key) < score; place--)
+        ranking->rows[place] = ranking->rows[place - 1];
+    if (place == PLACES_SHOWN_MAX)
+        return;
+    ranking->rows[place] = row_copy(row);
+    if (ranking->count == PLACES_SHOWN_MAX)
+        free(ranking->rows[PLACES_SHOWN_MAX]);
+    else
+        ranking->count++;
+}
+
+static void ranking_free(struct ranking *ranking) {
+    while (ranking->count)
+        free(ranking->rows[--ranking->count]);
+}
+
+static void ranking_print(const struct ranking *ranking, const char *heading, size_t places, size_t width) {
+    struct table table = claims_of_many();
+    table.line_width = width;
+    for (size_t i = 0; i < ranking->count && i < places; i++)
+        claims_of_many_add(&table, ranking->rows[i]);
+    printf("\n%s%s\n", heading, table.count ? "" : ": none");
+    table_flush(&table, stdout);
+}
+
+static bool on_row(void *context, const struct lockd_row *row) {
+    struct frame *frame = context;
+    if (row->last) {
+        frame->holders = row_number(row, "holders");
+        return true;
+    }
+    if (row_is(row, "name", frame->name))
+        return true;
+    snprintf(frame->name, sizeof frame->name, "%s", row_text(row, "name"));
+    frame->locks++;
+    frame->waiters += row_number(row, "waiters");
+    if (row_number(row, "waiters"))
+        ranking_add(&frame->contended, row);
+    if (row_is(row, "state", "holding"))
+        ranking_add(&frame->longest, row);
+    return true;
+}
+
+static void frame_print(const struct frame *frame, bool live) {
+    struct screen_size size =
+        live ? screen_size() : (struct screen_size){0, 2 * PLACES_PRINTED + OTHER_LINES};
+    size_t places = size.lines > OTHER_LINES + 2 ? size.lines - OTHER_LINES : 2;
+    size_t contended = frame->contended.count < places / 2 ? frame->contended.count : places / 2;
+    char clock[16];
+    struct tm local;
+    strftime(clock, sizeof clock, "%T", localtime_r(&(time_t){time(NULL)}, &local));
+    printf("%s  locks: %" PRIu64 "  holders: %" PRIu64 "  waiters: %" PRIu64 "%s\n", clock, frame->locks,
+           frame->holders, frame->waiters, live ? "  (q quits)" : "");
+    ranking_print(&frame->contended, "Most contended", contended, size.columns);
+    ranking_print(&frame->longest, "Longest held", live ? places - contended : PLACES_PRINTED, size.columns);
+}
+
+/* A live view outlasts trouble with Redis, and shows it in place of the locks. */
+static enum lockd_status frame_show(const struct question *question, bool live, usec *took) {
+    struct frame frame = {.contended.key = "waiters", .longest.key = "held_ms"};
+    struct timespec start, end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    enum lockd_status status = question_send(question, cli_connect(), on_row, &frame);
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    *took = (end.tv_sec - start.tv_sec) * SEC + (end.tv_nsec - start.tv_nsec) / 1000;
+    if (live)
+        screen_clear();
+    if (status == LOCKD_OK) {
+        frame_print(&frame, live);
+    } else if (live && (status == LOCKD_UNAVAILABLE || status == LOCKD_LIMIT)) {
+        print_line("%s", lockd_error());
+        status = LOCKD_OK;
+    }
+    ranking_free(&frame.contended);
+    ranking_free(&frame.longest);
+    return status;
+}
+
+int command_top(int argc, char **argv) {
+    static const struct option options[] = {
+        ASK_OPTION_LOCAL, {"interval", required_argument, NULL, 'd'}, CLI_COMMON_OPTIONS};
+    struct question question = {0};
+    request_init(&question.request, VERB_LIST);
+    usec interval = SEC, took;
+    for (int option; (option = cli_option(argc, argv, "d:", options)) != -1;) {
+        if (option == ASK_LOCAL)
+            question.request.local = true;
+        else if ((interval = cli_duration("--interval", optarg)) < 100 * MSEC)
+            cli_usage_error("--interval needs 100ms or more");
+    }
+    question_read_subject(&question, argc, argv);
+
+    cli_connect();
+    bool live = screen_open();
+    enum lockd_status status;
+    do
+        status = frame_show(&question, live, &took);
+    while (status == LOCKD_OK && live &&
+           screen_wait(REST_FACTOR * took > interval ? REST_FACTOR * took : interval));
+    fflush(stdout);
+    screen_close();
+    return status == LOCKD_OK ? EXIT_SUCCESS : cli_fail(status);
+}
