@@ -49,6 +49,11 @@ void relay_delay(struct relay *relay, usec one_way) {
     apply(relay, ACTION_NONE);
 }
 
+void relay_single_out(struct relay *relay, const char *greeting) {
+    snprintf(relay->state->rules.singled_out, sizeof relay->state->rules.singled_out, "%s", greeting);
+    apply(relay, ACTION_NONE);
+}
+
 void relay_cut(struct relay *relay) {
     apply(relay, ACTION_CUT);
 }
@@ -91,6 +96,7 @@ void relay_heal(struct relay *relay) {
     struct relay_rules *rules = &relay->state->rules;
     rules->refusing = rules->drop_reply = false;
     rules->held = rules->held_from_part = 0;
+    rules->singled_out[0] = '\0';
     apply(relay, ACTION_HEAL);
 }
 

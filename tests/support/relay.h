@@ -26,6 +26,10 @@ void relay_retarget(struct relay *relay, int target_port);
 /* Each way, so a round trip grows by twice this. */
 void relay_delay(struct relay *relay, usec one_way);
 
+/* Until healed, cuts, holds and forgetting touch only links with `greeting` among their first bytes, such
+ * as the password of one daemon. */
+void relay_single_out(struct relay *relay, const char *greeting);
+
 /* Resets every link, losing what is on the way. New links work. */
 void relay_cut(struct relay *relay);
 /* Cuts, and refuses new links until healed. */

@@ -29,7 +29,6 @@ struct flow {
     struct link *link;
     int direction, from, to;
     bool finished;
-    size_t bytes_read;
     STAILQ_HEAD(, chunk) chunks;
 };
 
@@ -37,7 +36,9 @@ struct link {
     LIST_ENTRY(link) entry;
     struct flow flows[2];
     int held;
-    bool is_peer, forgotten, drops_reply, broken;
+    bool forgotten, drops_reply, broken;
+    size_t greeting_size;
+    char greeting[GREETING_SIZE];
 };
 
 struct loop {
@@ -103,9 +104,9 @@ static bool contains(const char *bytes, size_t size, const char *part) {
 
 static void inspect_request(struct loop *loop, struct flow *flow, const char *bytes, size_t size) {
     struct link *link = flow->link;
-    if (flow->bytes_read < GREETING_SIZE &&
-        (contains(bytes, size, "\nREPLCONF\r") || contains(bytes, size, "\nsentinel-")))
-        link->is_peer = true;
+    size_t room = GREETING_SIZE - link->greeting_size, kept = size < room ? size : room;
+    memcpy(link->greeting + link->greeting_size, bytes, kept);
+    link->greeting_size += kept;
     if (!contains(bytes, size, loop->rules.part))
         return;
     link->held |= loop->rules.held_from_part;
@@ -126,7 +127,6 @@ static void flow_read(struct loop *loop, struct flow *flow) {
         inspect_request(loop, flow, bytes, size);
     else if (flow->link->drops_reply)
         flow->link->broken = true;
-    flow->bytes_read += size;
     loop->state->bytes[flow->direction == RELAY_REPLIES] += (int64_t)size;
     if (flow->link->forgotten)
         return;
@@ -136,11 +136,20 @@ static void flow_read(struct loop *loop, struct flow *flow) {
     STAILQ_INSERT_TAIL(&flow->chunks, chunk, entry);
 }
 
+static bool greeted_with(const struct link *link, const char *part) {
+    return contains(link->greeting, link->greeting_size, part);
+}
+
+static bool link_targeted(const struct loop *loop, const struct link *link) {
+    if (loop->rules.held & RELAY_PEERS_ONLY)
+        return greeted_with(link, "\nREPLCONF\r") || greeted_with(link, "\nsentinel-");
+    return !loop->rules.singled_out[0] || greeted_with(link, loop->rules.singled_out);
+}
+
 static bool flow_stalled(const struct loop *loop, const struct flow *flow) {
     const struct link *link = flow->link;
-    bool spared = (loop->rules.held & RELAY_PEERS_ONLY) && !link->is_peer;
-    return link->broken || link->forgotten ||
-           (flow->direction & (link->held | (spared ? 0 : loop->rules.held)));
+    return link->broken || link->forgotten || (flow->direction & link->held) ||
+           ((flow->direction & loop->rules.held) && link_targeted(loop, link));
 }
 
 /* Sends what is due, and returns when there will be more. */
@@ -197,8 +206,8 @@ static void obey(struct loop *loop) {
     }
     struct link *link;
     LIST_FOREACH (link, &loop->links, entry) {
-        link->broken |= action == ACTION_CUT;
-        link->forgotten |= action == ACTION_FORGET;
+        link->broken |= action == ACTION_CUT && link_targeted(loop, link);
+        link->forgotten |= action == ACTION_FORGET && link_targeted(loop, link);
         link->held = action == ACTION_HEAL ? 0 : link->held;
     }
     deliver_all(loop);

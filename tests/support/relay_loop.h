@@ -11,7 +11,7 @@ struct relay_rules {
     usec delay;
     bool refusing;
     int held;
-    char part[256];
+    char part[256], singled_out[64];
     int held_from_part;
     bool drop_reply;
 };
