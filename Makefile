@@ -41,7 +41,7 @@ TESTS := $(addprefix $(OUT)/,$(if $T,$(filter $(foreach name,$T,%/$(name) %/$(na
 PROGRAMS := $(if $(wildcard daemon/main.c),$(OUT)/lockd) $(if $(wildcard client/lockctl/main.c),$(OUT)/lockctl)
 STATIC := $(if $(LIBRARY),$(OUT)/liblockd.a)
 
-.PHONY: all clean libraries test run-tests demo bench torture fuzz test-install test-systemd lint lint-all \
+.PHONY: all clean libraries test run-tests demo bench torture soak fuzz test-install test-systemd lint lint-all \
 	format install uninstall deb
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -148,6 +148,9 @@ demo bench torture:
 	@.ci/packages build run
 	+@$(SUBMAKE) $(OUT)/$@
 	@$(WITH_PROGRAMS) $(OUT)/$@ $(ARGS)
+
+soak:
+	@$(MAKE) torture ARGS='--soak 1200 $(ARGS)'
 
 test-install: all
 	+@tests/install.sh

@@ -1,0 +1,71 @@
+/* What the clients of a torture run saw, and the checker that judges it.
+ *
+ * The checker knows only the promises. All times are on one machine's clock, and each is taken on the side
+ * that favours lockd, so that a slow client cannot cause a finding. */
+#ifndef LOCKD_TESTS_HISTORY_H
+#define LOCKD_TESTS_HISTORY_H
+
+#include "proto/terms.h"
+
+#include <stdbool.h>
+
+/* One grant of one name. A moment that has not come is NEVER. */
+struct hold {
+    usec asked;      /* before the request was sent */
+    usec granted;    /* after the grant was read; 0 if the record was never finished */
+    usec deadline;   /* the latest safe deadline that was promised */
+    usec released;   /* before UNLOCK was sent, the connection closed, or the client killed */
+    usec downgraded; /* before DOWNGRADE was sent */
+    usec told;       /* after LOST, or the end of the connection, was read */
+    usec kept_until; /* what keep= asked for, or 0 */
+    usec silence;    /* the longest that the client went without hearing from its daemon */
+    int64_t token;
+    int32_t name;
+    uint8_t client, host;
+    uint8_t mode, limit;
+    bool fixed; /* it has a fixed lease */
+};
+
+/* A time without faults, in which every host must grant a lock. */
+struct calm {
+    usec from, to;
+};
+
+struct history {
+    struct hold *holds;
+    size_t hold_count;
+    const struct calm *calms;
+    size_t calm_count;
+    int hosts;
+    usec lease;
+};
+
+enum violation {
+    VIOLATION_OVERLAP,
+    VIOLATION_LIMIT,
+    VIOLATION_TOKEN,
+    VIOLATION_NOTICE,
+    VIOLATION_PROGRESS,
+    VIOLATIONS
+};
+
+/* The first violation of its kind that was found. */
+struct finding {
+    size_t count;
+    usec at;
+    const struct hold *hold, *other; /* either may be NULL */
+    int host;
+};
+
+struct verdict {
+    struct finding findings[VIOLATIONS];
+    size_t grants, violations;
+    size_t timely_notices; /* losses that were told ahead of their deadline */
+};
+
+extern const char *const violation_names[VIOLATIONS];
+
+/* Sorts the holds. The calms must be in order. */
+struct verdict history_check(struct history *history);
+
+#endif

@@ -1,0 +1,167 @@
+/* The torture run: a seeded schedule of faults, then the checker's verdict on what the clients saw. */
+#include "tests/torture/fault.h"
+#include "tests/torture/runs.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define PROGRESS_EVERY (30 * SEC)
+#define EXCERPT_SPAN (6 * SEC)
+
+struct run {
+    const struct options *options;
+    struct world *world;
+    const char *label;
+    struct dice dice;
+    usec began, slowest_recovery;
+    struct incident *incidents;
+    int incident_count;
+    struct calm *calms;
+    size_t calm_count;
+};
+
+static double run_seconds(const struct run *run, usec moment) {
+    return (double)(moment - run->began) / SEC;
+}
+
+/* NULL if no fault of this table is wanted. */
+static const struct fault *draw_fault(struct run *run, const struct fault *table) {
+    const struct fault *drawn = NULL;
+    for (int seen = 0; table->name; table++)
+        if ((table->shapes & 1 << run->world->shape) && strstr(table->name, run->options->only) &&
+            dice_one_in(&run->dice, ++seen))
+            drawn = table;
+    return drawn;
+}
+
+/* Each incident has dice of its own, so that what it finds cannot change the schedule. */
+static void add_incident(struct run *run, const struct fault *fault) {
+    struct incident *incident = &run->incidents[run->incident_count++];
+    *incident = (struct incident){.world = run->world,
+                                  .fault = fault,
+                                  .dice = dice_new((uint64_t)dice_below(&run->dice, INT32_MAX), 0),
+                                  .host = dice_below(&run->dice, HOSTS),
+                                  .ended = NEVER};
+    incident->node = redis_faults_pick_primary(run->world, &incident->dice);
+}
+
+static void print_incident(const struct run *run, const struct incident *incident) {
+    printf("%s: %9.3f to %.3f  %s (host%d, port %d)\n", run->label, run_seconds(run, incident->began),
+           run_seconds(run, incident->ended), incident->fault->name, incident->host + 1,
+           incident->node->port);
+}
+
+/* A fault of a host, one of Redis, or the second inside the first. */
+static void play_episode(struct run *run) {
+    const struct fault *of_host = draw_fault(run, host_faults), *of_redis = draw_fault(run, redis_faults);
+    if (!of_host && !of_redis)
+        rig_fail("no fault on this topology is called \"%s\"", run->options->only);
+    int first = run->incident_count, choice = dice_below(&run->dice, 5);
+    if (of_host && (choice != 0 || !of_redis))
+        add_incident(run, of_host);
+    if (of_redis && (choice <= 2 || !of_host))
+        add_incident(run, of_redis);
+
+    for (int i = first; i < run->incident_count; i++) {
+        struct incident *incident = &run->incidents[i];
+        incident->began = rig_now();
+        incident->fault->begin(incident);
+        rig_sleep(dice_below(&run->dice, 50 * MSEC));
+    }
+    for (int i = run->incident_count; i-- > first;) {
+        struct incident *incident = &run->incidents[i];
+        rig_sleep_until(incident->began + dice_below(&run->dice, incident->fault->longest));
+        if (incident->fault->end)
+            incident->fault->end(incident);
+        incident->ended = rig_now();
+        if (run->options->verbose)
+            print_incident(run, incident);
+    }
+}
+
+/* Returns whether every host grants again. */
+static bool calm_down(struct run *run) {
+    redis_faults_await_recovery(run->world);
+    struct calm *calm = &run->calms[run->calm_count++];
+    calm->from = rig_now();
+    bool granting = world_await_grants(run->world);
+    usec recovery = rig_now() - calm->from;
+    run->slowest_recovery = recovery > run->slowest_recovery ? recovery : run->slowest_recovery;
+    rig_sleep(dice_below(&run->dice, 300 * MSEC));
+    calm->to = rig_now();
+    world_expect_alive(run->world);
+    return granting;
+}
+
+static const char *format_moment(const struct run *run, usec moment) {
+    return moment == NEVER || !moment ? "-" : text("%.6f", run_seconds(run, moment));
+}
+
+static void print_hold(const struct run *run, const struct hold *hold) {
+    static const char *const modes[] = {"exclusive", "shared", "semaphore"};
+    printf("%s: n%d %s%s, token %lld, client %d on host%d: asked %s granted %s deadline %s downgraded %s "
+           "told %s released %s kept %s\n",
+           run->label, hold->name, modes[hold->mode], hold->fixed ? " (fixed lease)" : "",
+           (long long)hold->token, hold->client, hold->host + 1, format_moment(run, hold->asked),
+           format_moment(run, hold->granted), format_moment(run, hold->deadline),
+           format_moment(run, hold->downgraded), format_moment(run, hold->told),
+           format_moment(run, hold->released), format_moment(run, hold->kept_until));
+}
+
+static void print_finding(const struct run *run, enum violation violation, const struct finding *finding) {
+    printf("%s: VIOLATION, %zu times: %s. One at %.3f s:\n", run->label, finding->count,
+           violation_names[violation], run_seconds(run, finding->at));
+    if (finding->other)
+        print_hold(run, finding->other);
+    if (finding->hold)
+        print_hold(run, finding->hold);
+    else
+        printf("%s: host%d says: %s\n", run->label, finding->host + 1,
+               host_status(run->world->hosts[finding->host]));
+    for (const struct incident *incident = run->incidents; incident < run->incidents + run->incident_count;
+         incident++)
+        if (incident->began <= finding->at && incident->ended > finding->at - EXCERPT_SPAN)
+            print_incident(run, incident);
+}
+
+static bool judge(struct run *run) {
+    struct ledger *ledger = run->world->ledger;
+    for (int i = 0; i < CLIENTS; i++)
+        world_kill_client(run->world, i);
+    struct history history = {ledger->holds, ledger->hold_count, run->calms, run->calm_count, HOSTS, LEASE};
+    struct verdict verdict = history_check(&history);
+    for (enum violation violation = 0; violation < VIOLATIONS; violation++)
+        if (verdict.findings[violation].count)
+            print_finding(run, violation, &verdict.findings[violation]);
+    printf("%s: %d faults, %zu grants, %zu losses told in time, slowest recovery %.1f s, %zu violations "
+           "(%.0f s)\n",
+           run->label, run->incident_count, verdict.grants, verdict.timely_notices,
+           (double)run->slowest_recovery / SEC, verdict.violations, run_seconds(run, rig_now()));
+    return verdict.violations == 0;
+}
+
+bool torture_run(enum shape shape, const struct options *options) {
+    size_t room = (size_t)options->faults + 1;
+    struct run run = {.options = options,
+                      .world = world_start(shape, options->seed, false),
+                      .label = shape_names[shape],
+                      .dice = dice_new(options->seed, shape),
+                      .began = rig_now(),
+                      .incidents = rig_alloc(room * sizeof *run.incidents),
+                      .calms = rig_alloc(room * sizeof *run.calms)};
+    bool granting = calm_down(&run);
+    for (usec report_at = run.began + PROGRESS_EVERY; granting && run.incident_count < options->faults;) {
+        play_episode(&run);
+        granting = calm_down(&run);
+        if (rig_now() > report_at) {
+            report_at += PROGRESS_EVERY;
+            printf("%s: %d of %d faults, %zu grants so far\n", run.label, run.incident_count, options->faults,
+                   (size_t)run.world->ledger->hold_count);
+        }
+    }
+    /* On a slow machine the faults may be over first. */
+    while (granting && run.world->ledger->hold_count < options->grants)
+        if (!world_await_grants(run.world))
+            rig_fail("grants stopped, though no fault was going on");
+    return judge(&run);
+}
