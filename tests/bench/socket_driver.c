@@ -35,7 +35,7 @@ static bool read_replies(struct talk *talk, int count, int64_t *token) {
         if (strncmp(reply, "OK", 2) != 0)
             rig_fail("the daemon answered \"%s\"", line);
         if (token && (reply == line || !strncmp(line, "@0 ", 3)))
-            *token = line_number(reply, "token");
+            *token = line_integer(reply, "token");
     }
     return true;
 }

@@ -42,7 +42,7 @@ START_TEST(holders_of_every_kind_survive_a_loss_of_data) {
         grant_expect_kept(i ? fleet.b : fleet.a, "s", places[i]);
     }
     talk_ask(fleet.a, "UNLOCK w", "OK");
-    ck_assert_int_gt(line_number(talk_expect(rival, "@w OK"), "token"), writer.token);
+    ck_assert_int_gt(line_integer(talk_expect(rival, "@w OK"), "token"), writer.token);
 }
 END_TEST
 
@@ -63,7 +63,7 @@ START_TEST(grace_lasts_for_the_longest_lease_and_says_so) {
     struct host *patient = host_start(fleet.redis->url, "--lease", "1h");
     talk_ask(talk_open(patient->socket), "LOCK x", "OK");
     redis_restart_empty(fleet.redis);
-    WAIT_UNTIL(line_number(host_status(fleet.host_b), "grace_ms") > 3500 * 1000);
+    WAIT_UNTIL(line_integer(host_status(fleet.host_b), "grace_ms") > 3500 * 1000);
     ck_assert(line_matches(host_status(fleet.host_b), "OK ready=0 trouble=*grace*"));
     talk_ask(fleet.b, "TRY y", "ERR unavailable *grace*");
     talk_ask(fleet.b, "LOCK y wait=100ms", "ERR unavailable *grace*");

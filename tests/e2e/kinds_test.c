@@ -86,7 +86,7 @@ START_TEST(stepping_down_lets_waiting_readers_in) {
     fleet_enqueue(&fleet, fleet.b, "x", "mode=shared wait=8s");
     talk_send(neighbour, "LOCK x mode=shared wait=8s");
     talk_ask(fleet.a, "DOWNGRADE x", "OK");
-    ck_assert_int_gt(line_number(talk_expect(fleet.b, "OK"), "token"), grant.token);
+    ck_assert_int_gt(line_integer(talk_expect(fleet.b, "OK"), "token"), grant.token);
     talk_expect(neighbour, "OK");
     grant_expect_kept(fleet.a, "x", grant);
 }
@@ -218,7 +218,7 @@ END_TEST
 
 START_TEST(kept_name_outlives_its_daemon_but_promises_no_more_validity) {
     struct fleet fleet = fleet_start("--lease", "1s");
-    ck_assert_int_le(line_number(talk_ask(fleet.a, "LOCK x keep=1h", "OK"), "valid_ms"), 1000);
+    ck_assert_int_le(line_integer(talk_ask(fleet.a, "LOCK x keep=1h", "OK"), "valid_ms"), 1000);
     host_signal(fleet.host_a, SIGKILL);
     talk_ask(fleet.b, "LOCK x wait=1.3s", "BUSY");
 }

@@ -57,7 +57,7 @@ START_TEST(pipelined_retakes_have_rising_tokens_and_spare_redis) {
     for (int i = 0; i < BURSTS * CYCLES; i++) {
         if (i % CYCLES == 0)
             talk_send(fleet.a, "%s", burst);
-        int64_t token = line_number(talk_expect(fleet.a, "OK count=1"), "token");
+        int64_t token = line_integer(talk_expect(fleet.a, "OK count=1"), "token");
         ck_assert_int_gt(token, last);
         last = token;
         talk_expect(fleet.a, "OK count=0");

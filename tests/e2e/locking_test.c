@@ -38,7 +38,7 @@ START_TEST(held_lock_keeps_others_out_until_released) {
     talk_send(rival, "LOCK x");
     talk_expect_silence(rival, 100 * MSEC);
     talk_ask(fleet.a, "UNLOCK x", "OK count=0");
-    ck_assert_int_gt(line_number(talk_expect(rival, "OK count=1"), "token"), first.token);
+    ck_assert_int_gt(line_integer(talk_expect(rival, "OK count=1"), "token"), first.token);
     talk_ask(fleet.a, "UNLOCK x", "ERR not-held");
     talk_ask(fleet.a, "TRY x", "BUSY");
 }
@@ -183,7 +183,7 @@ START_TEST(fixed_lease_ends_by_itself_and_is_lost_until_unlocked) {
     usec sent = rig_now();
     const char *reply = talk_ask(fleet.a, "LOCK x lease=700ms owner=t", "OK");
     struct grant grant = grant_parse(reply, sent);
-    ck_assert_int_le(line_number(reply, "valid_ms"), 700);
+    ck_assert_int_le(line_integer(reply, "valid_ms"), 700);
     talk_ask(fleet.a, "LOCK x owner=t", "OK count=2");
     talk_ask(rival, "LOCK x wait=10s", "OK");
     ck_assert_int_ge(rig_now(), grant.deadline);
@@ -223,7 +223,7 @@ START_TEST(odd_durations_are_honoured_or_refused) {
         }
     }
     usec sent = rig_now();
-    ck_assert_int_le(line_number(talk_ask(fleet.a, "LOCK x lease=0.5", "OK"), "valid_ms"), 500);
+    ck_assert_int_le(line_integer(talk_ask(fleet.a, "LOCK x lease=0.5", "OK"), "valid_ms"), 500);
     talk_expect(fleet.a, "* LOST x reason=expired");
     ck_assert_int_ge(rig_now() - sent, 490 * MSEC);
 }

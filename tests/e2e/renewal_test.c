@@ -38,11 +38,11 @@ START_TEST(holder_is_told_before_anyone_else_is_granted) {
     talk_send(fleet.b, "LOCK x");
     const char *granted = talk_expect(fleet.b, "OK");
     ck_assert_int_ge(rig_now(), grant.deadline);
-    ck_assert_int_gt(line_number(granted, "token"), grant.token);
+    ck_assert_int_gt(line_integer(granted, "token"), grant.token);
     const char *notice = talk_read(fleet.a, 0);
     ck_assert(notice && line_matches(notice, "* LOST x reason=unreachable"));
-    ck_assert_int_eq(line_number(notice, "token"), grant.token);
-    ck_assert_int_le(line_number(notice, "valid_ms"), 2000 / 6 + 1);
+    ck_assert_int_eq(line_integer(notice, "token"), grant.token);
+    ck_assert_int_le(line_integer(notice, "valid_ms"), 2000 / 6 + 1);
     talk_ask(fleet.a, "CHECK x", "ERR lost");
 }
 END_TEST
@@ -126,7 +126,7 @@ START_TEST(validity_after_a_long_wait_counts_from_the_winning_request) {
     talk_ask(fleet.a, "UNLOCK x", "OK");
     const char *reply = talk_expect(fleet.b, "OK");
     struct grant grant = grant_parse(reply, sent);
-    ck_assert_int_ge(line_number(reply, "waited_ms"), 2500);
+    ck_assert_int_ge(line_integer(reply, "waited_ms"), 2500);
     ck_assert_int_gt(grant.deadline, rig_now());
     host_signal(fleet.host_b, SIGKILL);
     talk_ask(fleet.a, "LOCK x", "OK");

@@ -41,8 +41,8 @@ void fleet_await_no_locks(const struct fleet *fleet) {
 }
 
 struct grant grant_parse(const char *reply, usec sent) {
-    return (struct grant){line_number(reply, "token"),
-                          sent + (line_number(reply, "waited_ms") + line_number(reply, "valid_ms")) * MSEC};
+    return (struct grant){line_integer(reply, "token"),
+                          sent + (line_integer(reply, "waited_ms") + line_integer(reply, "valid_ms")) * MSEC};
 }
 
 struct grant grant_ask(struct talk *talk, const char *request) {

@@ -104,7 +104,7 @@ const char *host_status(struct host *host) {
 }
 
 bool host_ready(struct host *host) {
-    return line_number(host_status(host), "ready") == 1;
+    return line_integer(host_status(host), "ready") == 1;
 }
 
 struct host *host_await_ready(struct host *host) {

@@ -176,7 +176,7 @@ const char *line_field(const char *line, const char *key) {
     return value ? text("%.*s", (int)strcspn(value, " "), value) : NULL;
 }
 
-int64_t line_number(const char *line, const char *key) {
+int64_t line_integer(const char *line, const char *key) {
     const char *value = find_value(line, key);
     if (!value || *value < '0' || *value > '9')
         rig_fail("no number for %s= in \"%s\"", key, line);

@@ -44,6 +44,6 @@ bool line_matches(const char *line, const char *pattern);
 /* The value of `key=`, still escaped, or NULL. */
 const char *line_field(const char *line, const char *key);
 /* The number that `key=` starts with, which must be there. */
-int64_t line_number(const char *line, const char *key);
+int64_t line_integer(const char *line, const char *key);
 
 #endif

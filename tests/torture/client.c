@@ -91,7 +91,7 @@ static void write_lock_request(char request[REQUEST_SIZE], const struct plan *pl
 }
 
 static usec safe_deadline(const char *reply, usec sent) {
-    return sent + (line_number(reply, "waited_ms") + line_number(reply, "valid_ms")) * MSEC;
+    return sent + (line_integer(reply, "waited_ms") + line_integer(reply, "valid_ms")) * MSEC;
 }
 
 static void record_grant(struct client *client, const struct plan *plan, const char *reply, usec asked) {
@@ -130,7 +130,7 @@ static void confirm(struct client *client, struct hold *hold, const char *verb, 
     const char *reply = ask(client, request, WORDS("ERR lost", "ERR unavailable"));
     if (!reply)
         return;
-    if (line_number(reply, "token") != hold->token)
+    if (line_integer(reply, "token") != hold->token)
         rig_fail("client %d held token %lld, but got \"%s\" for %s", client->index, (long long)hold->token,
                  reply, request);
     if (safe_deadline(reply, sent) > hold->deadline)
