@@ -136,7 +136,7 @@ static const char *node_id(struct redis *node) {
     return redis_do(node, "CLUSTER MYID");
 }
 
-static void add_slots(struct redis *node, int first, int end) {
+void cluster_add_slots(struct redis *node, int first, int end) {
     const char **argv = rig_alloc((size_t)(2 + end - first) * sizeof *argv);
     int count = 0;
     argv[count++] = "CLUSTER";
@@ -169,7 +169,7 @@ struct topology *cluster_start_with(struct topology_options options) {
     for (int i = 0; i < count; i++)
         redis_do(nodes[i], "CLUSTER SET-CONFIG-EPOCH %d", i + 1);
     for (int i = 0; i < primaries; i++)
-        add_slots(nodes[i], CLUSTER_SLOTS * i / primaries, CLUSTER_SLOTS * (i + 1) / primaries);
+        cluster_add_slots(nodes[i], CLUSTER_SLOTS * i / primaries, CLUSTER_SLOTS * (i + 1) / primaries);
     for (int i = 0; i < count; i++)
         for (int other = 0; other < i; other++)
             redis_do(nodes[i], "CLUSTER MEET 127.0.0.1 %d", nodes[other]->port);

@@ -39,6 +39,8 @@ struct redis *sentinel_failover(struct topology *topology);
 
 #define cluster_start(...) cluster_start_with((struct topology_options){__VA_ARGS__})
 struct topology *cluster_start_with(struct topology_options options);
+/* Gives a node the slots from `first` to just before `end`. */
+void cluster_add_slots(struct redis *node, int first, int end);
 int cluster_slot(struct topology *topology, const char *key);
 /* The first running primary that claims the slot, or NULL. */
 struct redis *cluster_owner(struct topology *topology, int slot);

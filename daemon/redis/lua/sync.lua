@@ -31,12 +31,11 @@ marker.mark = token + tokens_wanted - 1
 -- At maxmemory Redis refuses a script's first write if it may need memory, and no later one.
 local written, full = redis.pcall('SET', KEYS[1], marker_format(marker)), false
 if written.err then
-    if not find(written.err, 'OOM', 1, true) then
-        return written
+    full = find(written.err, 'OOM', 1, true) ~= nil
+    if full then
+        call('PERSIST', KEYS[1])
     end
-    full = true
-    call('PERSIST', KEYS[1])
-    call('SET', KEYS[1], marker_format(marker))
+    call('SET', KEYS[1], marker_format(marker)) -- raises any other error again, with its line
 end
 
 local grace = math.max(marker.grace_ends - now, 0)

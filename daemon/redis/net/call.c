@@ -26,7 +26,8 @@ struct call {
     unsigned slot;
     char *bytes; /* the command, formatted */
     size_t size;
-    const struct script *script; /* while the command names it by its digest */
+    const struct script *script; /* NULL for a plain command */
+    bool spelled_out;
     outcome_handler *handler;
     void *context;
 
@@ -82,7 +83,7 @@ static void call_spell_out(struct call *call) {
     memcpy(bytes + head_size, tail, tail_size);
     redisFreeCommand(call->bytes);
     call->bytes = bytes;
-    call->script = NULL;
+    call->spelled_out = true;
 }
 
 static void call_refused(struct call *call, const char *error) {
@@ -91,10 +92,12 @@ static void call_refused(struct call *call, const char *error) {
     char why[CAUSE_SIZE];
     char cause[CAUSE_SIZE];
     enum refusal refusal = refusal_explain(error, why, sizeof why);
+    if (call->script)
+        refusal_name_command(error, call->script->source, why, sizeof why);
     link_blame(node->link, why, cause);
     bool redirected = refusal == REFUSAL_MOVED || refusal == REFUSAL_ASK || refusal == REFUSAL_MIGRATING;
 
-    if (refusal == REFUSAL_NO_SCRIPT && call->script) {
+    if (refusal == REFUSAL_NO_SCRIPT && call->script && !call->spelled_out) {
         call_spell_out(call);
         if (call->asking || router_trust(router, call->slot, node))
             call_send(call, node, call->asking);

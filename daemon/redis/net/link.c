@@ -40,6 +40,7 @@ struct link {
     struct event *timer;
     usec timer_at, heard_at, up_at, backoff;
     bool excused; /* the present silence has had its one extension */
+    bool ever_heard;
     size_t first_address;
 
     char cause[CAUSE_SIZE], logged[CAUSE_SIZE];
@@ -178,6 +179,7 @@ static void on_received(void *context, const char *bytes, size_t size) {
     decoder_feed(link->decoder, bytes, size);
     while (stream_is_open(link->stream) && (reply = decoder_next(link->decoder, &error))) {
         link->heard_at = now;
+        link->ever_heard = true;
         link->excused = false;
         if (!link->hooks->message || !message_deliver(link, reply)) {
             if (STAILQ_EMPTY(&link->awaited))
@@ -214,6 +216,11 @@ static void trouble_log(struct link *link, usec now) {
 static void on_failed(void *context, const char *why) {
     struct link *link = context;
     usec now = clock_now();
+    char hinted[CAUSE_SIZE];
+    if (link->decoder && !link->ever_heard && !link->options->stream.tls && strcmp(why, STREAM_CLOSED) == 0) {
+        snprintf(hinted, sizeof hinted, "%s without a word (a TLS port needs rediss://)", why);
+        why = hinted;
+    }
     link_blame(link, why, link->cause);
     trouble_log(link, now);
     if (link->up && now >= link->up_at + STEADY_AFTER)

@@ -7,6 +7,8 @@
 #include <stdio.h>
 
 #define MIGRATING "the lock's slot is moving to another node"
+#define LACKS_COMMAND "the ACL lacks the command %.*s"
+#define NAMELESS_COMMAND "can't run this command"
 #define REPLICA "it has become a replica"
 
 /* The first match wins. A sign that starts with ^ must start the error, which it doesn't once a script has
@@ -50,8 +52,8 @@ static bool acl_explain(const char *error, char *why, size_t size) {
     const char *command = strstr(error, naming);
     if (command) {
         command += strlen(naming);
-        snprintf(why, size, "the ACL lacks the command %.*s", (int)strcspn(command, "'"), command);
-    } else if (strstr(error, "run this command")) {
+        snprintf(why, size, LACKS_COMMAND, (int)strcspn(command, "'"), command);
+    } else if (strstr(error, NAMELESS_COMMAND)) {
         snprintf(why, size, "the ACL lacks a command that lockd's scripts call (ACL LOG names it)");
     } else if (strstr(error, "channel")) {
         snprintf(why, size, "the ACL lacks a channel pattern (&) for lockd's channels");
@@ -77,6 +79,21 @@ enum refusal refusal_explain(const char *error, char *why, size_t size) {
         if (*at < ' ' || *at > '~')
             *at = '?';
     return REFUSAL_OTHER;
+}
+
+void refusal_name_command(const char *error, const char *script, char *why, size_t size) {
+    static const char place[] = "@user_script:";
+    static const char call[] = "call('";
+    const char *number = strstr(error, place);
+    if (!number || !strstr(error, NAMELESS_COMMAND))
+        return;
+    for (long line = strtol(number + strlen(place), NULL, 10); line > 1 && *script; script++)
+        line -= *script == '\n';
+    const char *command = memmem(script, strcspn(script, "\n"), call, strlen(call));
+    if (!command)
+        return;
+    command += strlen(call);
+    snprintf(why, size, LACKS_COMMAND, (int)strcspn(command, "'"), command);
 }
 
 const char *refusal_explain_login(const char *error) {

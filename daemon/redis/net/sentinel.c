@@ -23,6 +23,8 @@ static const redisReply *field_find(const redisReply *pairs, const char *name) {
 
 static void on_id(void *context, const redisReply *reply) {
     struct node *node = context;
+    if (reply && reply->type == REDIS_REPLY_ERROR && strstr(reply->str, "unknown command"))
+        link_drop(node->link, "it is no sentinel");
     if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
         return;
     snprintf(node->id, sizeof node->id, "%s", reply->str);

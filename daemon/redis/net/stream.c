@@ -73,7 +73,7 @@ static bool attempt_failed(struct stream *stream, ssize_t result) {
         return false;
     }
     bool closed = error == 0 || error == ECONNRESET || error == EPIPE;
-    snprintf(stream->why, sizeof stream->why, "%s%s", closed ? "it closed the connection" : strerror(error),
+    snprintf(stream->why, sizeof stream->why, "%s%s", closed ? STREAM_CLOSED : strerror(error),
              stream->stage == SECURING ? " in the TLS handshake" : "");
     return true;
 }

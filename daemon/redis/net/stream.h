@@ -10,6 +10,8 @@
 struct event_base;
 struct stream;
 
+#define STREAM_CLOSED "it closed the connection" /* one of the reasons for failing */
+
 struct stream_options {
     struct event_base *base;
     SSL_CTX *tls;         /* NULL for none */

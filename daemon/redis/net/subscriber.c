@@ -56,10 +56,13 @@ static void on_opened(void *context) {
     event_del(subscriber->retry);
     *subscriber->refusal = 0;
     subscriber->unanswered = subscriber->name_count;
-    for (size_t i = 0; i < subscriber->name_count; i++)
-        link_ask(subscriber->link,
-                 (const char *[]){i ? "PSUBSCRIBE" : "SUBSCRIBE", subscriber->names[i], NULL}, on_subscribed,
-                 subscriber);
+    for (size_t i = 0; i < subscriber->name_count; i++) {
+        const char *name = subscriber->names[i];
+        /* An ACL matches a channel against its patterns, but allows a pattern only if it lists that very one.
+         */
+        const char *verb = i > 0 && strpbrk(name, "*?[\\") ? "PSUBSCRIBE" : "SUBSCRIBE";
+        link_ask(subscriber->link, (const char *[]){verb, name, NULL}, on_subscribed, subscriber);
+    }
 }
 
 static void on_retry(evutil_socket_t fd, short what, void *context) {
