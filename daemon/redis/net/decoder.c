@@ -74,6 +74,10 @@ redisReply *decoder_next(struct decoder *decoder, const char **error) {
     return reply;
 }
 
+bool reply_complains(const redisReply *reply, const char *words) {
+    return reply && reply->type == REDIS_REPLY_ERROR && strstr(reply->str, words);
+}
+
 const redisReply *reply_element(const redisReply *array, size_t index, int type) {
     if (!array || array->type != REDIS_REPLY_ARRAY || index >= array->elements)
         return NULL;

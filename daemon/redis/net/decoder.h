@@ -3,6 +3,7 @@
 #define LOCKD_REDIS_NET_DECODER_H
 
 #include <hiredis/hiredis.h>
+#include <stdbool.h>
 
 struct decoder;
 
@@ -13,6 +14,8 @@ void decoder_feed(struct decoder *decoder, const char *bytes, size_t size);
  */
 redisReply *decoder_next(struct decoder *decoder, const char **error);
 
+/* Whether it is an error that contains these words. `reply` may be NULL. */
+bool reply_complains(const redisReply *reply, const char *words);
 /* Element `index` of an array, if it is there and of this type; else NULL. `array` may be anything. */
 const redisReply *reply_element(const redisReply *array, size_t index, int type);
 

@@ -236,7 +236,8 @@ static void on_failed(void *context, const char *why) {
 static void link_dial(struct link *link, usec now) {
     static const struct stream_hooks hooks = {on_opened, on_received, on_failed};
     link->stream = stream_new(&link->options->stream, &link->target, link->first_address, &hooks, link);
-    timer_arm(link, now, now + link->options->stream.patience);
+    /* A little after the first address has had its time, so that a plain time-out is reported as one. */
+    timer_arm(link, now, now + link->options->stream.patience * 9 / 8);
 }
 
 /* A server that is working through a backlog gets longer, though not for ever. */
@@ -285,9 +286,12 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
         link_dial(link, now);
     } else if (stream_is_open(link->stream)) {
         link_tend(link, now);
-    } else if (stream_is_looking_up(link->stream)) {
-        /* The lookup goes on, since a slow answer is better than none. */
-        link_blame(link, "the DNS resolver is slow to answer", link->cause);
+    } else if (stream_is_looking_up(link->stream) || !*link->cause) {
+        /* The attempt goes on, since a slow answer is better than none, but nobody should wait for it. */
+        link_blame(link,
+                   stream_is_looking_up(link->stream) ? "the DNS resolver is slow to answer"
+                                                      : "it is slow to take the connection",
+                   link->cause);
         trouble_log(link, now);
         link->hooks->failed(link->context);
     }

@@ -52,6 +52,7 @@ struct network {
     size_t node_count;
     struct link_options redis_options, sentinel_options;
     const char *sentinel_name;
+    size_t sentinels_listed; /* the most that any of them knows of, itself included */
     enum topology topology;
     struct node *seed;  /* the `redis` setting; NULL under Sentinel */
     size_t electorate;  /* how many witnesses exist, reachable or not */

@@ -41,7 +41,7 @@ static const struct {
 };
 
 static bool error_shows(const char *error, const char *sign) {
-    return *sign == '^' ? strncmp(error, sign + 1, strlen(sign + 1)) == 0 : strstr(error, sign) != NULL;
+    return *sign == '^' ? strstr(error, sign + 1) == error : strstr(error, sign) != NULL;
 }
 
 static bool acl_explain(const char *error, char *why, size_t size) {

@@ -23,7 +23,7 @@ static const redisReply *field_find(const redisReply *pairs, const char *name) {
 
 static void on_id(void *context, const redisReply *reply) {
     struct node *node = context;
-    if (reply && reply->type == REDIS_REPLY_ERROR && strstr(reply->str, "unknown command"))
+    if (reply_complains(reply, "unknown command"))
         link_drop(node->link, "it is no sentinel");
     if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
         return;
@@ -33,7 +33,7 @@ static void on_id(void *context, const redisReply *reply) {
 
 static void on_colleagues(void *context, const redisReply *reply) {
     struct node *node = context;
-    if (reply && reply->type == REDIS_REPLY_ERROR && strstr(reply->str, "No such master"))
+    if (reply_complains(reply, "No such master"))
         link_drop(node->link, "it monitors no primary by the name in sentinel_name");
     if (!link_expect(node->link, reply, REDIS_REPLY_ARRAY))
         return;
@@ -121,7 +121,7 @@ void sentinel_census(struct network *network) {
         listed = MAX(listed, node->colleague_count + 1);
     }
     /* Sentinels that fall silent take their lists with them, and must not make a minority into a majority. */
-    size_t electorate = MAX(listed, MAX(configured, identified));
-    if (electorate > network->electorate || witness_quorum(network))
-        network->electorate = electorate;
+    if (listed > network->sentinels_listed || witness_quorum(network))
+        network->sentinels_listed = listed;
+    network->electorate = MAX(network->sentinels_listed, MAX(configured, identified));
 }
