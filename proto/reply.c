@@ -67,6 +67,11 @@ bool reply_parse(char *line, struct reply *reply) {
     return true;
 }
 
+void reply_parse_fields(char *text, struct reply *reply) {
+    reply->field_count = 0;
+    fields_read(text, reply);
+}
+
 const char *reply_text(const struct reply *reply, const char *key) {
     for (size_t i = 0; i < reply->field_count; i++)
         if (strcmp(reply->fields[i].key, key) == 0)

@@ -36,6 +36,9 @@ struct reply {
  * Words that are not well-formed fields are skipped, as a later version may add such. */
 bool reply_parse(char *line, struct reply *reply);
 
+/* The same for a run of fields alone, which sets nothing else in `reply`. */
+void reply_parse_fields(char *text, struct reply *reply);
+
 /* NULL if there is no such field. */
 const char *reply_text(const struct reply *reply, const char *key);
 /* False if the field is absent or not a whole number. */

@@ -27,7 +27,7 @@ static struct refusal check_reentry(const struct claim *claim, const struct ask 
 
 static struct refusal check_new(const struct core *core, const char *name, const struct lock *lock,
                                 const struct ask *ask) {
-    if ((ask->mode != MODE_EXCLUSIVE || ask->keep > 0) && lock_is_redisson(core, name))
+    if ((ask->mode != MODE_EXCLUSIVE || ask->keep > 0) && core_is_redisson(core, name))
         return (struct refusal){ERROR_BAD_REQUEST, "that name is shared with Redisson (redisson_names), so "
                                                    "mode=shared, limit= and keep= cannot be used with it"};
     if (lock && lock->holder_count && lock->limit && ask->limit && lock->limit != ask->limit)

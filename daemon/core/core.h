@@ -123,6 +123,9 @@ const char *core_trouble(struct core *core, usec now);
 usec core_grace_left(const struct core *core, usec now);
 struct core_counts core_counts(const struct core *core);
 
+/* True if the name is shared with Redisson. */
+bool core_is_redisson(const struct core *core, const char *name);
+
 typedef void claim_visitor(void *context, const struct claim_view *claim);
 /* Visits a name's holders on this host, then its first `waiters_max` waiters in order. */
 void core_visit(struct core *core, const char *name, uint32_t waiters_max, claim_visitor *visit,

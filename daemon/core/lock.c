@@ -21,7 +21,7 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-bool lock_is_redisson(const struct core *core, const char *name) {
+bool core_is_redisson(const struct core *core, const char *name) {
     for (char *const *prefix = core->config.redisson_names; prefix && *prefix; prefix++)
         if (starts_with(name, *prefix))
             return !starts_with(name, core->config.key_prefix);
@@ -47,7 +47,7 @@ struct lock *lock_get(struct core *core, const char *name) {
             .name_size = (uint16_t)size,
             .spread = (uint8_t)core_bucket_of(name, BUCKETS_MAX),
             .urgency = URGENCY_NONE,
-            .redisson = lock_is_redisson(core, name),
+            .redisson = core_is_redisson(core, name),
         };
         memcpy(lock->name, name, size + 1);
         table_add(&core->locks, &lock->node, hash);

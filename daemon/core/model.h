@@ -196,7 +196,6 @@ void core_touch_awaited(struct core *core, bool resend);
 struct lock *lock_find(struct core *core, const char *name);
 /* Finds or makes it, and touches it. */
 struct lock *lock_get(struct core *core, const char *name);
-bool lock_is_redisson(const struct core *core, const char *name);
 void lock_touch(struct core *core, struct lock *lock);
 void lock_resend(struct core *core, struct lock *lock);
 void lock_settle(struct core *core, struct lock *lock, usec now);

@@ -59,6 +59,8 @@ enum topology upstream_topology(const struct upstream *upstream);
 const char *upstream_trouble(const struct upstream *upstream, unsigned slot);
 /* The address in use for this slot, for display. */
 const char *upstream_address(const struct upstream *upstream, unsigned slot);
+/* How long the sentinels let a primary be silent before they replace it; 0 if unknown. */
+usec upstream_down_after(const struct upstream *upstream);
 /* The Cluster slot of a key. */
 unsigned upstream_slot(const char *key, size_t size);
 

@@ -56,6 +56,7 @@ struct network {
     enum topology topology;
     struct node *seed;  /* the `redis` setting; NULL under Sentinel */
     size_t electorate;  /* how many witnesses exist, reachable or not */
+    usec down_after;    /* the latest that a sentinel said of that setting, or 0 */
     struct event *news; /* activated whenever a node's state changes */
 };
 

@@ -4,6 +4,7 @@
 #include "daemon/base/memory.h"
 #include "daemon/redis/net/decoder.h"
 #include "daemon/redis/net/witness.h"
+#include "proto/duration.h"
 
 #include <sys/param.h>
 
@@ -70,10 +71,20 @@ static void on_primary(void *context, const redisReply *reply) {
     node_testify(node, claim, 1);
 }
 
+/* Only for advice, so a refusal is no fault. */
+static void on_settings(void *context, const redisReply *reply) {
+    struct node *node = context;
+    const redisReply *value = reply ? field_find(reply, "down-after-milliseconds") : NULL;
+    uint64_t ms;
+    if (value && number_parse(value->str, DURATION_MAX / MSEC, &ms))
+        node->network->down_after = (usec)ms * MSEC;
+}
+
 void sentinel_poll(struct node *node) {
     const char *name = node->network->sentinel_name;
     if (!node->introduced)
         link_ask(node->link, (const char *[]){"SENTINEL", "MYID", NULL}, on_id, node);
+    link_ask(node->link, (const char *[]){"SENTINEL", "MASTER", name, NULL}, on_settings, node);
     link_ask(node->link, (const char *[]){"SENTINEL", "SENTINELS", name, NULL}, on_colleagues, node);
     link_ask(node->link, (const char *[]){"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name, NULL}, on_primary,
              node);

@@ -109,6 +109,10 @@ const char *upstream_address(const struct upstream *upstream, unsigned slot) {
     return node ? node->target.text : "";
 }
 
+usec upstream_down_after(const struct upstream *upstream) {
+    return upstream->router.network.down_after;
+}
+
 void upstream_call(struct upstream *upstream, unsigned slot, const struct command *command,
                    outcome_handler *handler, void *context) {
     call_command(&upstream->caller, slot, command, handler, context);
