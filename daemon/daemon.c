@@ -4,6 +4,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
+#include "daemon/query/desk.h"
 #include "daemon/service.h"
 #include "daemon/standalone.h"
 
@@ -110,6 +111,9 @@ bool daemon_open(struct daemon *daemon, struct conf *conf, char error[CONF_ERROR
     daemon->store = store_new(daemon->base, conf, &daemon->keys, daemon->core, error, CONF_ERROR_SIZE);
     if (!daemon->store)
         return false;
+    daemon->desk = desk_new(daemon->base, conf, daemon->server, daemon->store);
+    if (!desk_listen(daemon->desk, error))
+        return false;
     daemon->service = service_new(daemon->base);
     return true;
 }
@@ -174,6 +178,7 @@ void daemon_close(struct daemon *daemon) {
     store_free(daemon->store);
     if (daemon->server)
         server_free(daemon->server);
+    desk_free(daemon->desk);
     core_free(daemon->core);
     standalone_stop(daemon->standalone);
     if (daemon->service)

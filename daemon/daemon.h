@@ -14,6 +14,7 @@ struct daemon {
     struct core *core;
     struct server *server;
     struct store *store;
+    struct desk *desk;
     struct standalone *standalone;
     struct service *service;
 

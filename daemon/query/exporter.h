@@ -1,0 +1,18 @@
+/* Serves the metrics over HTTP. */
+#ifndef LOCKD_QUERY_EXPORTER_H
+#define LOCKD_QUERY_EXPORTER_H
+
+#include "conf/conf.h"
+
+struct evbuffer;
+struct event_base;
+struct exporter;
+
+typedef void exporter_source(void *context, struct evbuffer *out);
+
+/* NULL, with the reason in `error`, if it cannot listen. */
+struct exporter *exporter_new(struct event_base *base, const struct endpoint *address,
+                              exporter_source *source, void *context, char error[CONF_ERROR_SIZE]);
+void exporter_free(struct exporter *exporter);
+
+#endif

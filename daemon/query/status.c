@@ -1,0 +1,113 @@
+/* STATUS: this daemon, its Redis and the fleet. */
+#include "daemon/base/clock.h"
+#include "daemon/base/memory.h"
+#include "daemon/query/desk.h"
+#include "daemon/redis/survey/survey.h"
+
+#include <unistd.h>
+
+struct status {
+    struct roll_wait wait;
+    struct desk *desk;
+    struct query *query;
+};
+
+/* The fields of daemon_describe(), which are all that is passed on of another daemon's answer. */
+static const char *const daemon_keys[] = {"host",     "pid",      "version",     "uptime_ms",
+                                          "lease_ms", "ready",    "connections", "holders",
+                                          "waiters",  "grace_ms", "trouble"};
+
+static void daemon_describe(const struct desk *desk, struct line *line) {
+    struct core *core = desk->store->core;
+    struct core_counts counts = core_counts(core);
+    usec now = clock_now();
+    const char *trouble = core_trouble(core, now);
+    line_number(line, "ready", !trouble);
+    line_ms(line, "grace_ms", core_grace_left(core, now));
+    line_text(line, "trouble", trouble ? trouble : "");
+    line_text(line, "host", desk->conf->host_name);
+    line_number(line, "pid", (uint64_t)getpid());
+    line_text(line, "version", LOCKD_VERSION);
+    line_ms(line, "uptime_ms", now - desk->opened_at);
+    line_ms(line, "lease_ms", desk->conf->lease);
+    line_number(line, "connections", server_counts(desk->server)->connections);
+    line_number(line, "holders", counts.holders);
+    line_number(line, "waiters", counts.waiters);
+}
+
+void status_describe(void *desk, struct line *line) {
+    daemon_describe(desk, line);
+    line_number(line, "redisson", desk_redisson_digest(desk));
+}
+
+static void nodes_report(const struct desk *desk, struct query *query) {
+    struct primary primaries[BUCKETS_MAX];
+    size_t count = survey_primaries(desk->store, primaries);
+    for (size_t i = 0; i < count; i++) {
+        const char *trouble = survey_trouble(desk->store, primaries[i].slot);
+        struct line row = query_row(query);
+        line_text(&row, "item", "node");
+        line_text(&row, "address", primaries[i].address);
+        line_text(&row, "trouble", trouble ? trouble : "");
+        query_send(query, &row);
+    }
+}
+
+static struct line daemon_row(struct query *query, bool self) {
+    struct line row = query_row(query);
+    line_text(&row, "item", "daemon");
+    line_number(&row, "self", self);
+    return row;
+}
+
+static void daemons_report(const struct desk *desk, struct query *query, const struct roll *roll) {
+    struct line row = daemon_row(query, true);
+    daemon_describe(desk, &row);
+    query_send(query, &row);
+    for (size_t i = 0; i < roll->count; i++) {
+        char text[ROLL_ANSWER_SIZE];
+        struct reply fields;
+        roll_read(roll, i, text, &fields);
+        row = daemon_row(query, false);
+        for (size_t k = 0; k < COUNT_OF(daemon_keys); k++)
+            if (reply_text(&fields, daemon_keys[k]))
+                line_text(&row, daemon_keys[k], reply_text(&fields, daemon_keys[k]));
+        query_send(query, &row);
+    }
+}
+
+static void on_roll(struct roll_wait *wait, const struct roll *roll) {
+    static const char *const topologies[] = {[TOPOLOGY_UNKNOWN] = "unknown",
+                                             [TOPOLOGY_SINGLE] = "single",
+                                             [TOPOLOGY_SENTINEL] = "sentinel",
+                                             [TOPOLOGY_CLUSTER] = "cluster"};
+    struct status *status = CONTAINER_OF(wait, struct status, wait);
+    const struct desk *desk = status->desk;
+    const struct conf *conf = desk->conf;
+    struct query *query = status->query;
+    nodes_report(desk, query);
+    daemons_report(desk, query, roll);
+    struct line ok = query_ok(query);
+    daemon_describe(desk, &ok);
+    line_text(&ok, "redis", conf->sentinels.count ? conf->sentinel_name : conf->redis.display);
+    line_text(&ok, "topology",
+              conf->standalone ? "standalone" : topologies[upstream_topology(desk->store->upstream)]);
+    line_text(&ok, "namespace", conf->namespace);
+    line_text(&ok, "fleet_trouble", roll->trouble);
+    query_finish(query, &ok);
+    free(status);
+}
+
+static void on_gone(struct query *query) {
+    struct status *status = query->job;
+    fleet_cancel(&status->wait);
+    free(status);
+}
+
+void status_start(void *desk, struct query *query) {
+    struct status *status = memory_new(sizeof *status);
+    *status = (struct status){.wait.done = on_roll, .desk = desk, .query = query};
+    query->job = status;
+    query->gone = on_gone;
+    fleet_call(status->desk->fleet, &status->wait);
+}

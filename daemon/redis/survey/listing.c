@@ -1,0 +1,312 @@
+/* Reads rosters from Redis a page at a time, with one call under way at most.
+ *
+ *     SCAN --> `unread` --> roster.lua --> visited
+ *                 ^              |
+ *                 +-- `aside` <--+   while some host has yet to publish
+ */
+#include "daemon/redis/survey/listing.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/base/memory.h"
+#include "daemon/base/timer.h"
+#include "daemon/redis/net/decoder.h"
+#include "daemon/redis/survey/seen.h"
+#include "daemon/redis/survey/survey.h"
+#include "proto/text.h"
+
+#include <event2/util.h>
+
+/* Longer than a host takes to publish a change, and than a lease lingers. */
+#define SETTLING (150 * MSEC)
+#define SCAN_COUNT "1000"
+
+enum { PAGE_KEYS = 128, REREADS_MAX = 2, ASIDE_MAX = 8192 };
+
+static const char stranger_script[] = {
+#include "lua/stranger.inc"
+    0};
+
+struct lead {
+    STAILQ_ENTRY(lead) link;
+    usec due;
+    unsigned bucket, rereads;
+    const char *name;
+    char key[];
+};
+STAILQ_HEAD(leads, lead);
+
+struct listing {
+    struct store *store;
+    struct listing_hooks hooks;
+    struct event *timer;
+    bool begun, calling, abandoned;
+    char *subject;
+    bool one_name, stranger_unasked;
+
+    struct primary primaries[BUCKETS_MAX];
+    size_t primary_count, scanned;
+    char cursor[32];
+    struct seen seen;
+
+    struct leads unread[BUCKETS_MAX], aside;
+    size_t aside_count;
+    unsigned bucket; /* of the page under way */
+    size_t page_size;
+    struct roster roster;
+};
+
+static void lead_add(struct listing *listing, unsigned bucket, const char *name) {
+    const char *prefix = listing->store->keys->buckets[bucket].lock_prefix;
+    struct lead *lead = memory_new(sizeof *lead + strlen(prefix) + strlen(name) + 1);
+    char *tail = stpcpy(lead->key, prefix);
+    lead->name = memcpy(tail, name, strlen(name) + 1);
+    lead->bucket = bucket;
+    STAILQ_INSERT_TAIL(&listing->unread[bucket], lead, link);
+}
+
+static struct lead *lead_take(struct leads *leads) {
+    struct lead *lead = STAILQ_FIRST(leads);
+    if (lead)
+        STAILQ_REMOVE_HEAD(leads, link);
+    return lead;
+}
+
+static void leads_free(struct leads *leads) {
+    for (struct lead *lead; (lead = lead_take(leads));)
+        free(lead);
+}
+
+static void listing_destroy(struct listing *listing) {
+    for (size_t i = 0; i < BUCKETS_MAX; i++)
+        leads_free(&listing->unread[i]);
+    leads_free(&listing->aside);
+    seen_destroy(&listing->seen);
+    roster_destroy(&listing->roster);
+    free(listing->subject);
+    free(listing);
+}
+
+void listing_free(struct listing *listing) {
+    if (!listing)
+        return;
+    event_free(listing->timer);
+    listing->abandoned = true;
+    if (!listing->calling)
+        listing_destroy(listing);
+}
+
+/* False if nobody wants the outcome any more. */
+static bool call_end(struct listing *listing) {
+    listing->calling = false;
+    if (!listing->abandoned)
+        return true;
+    listing_destroy(listing);
+    return false;
+}
+
+static void fail(struct listing *listing, const char *cause) {
+    struct listing_hooks *hooks = &listing->hooks;
+    if (listing->one_name)
+        roster_visit(&listing->roster, listing->store,
+                     &(struct roster_request){.name = listing->subject, .waiters = true}, hooks->visit,
+                     hooks->context);
+    hooks->ended(hooks->context, cause);
+}
+
+/* The pattern's first star matches more than a hash tag, so each key is checked again. */
+static void key_found(struct listing *listing, const redisReply *key) {
+    const struct keys *keys = listing->store->keys;
+    for (unsigned bucket = 0; bucket < keys->bucket_count; bucket++) {
+        size_t skip = strlen(keys->buckets[bucket].lock_prefix);
+        if (strncmp(key->str, keys->buckets[bucket].lock_prefix, skip) != 0)
+            continue;
+        const char *name = key->str + skip;
+        size_t size = strlen(name);
+        if (size && size <= NAME_SIZE_MAX && skip + size == (size_t)key->len && text_is_utf8(name) &&
+            strncmp(name, listing->subject, strlen(listing->subject)) == 0 && seen_add(&listing->seen, name))
+            lead_add(listing, bucket, name);
+    }
+}
+
+static void on_scan(void *context, const struct outcome *outcome) {
+    struct listing *listing = context;
+    if (!call_end(listing))
+        return;
+    const struct primary *primary = &listing->primaries[listing->scanned];
+    const redisReply *cursor = reply_element(outcome->reply, 0, REDIS_REPLY_STRING);
+    const redisReply *found = cursor ? reply_element(outcome->reply, 1, REDIS_REPLY_ARRAY) : NULL;
+    if (!found || (size_t)cursor->len >= sizeof listing->cursor) {
+        fail(listing, survey_cause(outcome));
+        return;
+    }
+    /* A cursor means nothing to another server. */
+    if (strcmp(primary->address, upstream_address(listing->store->upstream, primary->slot)) != 0) {
+        fail(listing, "Redis failed over or moved a slot during the listing; try again");
+        return;
+    }
+    for (size_t i = 0; i < found->elements; i++)
+        if (found->element[i]->type == REDIS_REPLY_STRING)
+            key_found(listing, found->element[i]);
+    snprintf(listing->cursor, sizeof listing->cursor, "%s", cursor->str);
+    listing->scanned += strcmp(listing->cursor, "0") == 0;
+    listing->hooks.paused(listing->hooks.context);
+}
+
+static void scan_send(struct listing *listing) {
+    char escaped[2 * NAME_SIZE_MAX + 1], *end = escaped;
+    for (const char *next = listing->subject; *next; *end++ = *next++)
+        if (strchr("*?[]\\", *next))
+            *end++ = '\\';
+    *end = '\0';
+    char *pattern = memory_format("%s*}:lock:%s*", listing->store->keys->prefix, escaped);
+    listing->calling = true;
+    survey_call(listing->store, listing->primaries[listing->scanned].slot,
+                (const char *[]){"SCAN", listing->cursor, "MATCH", pattern, "COUNT", SCAN_COUNT, NULL},
+                on_scan, listing);
+    free(pattern);
+}
+
+static void on_page(void *context, const struct outcome *outcome) {
+    struct listing *listing = context;
+    if (!call_end(listing))
+        return;
+    const redisReply *page = outcome->reply;
+    if (!page || page->type != REDIS_REPLY_ARRAY || !page->elements || page->elements > listing->page_size) {
+        fail(listing, survey_cause(outcome));
+        return;
+    }
+    usec due = clock_now() + SETTLING;
+    for (size_t i = 0; i < page->elements; i++) {
+        struct lead *lead = lead_take(&listing->unread[listing->bucket]);
+        struct roster_request request = {lead->name, page->element[i], listing->one_name,
+                                         lead->rereads++ < REREADS_MAX};
+        if (roster_visit(&listing->roster, listing->store, &request, listing->hooks.visit,
+                         listing->hooks.context)) {
+            free(lead);
+        } else {
+            lead->due = due;
+            STAILQ_INSERT_TAIL(&listing->aside, lead, link);
+            listing->aside_count++;
+        }
+    }
+    listing->hooks.paused(listing->hooks.context);
+}
+
+static void page_send(struct listing *listing, unsigned bucket) {
+    const char *keys[PAGE_KEYS + 1] = {0};
+    size_t count = 0;
+    for (struct lead *lead = STAILQ_FIRST(&listing->unread[bucket]); lead && count < PAGE_KEYS;
+         lead = STAILQ_NEXT(lead, link))
+        keys[count++] = lead->key;
+    listing->bucket = bucket;
+    listing->page_size = count;
+    listing->calling = true;
+    survey_script(listing->store, listing->store->keys->buckets[bucket].slot, roster_script, (int)count, keys,
+                  on_page, listing);
+}
+
+static void on_stranger(void *context, const struct outcome *outcome) {
+    struct listing *listing = context;
+    if (!call_end(listing))
+        return;
+    if (!outcome->reply) {
+        fail(listing, outcome->cause);
+        return;
+    }
+    const redisReply *left = reply_element(outcome->reply, 0, REDIS_REPLY_INTEGER);
+    const redisReply *owner = reply_element(outcome->reply, 1, REDIS_REPLY_STRING);
+    if (left && owner && owner->len <= OWNER_SIZE_MAX) {
+        struct sighting sighting = {
+            .host = "",
+            .claim = {listing->subject, owner->str, "held outside lockd, as by Redisson", &(struct peer){0}},
+            .count = 1,
+            .expires = left->integer >= 0 && left->integer < DURATION_MAX / MSEC ? left->integer * MSEC : -1,
+        };
+        listing->hooks.visit(listing->hooks.context, &sighting);
+    }
+    listing->hooks.paused(listing->hooks.context);
+}
+
+static void stranger_send(struct listing *listing) {
+    const char *name = listing->subject;
+    listing->stranger_unasked = false;
+    listing->calling = true;
+    survey_script(listing->store, upstream_slot(name, strlen(name)), stranger_script, 1,
+                  (const char *[]){name, NULL}, on_stranger, listing);
+}
+
+/* Not before now, since the number of buckets is unknown while Redis has never answered. */
+static const char *begin(struct listing *listing) {
+    struct store *store = listing->store;
+    listing->begun = true;
+    if (listing->one_name) {
+        unsigned bucket = core_bucket_of(listing->subject, store->keys->bucket_count);
+        lead_add(listing, bucket, listing->subject);
+        listing->stranger_unasked = core_is_redisson(store->core, listing->subject);
+        return survey_trouble(store, store->keys->buckets[bucket].slot);
+    }
+    const char *trouble = NULL;
+    listing->primary_count = survey_primaries(store, listing->primaries);
+    for (size_t i = 0; i < listing->primary_count && !trouble; i++)
+        trouble = survey_trouble(store, listing->primaries[i].slot);
+    return trouble;
+}
+
+void listing_continue(struct listing *listing) {
+    usec now = clock_now();
+    while (listing->aside_count && STAILQ_FIRST(&listing->aside)->due <= now) {
+        struct lead *lead = lead_take(&listing->aside);
+        STAILQ_INSERT_TAIL(&listing->unread[lead->bucket], lead, link);
+        listing->aside_count--;
+    }
+    unsigned bucket = 0;
+    while (bucket < BUCKETS_MAX && STAILQ_EMPTY(&listing->unread[bucket]))
+        bucket++;
+    if (listing->stranger_unasked)
+        stranger_send(listing);
+    else if (bucket < BUCKETS_MAX)
+        page_send(listing, bucket);
+    else if (listing->scanned < listing->primary_count && listing->aside_count < ASIDE_MAX)
+        scan_send(listing);
+    else if (listing->aside_count)
+        timer_set(listing->timer, STAILQ_FIRST(&listing->aside)->due - now);
+    else
+        listing->hooks.ended(listing->hooks.context, NULL);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    struct listing *listing = context;
+    const char *trouble = listing->begun ? NULL : begin(listing);
+    if (trouble)
+        fail(listing, trouble);
+    else
+        listing->hooks.paused(listing->hooks.context);
+}
+
+struct listing *listing_of_prefix(struct event_base *base, struct store *store, const char *prefix,
+                                  const struct listing_hooks *hooks) {
+    struct listing *listing = memory_new(sizeof *listing);
+    listing->store = store;
+    listing->hooks = *hooks;
+    listing->subject = must(strdup(prefix));
+    listing->cursor[0] = '0';
+    evutil_secure_rng_get_bytes(&listing->seen.seed, sizeof listing->seen.seed);
+    for (size_t i = 0; i < BUCKETS_MAX; i++)
+        STAILQ_INIT(&listing->unread[i]);
+    STAILQ_INIT(&listing->aside);
+    listing->timer = must(evtimer_new(base, on_timer, listing));
+    timer_set(listing->timer, SETTLING);
+    return listing;
+}
+
+struct listing *listing_of_name(struct event_base *base, struct store *store, const char *name,
+                                const struct listing_hooks *hooks) {
+    struct listing *listing = listing_of_prefix(base, store, name, hooks);
+    listing->one_name = true;
+    return listing;
+}
+
+size_t listing_size(const struct listing *listing) {
+    return listing->seen.count;
+}
