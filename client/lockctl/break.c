@@ -11,13 +11,20 @@ struct breaking {
 static bool add_line(void *context, const struct lockd_row *row) {
     struct breaking *breaking = context;
     const char *name = breaking->request->ask.names[0];
-    if (!row->last)
+    if (!row->last) {
         claims_of_one_add(&breaking->table, row);
-    else if (breaking->request->now)
-        print_line("Took %s from these holders, which may still be at work:", name);
+        return true;
+    }
+    table_flush(&breaking->table, stdout);
+    if (row_number(row, "kept"))
+        print_line("Ended the minimum hold on %s.", name);
+    if (row_number(row, "kept") && !row_number(row, "holders"))
+        return true;
+    if (breaking->request->now)
+        print_line("Freed %s. Whoever held it was told to stop, but may still be at work.", name);
     else
-        print_line("Told these holders of %s to stop. It stays taken until they let go, for %s at most:",
-                   name, row_duration(row, "free_ms").text);
+        print_line("Told whoever holds %s to stop. It stays taken until they let go, or for about %s.", name,
+                   row_duration(row, "free_ms").text);
     return true;
 }
 
@@ -28,6 +35,6 @@ int command_break(int argc, char **argv) {
     struct question question = question_read(VERB_BREAK, argc, argv, options);
     struct breaking breaking = {&question.request, claims_of_one()};
     int code = question_ask(&question, add_line, &breaking);
-    table_flush(&breaking.table, stdout);
+    table_clear(&breaking.table);
     return code;
 }

@@ -38,7 +38,11 @@ static bool add_line(void *context, const struct lockd_row *row) {
         claims_of_one_add(&showing->table, row);
         return true;
     }
-    if (showing->table.count)
+    if (row_number(row, "kept"))
+        print_line("%s: %" PRIu64 " holding, %" PRIu64 " kept for a minimum hold, %" PRIu64 " waiting",
+                   showing->name, row_number(row, "holders"), row_number(row, "kept"),
+                   row_number(row, "waiters"));
+    else if (showing->table.count)
         print_line("%s: %" PRIu64 " holding, %" PRIu64 " waiting", showing->name, row_number(row, "holders"),
                    row_number(row, "waiters"));
     else if (*row_text(row, "trouble"))

@@ -12,7 +12,7 @@ struct report {
     json_t *lists; /* NULL for people */
 };
 
-static const struct column node_columns[] = {{.title = "REDIS NODE"}, {.title = "STATE"}, {0}};
+static const struct column node_columns[] = {{.title = "PRIMARY"}, {.title = "STATE"}, {0}};
 
 static const struct column fleet_columns[] = {
     {.title = "HOST"},
@@ -43,9 +43,10 @@ static void summary_print(struct report *report, const struct lockd_row *row) {
     print_line("Namespace  %s", row_text(row, "namespace"));
     if (row_number(row, "grace_ms"))
         print_line("Grace      %s left", row_duration(row, "grace_ms").text);
-    if (report->nodes.count)
+    if (report->nodes.count > 1 || row_is(row, "topology", "sentinel")) {
         putchar('\n');
-    table_flush(&report->nodes, stdout);
+        table_flush(&report->nodes, stdout);
+    }
     putchar('\n');
     table_sort(&report->fleet);
     table_flush(&report->fleet, stdout);
@@ -92,8 +93,8 @@ int command_status(int argc, char **argv) {
     if (question.json)
         report.lists = allocated(json_pack("{s:[],s:[]}", "nodes", "fleet"));
     int code = question_ask(&question, question.json ? add_member : add_line, &report);
-    table_flush(&report.nodes, stdout);
-    table_flush(&report.fleet, stdout);
+    table_clear(&report.nodes);
+    table_clear(&report.fleet);
     json_decref(report.lists);
     return code == EXIT_SUCCESS && !report.ready ? EX_UNAVAILABLE : code;
 }

@@ -15,8 +15,9 @@ struct breaking {
     char name[];
 };
 
+/* Waiters have no token, nor has a holder outside lockd. */
 static bool is_target(const struct query *query, const struct sighting *sighting) {
-    return sighting->standing != STANDING_WAITING && (!query->token || sighting->claim.token == query->token);
+    return sighting->claim.token && (!query->token || sighting->claim.token == query->token);
 }
 
 static void fail_unheld(struct query *query) {

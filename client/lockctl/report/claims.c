@@ -27,7 +27,7 @@ struct table claims_of_many(void) {
     static const struct column columns[] = {
         {.title = "NAME"},
         {.title = "MODE"},
-        {.title = "STATE", .optional = true},
+        {.title = "STATE", .blank = "holding", .optional = true},
         {.title = "HOST"},
         {.title = "PID", .right = true},
         {.title = "USER"},
@@ -71,8 +71,10 @@ void claims_of_one_add(struct table *table, const struct lockd_row *row) {
     bool waiting = row_is(row, "state", "waiting");
     struct phrase note, mode = row_mode(row), age = row_duration(row, waiting ? "waited_ms" : "held_ms");
     struct phrase expires = row_duration(row, "expires_ms");
-    table_add(table, (const char *const[]){
-                         row_state(row), mode.text, row_text(row, "host"), row_nonzero(row, "pid"),
-                         row_text(row, "user"), row_text(row, "command"), age.text, row_nonzero(row, "token"),
-                         waiting ? "" : expires.text, row_text(row, "owner"), row_note(row, &note)});
+    /* liblockd makes up owners such as ~1 for threads, and those tell a person nothing. */
+    const char *owner = *row_text(row, "owner") == '~' ? "" : row_text(row, "owner");
+    table_add(table,
+              (const char *const[]){row_state(row), mode.text, row_text(row, "host"), row_nonzero(row, "pid"),
+                                    row_text(row, "user"), row_text(row, "command"), age.text,
+                                    row_nonzero(row, "token"), expires.text, owner, row_note(row, &note)});
 }

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const number_keys[] = {"pid",         "token", "limit",  "waiters",  "holders", "count",
-                                          "connections", "told",  "silent", "protocol", "buckets", NULL};
+static const char *const number_keys[] = {"pid",     "token",   "limit",       "count",
+                                          "holders", "waiters", "connections", NULL};
 static const char *const boolean_keys[] = {"lost", "ready", "self", NULL};
 
 static bool key_is_among(const char *key, const char *const *keys) {

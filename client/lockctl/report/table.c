@@ -7,6 +7,7 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <wchar.h>
 
 /* One very long name must not push every other row off the screen: it sticks out instead. */
@@ -81,9 +82,10 @@ static void row_print(const struct table *table, const char *cells, FILE *out) {
             cells += strlen(cells) + 1;
         if (column->optional && !table->widths[i])
             continue;
+        const char *blank = column->blank ? column->blank : "-";
         if (!*cell)
-            cell = "-";
-        size_t full = table->widths[i] > strlen(column->title) ? table->widths[i] : strlen(column->title);
+            cell = blank;
+        size_t full = MAX(table->widths[i], MAX(strlen(column->title), strlen(blank)));
         size_t room = limit - start, width;
         if (table->line_width && column[1].title && full < room)
             room = full;
@@ -101,13 +103,17 @@ static void row_print(const struct table *table, const char *cells, FILE *out) {
     fputc('\n', out);
 }
 
+void table_clear(struct table *table) {
+    for (size_t i = 0; i < table->count; i++)
+        free(table->rows[i]);
+    free(table->rows);
+    *table = (struct table){.columns = table->columns, .line_width = table->line_width};
+}
+
 void table_flush(struct table *table, FILE *out) {
     if (table->count)
         row_print(table, NULL, out);
-    for (size_t i = 0; i < table->count; i++) {
+    for (size_t i = 0; i < table->count; i++)
         row_print(table, table->rows[i]->cells, out);
-        free(table->rows[i]);
-    }
-    free(table->rows);
-    *table = (struct table){.columns = table->columns, .line_width = table->line_width};
+    table_clear(table);
 }

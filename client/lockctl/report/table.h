@@ -10,6 +10,7 @@ enum { COLUMNS_MAX = 16 };
 struct column {
     const char *title; /* NULL ends a list of columns */
     bool right;        /* aligned to the right */
+    const char *blank; /* shown for an empty cell, if not "-" */
     bool optional;     /* left out if all its cells are empty */
 };
 
@@ -21,10 +22,11 @@ struct table {
     size_t count, capacity;
 };
 
-/* One cell for each column. An empty one shows as "-". */
+/* One cell for each column. */
 void table_add(struct table *table, const char *const *cells);
 /* By the first column. Equal rows keep their order. */
 void table_sort(struct table *table);
+void table_clear(struct table *table);
 /* Prints the titles and the rows, if there are any rows, and empties the table. */
 void table_flush(struct table *table, FILE *out);
 
