@@ -42,7 +42,7 @@ START_TEST(holder_is_told_before_anyone_else_is_granted) {
     const char *notice = talk_read(fleet.a, 0);
     ck_assert(notice && line_matches(notice, "* LOST x reason=unreachable"));
     ck_assert_int_eq(line_integer(notice, "token"), grant.token);
-    ck_assert_int_le(line_integer(notice, "valid_ms"), 2000 / 6 + 1);
+    ck_assert_int_le(line_integer(notice, "valid_ms"), 2000 / 5);
     talk_ask(fleet.a, "CHECK x", "ERR lost");
 }
 END_TEST

@@ -25,8 +25,9 @@ static void signal_at_exit(void *subject) {
     struct host *host = subject;
     if (!host->child || host->ended)
         return;
-    child_signal(host->child, SIGTERM);
+    /* In this order: a SIGCONT during its exit would hang the leak checker, which stops the process. */
     child_signal(host->child, SIGCONT);
+    child_signal(host->child, SIGTERM);
 }
 
 static void expect_clean_exit(void *subject) {
