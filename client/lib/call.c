@@ -144,7 +144,9 @@ void call_fail(struct lockd *lockd, struct call *call, enum lockd_status status,
 void call_expire(struct lockd *lockd, struct call *call) {
     if (call->verb == VERB_LOCK || call->verb == VERBS)
         call_cancel(lockd, call->entry.hash);
-    call_fail(lockd, call, holds_update(lockd, call, LOCKD_TIMEOUT), "lockd does not answer");
+    enum lockd_status status = holds_update(lockd, call, LOCKD_TIMEOUT);
+    call_fail(lockd, call, status,
+              status == LOCKD_LOST ? "the lock is lost: lockd does not answer" : "lockd does not answer");
 }
 
 /* Keeps a copy for the caller's thread, as the handler must not run in the reader's. */

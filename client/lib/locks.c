@@ -50,9 +50,10 @@ static enum lockd_status request_fill(struct request *request, enum lockd_verb v
         [LOCKD_LOCK] = VERB_LOCK,     [LOCKD_UNLOCK] = VERB_UNLOCK,       [LOCKD_CHECK] = VERB_CHECK,
         [LOCKD_EXTEND] = VERB_EXTEND, [LOCKD_DOWNGRADE] = VERB_DOWNGRADE,
     };
-    if ((size_t)verb >= sizeof verbs / sizeof *verbs)
+    bool known = (size_t)verb < sizeof verbs / sizeof *verbs;
+    request_init(request, known ? verbs[verb] : VERB_PING);
+    if (!known)
         return status_fail(LOCKD_BAD_REQUEST, "there is no such verb");
-    request_init(request, verbs[verb]);
     enum lockd_status status = ask_fill(&request->ask, name, verb == LOCKD_LOCK ? wait_ms : 0, options);
     if (status != LOCKD_OK)
         return status;

@@ -2,7 +2,7 @@
 #include "client/lockctl/run.h"
 
 #include "client/lib/clock.h"
-#include "proto/duration.h"
+#include "client/lockctl/report/format.h"
 #include "proto/line.h"
 
 #include <inttypes.h>
@@ -15,16 +15,6 @@ enum { SHOW_TIMEOUT_MS = 1000, STATUS_TIMEOUT_MS = 5000, GRACE_RETRY_MS = 100, H
 #define GRACE_SLACK (2 * SEC)
 /* A grant older than this may have been made while this process was stopped. */
 #define GRANT_FRESH (100 * MSEC)
-
-static const char *row_text(const struct lockd_row *row, const char *key) {
-    const char *value = lockd_row_value(row, key);
-    return value ? value : "";
-}
-
-static uint64_t row_number(const struct lockd_row *row, const char *key) {
-    uint64_t number;
-    return number_parse(row_text(row, key), DURATION_MAX / MSEC, &number) ? number : 0;
-}
 
 static enum lockd_status lock_ask(struct lockd *lockd, struct job *job, usec wait) {
     return lockd_lock(lockd, job->names[0], wait == NEVER ? LOCKD_FOREVER : wait / MSEC, &job->lock,
@@ -60,11 +50,11 @@ static enum lockd_status lock_try_through_grace(struct lockd *lockd, struct job 
 
 static bool holder_print(void *context, const struct lockd_row *row) {
     int *shown = context;
-    if (row->last || strcmp(row_text(row, "state"), "holding") != 0)
+    if (row->last || !row_is(row, "state", "holding"))
         return true;
     const char *note = row_text(row, "note");
-    cli_say("waiting for %s, held for %" PRIu64 "s by %s on %s (%s, pid %s)%s%s", row_text(row, "name"),
-            row_number(row, "held_ms") / 1000, row_text(row, "user"), row_text(row, "host"),
+    cli_say("waiting for %s, held for %s by %s on %s (%s, pid %s)%s%s", row_text(row, "name"),
+            row_duration(row, "held_ms").text, row_text(row, "user"), row_text(row, "host"),
             row_text(row, "command"), row_text(row, "pid"), *note ? ": " : "", note);
     return ++*shown < HOLDERS_SHOWN_MAX;
 }

@@ -12,16 +12,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool variable_set(const char *key, FILE *stream, char **value) {
-    bool set = fclose(stream) == 0 && setenv(key, *value, 1) == 0;
-    free(*value);
-    return set;
-}
-
 bool job_export(const struct job *job) {
     char token[24], tokens[NAMES_MAX * sizeof token], *held;
     size_t length = 0, held_size;
-    FILE *stream = open_memstream(&held, &held_size);
+    FILE *stream = setenv("LOCKD_NAME", job->names[0], 1) == 0 ? open_memstream(&held, &held_size) : NULL;
     if (!stream)
         return false;
     const char *inherited = getenv("LOCKD_HELD");
@@ -32,8 +26,10 @@ bool job_export(const struct job *job) {
             (size_t)snprintf(tokens + length, sizeof token, "%s%" PRIu64, i ? "," : "", job->grant.tokens[i]);
     }
     snprintf(token, sizeof token, "%" PRIu64, job->grant.token);
-    return variable_set("LOCKD_HELD", stream, &held) && setenv("LOCKD_NAME", job->names[0], 1) == 0 &&
-           setenv("LOCKD_TOKEN", token, 1) == 0 && setenv("LOCKD_TOKENS", tokens, 1) == 0;
+    bool set = fclose(stream) == 0 && setenv("LOCKD_HELD", held, 1) == 0 &&
+               setenv("LOCKD_TOKEN", token, 1) == 0 && setenv("LOCKD_TOKENS", tokens, 1) == 0;
+    free(held);
+    return set;
 }
 
 const char *job_nested_name(const struct job *job) {

@@ -132,8 +132,7 @@ static void job_watch(struct guardian *guardian) {
         }
         if (guardian->kill_at != NEVER && !guardian->terminated) {
             guardian->terminated = true;
-            tree_signal(SIGTERM);
-            tree_signal(SIGCONT);
+            tree_terminate();
         }
     }
 }

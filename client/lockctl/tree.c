@@ -39,13 +39,18 @@ bool tree_has_ancestor(pid_t ancestor) {
     return false;
 }
 
-void tree_signal(int signal) {
+static bool set_has(const unsigned char *set, pid_t pid) {
+    return set[pid / 8] & 1 << pid % 8;
+}
+
+/* Returns the descendants as a set of bits. Sends `signal`, unless that is 0, to each as it is found. */
+static const unsigned char *tree_find(int signal) {
     static unsigned char ours[PIDS_MAX / 8];
+    memset(ours, 0, sizeof ours);
     DIR *proc = opendir("/proc");
     if (!proc)
-        return;
+        return ours;
     pid_t self = getpid();
-    memset(ours, 0, sizeof ours);
     /* /proc lists by pid, so one pass finds all but children whose pid has wrapped around. The passes are
      * counted, or a job that keeps forking could keep this process from its deadline. */
     bool again = true;
@@ -53,10 +58,10 @@ void tree_signal(int signal) {
         again = false;
         for (const struct dirent *entry; (entry = readdir(proc));) {
             pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-            if (pid <= 0 || pid >= PIDS_MAX || ours[pid / 8] & 1 << pid % 8)
+            if (pid <= 0 || pid >= PIDS_MAX || set_has(ours, pid))
                 continue;
             pid_t parent = process_parent(pid);
-            if (parent == self || ours[parent / 8] & 1 << parent % 8) {
+            if (parent == self || set_has(ours, parent)) {
                 ours[pid / 8] |= 1 << pid % 8;
                 kill(pid, signal);
                 again = true;
@@ -64,6 +69,18 @@ void tree_signal(int signal) {
         }
     }
     closedir(proc);
+    return ours;
+}
+
+/* Finds them all first, so that what a TERM handler starts in order to tidy up is spared. */
+void tree_terminate(void) {
+    const unsigned char *ours = tree_find(0);
+    for (pid_t eight = 0; eight < PIDS_MAX; eight += 8)
+        for (pid_t pid = eight; ours[eight / 8] && pid < eight + 8; pid++)
+            if (set_has(ours, pid)) {
+                kill(pid, SIGTERM);
+                kill(pid, SIGCONT);
+            }
 }
 
 bool tree_reap(pid_t child, int *status) {
@@ -81,7 +98,7 @@ void tree_kill(pid_t child, int *status) {
     sigaddset(&death, SIGCHLD);
     struct timespec pause = {.tv_nsec = 1000 * 1000};
     while (tree_reap(child, status)) {
-        tree_signal(SIGKILL);
+        tree_find(SIGKILL);
         if (sigtimedwait(&death, NULL, &pause) < 0 && pause.tv_nsec < PAUSE_MAX_NS)
             pause.tv_nsec *= 2;
     }

@@ -7,8 +7,8 @@
 
 /* Becomes a subreaper. False if that fails, or if /proc does not show this process's pid namespace. */
 bool tree_adopt(void);
-/* Signals every descendant, parents first. One that is born meanwhile may be missed. */
-void tree_signal(int signal);
+/* Sends TERM to every descendant, and wakes those that are stopped. One born meanwhile may be missed. */
+void tree_terminate(void);
 /* Collects the children that have ended, and sets *status if `child` is among them. False if none is left. */
 bool tree_reap(pid_t child, int *status);
 /* Returns once no descendant is left, however long that takes. SIGCHLD must be blocked. */
