@@ -117,8 +117,10 @@ usec core_next_batch_at(const struct core *core) {
 }
 
 static struct batch *batch_build(struct core *core, struct bucket *bucket, usec now) {
+    /* After a failure renewals go alone: while a slot moves, one new key has its whole batch refused. */
+    size_t urgencies = *bucket->failure && bucket->queued[URGENCY_RENEW] ? URGENCY_RENEW + 1 : URGENCY_NONE;
     size_t count = 0;
-    for (size_t urgency = 0; urgency < URGENCY_NONE; urgency++)
+    for (size_t urgency = 0; urgency < urgencies; urgency++)
         count += MIN(bucket->queued[urgency], share[urgency]);
     struct batch *batch = must(malloc(sizeof *batch + count * sizeof(struct op)));
     *batch = (struct batch){
@@ -129,7 +131,7 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
         .highest_token = bucket->highest_token,
         .tokens_wanted = 1,
     };
-    for (size_t urgency = 0; urgency < URGENCY_NONE; urgency++)
+    for (size_t urgency = 0; urgency < urgencies; urgency++)
         for (size_t taken = 0; taken < share[urgency] && bucket->queued[urgency]; taken++) {
             struct lock *lock = TAILQ_FIRST(&bucket->queues[urgency]);
             struct op *op = &batch->ops[batch->count++];

@@ -36,6 +36,7 @@ struct call {
     bool asking;       /* that is not the slot's owner, but the node that the slot is moving to */
     usec trusted_at;   /* in the slot's owner, when it was sent there */
     char *setback;     /* why Redis last turned it away, if it has */
+    bool split;        /* that was because its keys are not all on one node */
 };
 
 static void call_end(struct call *call, const redisReply *reply, const char *cause) {
@@ -105,6 +106,7 @@ static void call_refused(struct call *call, const char *error) {
             call_park(call, 0);
     } else if (redirected && router->network.topology == TOPOLOGY_CLUSTER) {
         struct node *next = refusal == REFUSAL_ASK && !call->asking ? cluster_redirection(node, error) : NULL;
+        call->split = refusal == REFUSAL_MIGRATING;
         free(call->setback);
         call->setback = must(strdup(cause));
         if (next && !node_trouble(next)) {
@@ -143,7 +145,9 @@ static void call_resume(struct call *call, usec now) {
     struct node *node = router_route(router, call->slot, &trouble);
     /* A first attempt to connect, or witnesses that differ, should be over in a moment. */
     bool passing = node || !*trouble || (trouble == router->no_verdict && witness_quorum(&router->network));
-    bool overdue = now > call->started_at + router->network.redis_options.stream.patience;
+    /* Failing sooner lets the caller try the keys that are on one node without the others. */
+    usec patience = router->network.redis_options.stream.patience / (call->split ? 4 : 1);
+    bool overdue = now > call->started_at + patience;
     if (!passing)
         call_end(call, NULL, trouble);
     else if (overdue && call->setback)
