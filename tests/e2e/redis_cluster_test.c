@@ -1,0 +1,163 @@
+/* Lock clients, while a Cluster fails over and moves slots. */
+#include "tests/e2e/holder.h"
+
+#include <check.h>
+#include <string.h>
+
+enum { PRIMARIES = 3 };
+
+static struct topology *topology;
+static struct host *a, *b;
+
+/* Each is told of one node only, and not that it belongs to a Cluster. */
+static void hosts_start(const char *lease) {
+    a = host_launch(topology->nodes[0]->url, "--lease", lease);
+    b = host_launch(topology->nodes[topology->node_count - 1]->url, "--lease", lease);
+    host_await_ready(a);
+    host_await_ready(b);
+}
+
+static const char *key_find(struct redis *node, const char *name) {
+    return redis_do(node, "KEYS *:lock:%s", name);
+}
+
+static struct holder *holder_start_on(struct redis *node) {
+    for (int i = 0;; i++) {
+        struct holder *holder = holder_start(a, text("x%d", i));
+        if (*key_find(node, holder->name))
+            return holder;
+        talk_close(holder->talk);
+    }
+}
+
+START_TEST(locks_spread_over_the_nodes) {
+    enum { NAMES = 64 };
+    topology = cluster_start(.failure_timeout = 5 * SEC);
+    hosts_start("30s");
+    struct talk *first = talk_open(a->socket);
+    struct talk *second = talk_open(b->socket);
+    for (int i = 0; i < NAMES; i++) {
+        talk_ask(first, text("TRY {same}%d", i), "OK");
+        talk_ask(second, text("TRY {same}%d", i), "BUSY");
+    }
+    for (int i = 0; i < PRIMARIES; i++) {
+        ck_assert_str_ne(key_find(topology->nodes[i], "*"), "");
+        holder_hand_over(holder_start_on(topology->nodes[i]), b);
+    }
+    host_await_refusal(host_launch(text("%s/1", topology->nodes[0]->url)), "only database 0");
+}
+END_TEST
+
+static int subscribers_count_after_first(void) {
+    int count = 0;
+    for (int i = 1; i < topology->node_count; i++)
+        count += text_count(redis_do(topology->nodes[i], "PUBSUB CHANNELS"), ":host:");
+    return count;
+}
+
+START_TEST(holds_survive_a_planned_failover_and_a_crash) {
+    topology = cluster_start(.replicas = 1, .failure_timeout = SEC);
+    hosts_start("20s");
+    struct holder *planned = holder_start_on(topology->nodes[1]);
+    struct holder *crashed = holder_start_on(topology->nodes[0]);
+    usec deadline = holder_deadline(planned);
+    cluster_failover(topology->nodes[PRIMARIES + 1]);
+    holder_expect_exclusion(planned, b);
+
+    WAIT_UNTIL(cluster_healthy(topology));
+    /* This is also the only node that A's config names. */
+    redis_kill(topology->nodes[0]);
+    holder_await_renewal(crashed);
+    holder_expect_exclusion(crashed, b);
+    WAIT_UNTIL(holder_deadline(planned) > deadline + 50 * MSEC);
+    ck_assert_str_ne(key_find(topology->nodes[PRIMARIES], crashed->name), "");
+    WAIT_UNTIL(subscribers_count_after_first() == 2);
+}
+END_TEST
+
+/* The old primary goes on taking writes, and thinks that it owns its slots. */
+START_TEST(replaced_primary_that_still_answers_is_left) {
+    topology = cluster_start(.replicas = 1, .failure_timeout = 10 * SEC);
+    hosts_start("4s");
+    struct redis *old = topology->nodes[0];
+    struct redis *heir = topology->nodes[PRIMARIES];
+    struct holder *holder = holder_start_on(old);
+    for (int i = 1; i < topology->node_count; i++)
+        redis_do(old, "CLUSTER FORGET %s", redis_do(topology->nodes[i], "CLUSTER MYID"));
+    redis_do(heir, "CLUSTER FAILOVER TAKEOVER");
+    WAIT_UNTIL(redis_is_primary(heir));
+    holder_await_renewal(holder);
+    ck_assert(redis_is_primary(old));
+    holder_hand_over(holder, b);
+}
+END_TEST
+
+static void expect_plain_words(struct holder *holder) {
+    struct talk *talk = talk_open(b->socket);
+    talk_send(talk, "TRY %s", holder->name);
+    const char *reply = talk_read(talk, PATIENCE);
+    ck_assert_ptr_nonnull(reply);
+    ck_assert_msg(!line_matches(reply, "OK") && !strstr(reply, "MOVED") && !strstr(reply, "ASK") &&
+                      !strstr(reply, "TRYAGAIN"),
+                  "%s", reply);
+    talk_close(talk);
+}
+
+START_TEST(hold_survives_each_step_of_its_slots_move) {
+    topology = cluster_start(.failure_timeout = 5 * SEC);
+    hosts_start("4s");
+    struct redis *from = topology->nodes[0];
+    struct redis *to = topology->nodes[1];
+    struct holder *holder = holder_start_on(from);
+    int slot = cluster_slot(topology, key_find(from, holder->name));
+
+    cluster_move_begin(slot, from, to);
+    expect_plain_words(holder);
+    holder_await_renewal(holder);
+    ck_assert_int_eq(cluster_move_keys(slot, from, to, 1), 1);
+    expect_plain_words(holder);
+    WAIT_UNTIL(cluster_move_keys(slot, from, to, 100) == 0);
+    expect_plain_words(holder);
+    holder_await_renewal(holder);
+    cluster_move_end(topology, slot, from, to);
+    expect_plain_words(holder);
+    holder_await_renewal(holder);
+    holder_hand_over(holder, b);
+}
+END_TEST
+
+/* Redis refuses a script that has one key on each side of the move, or one that exists nowhere yet. */
+START_TEST(new_locks_in_a_moving_slot_cost_no_holder_its_own) {
+    enum { NAMES = 100 };
+    topology = cluster_start(.failure_timeout = 5 * SEC);
+    hosts_start("3s");
+    struct redis *from = topology->nodes[0];
+    struct redis *to = topology->nodes[1];
+    struct holder *holder = holder_start_on(from);
+    int slot = cluster_slot(topology, key_find(from, holder->name));
+
+    cluster_move_begin(slot, from, to);
+    struct talk *talk = talk_open(a->socket);
+    for (int i = 0; i < NAMES; i++)
+        talk_send(talk, "@%d LOCK new%d", i, i);
+    for (int i = 0; i < 3; i++)
+        holder_await_renewal(holder);
+    WAIT_UNTIL(cluster_move_keys(slot, from, to, NAMES) == 0);
+    cluster_move_end(topology, slot, from, to);
+    for (int i = 0; i < NAMES; i++)
+        talk_expect(talk, "@* OK");
+    holder_await_renewal(holder);
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("redis_cluster");
+    TCase *tests = tcase_create("redis_cluster");
+    tcase_add_test(tests, locks_spread_over_the_nodes);
+    tcase_add_test(tests, holds_survive_a_planned_failover_and_a_crash);
+    tcase_add_test(tests, replaced_primary_that_still_answers_is_left);
+    tcase_add_test(tests, hold_survives_each_step_of_its_slots_move);
+    tcase_add_test(tests, new_locks_in_a_moving_slot_cost_no_holder_its_own);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
