@@ -7,6 +7,7 @@
 #include "daemon/query/desk.h"
 #include "daemon/service.h"
 #include "daemon/standalone.h"
+#include "daemon/upgrade.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -90,20 +91,28 @@ static bool open_core(struct daemon *daemon, char *error) {
     return true;
 }
 
-bool daemon_open(struct daemon *daemon, struct conf *conf, char error[CONF_ERROR_SIZE]) {
+bool daemon_init(struct daemon *daemon, struct conf *conf, const char *host_id, char error[CONF_ERROR_SIZE]) {
     *daemon = (struct daemon){.conf = conf, .alarm_at = NEVER, .stop_at = NEVER};
-    keys_init(&daemon->keys, conf->namespace, NULL, conf->host_name);
+    keys_init(&daemon->keys, conf->namespace, host_id, conf->host_name);
     daemon->base = event_base_new();
-    if (!daemon->base)
-        return fail(error, "start the event loop");
-    if (!open_events(daemon, error) || !open_core(daemon, error))
-        return false;
+    return daemon->base ? open_core(daemon, error) : fail(error, "start the event loop");
+}
+
+static bool open_socket(struct daemon *daemon, char *error) {
     int socket = service_take_socket();
     if (socket == SERVICE_BAD_SOCKET) {
         snprintf(error, CONF_ERROR_SIZE, "cannot use the socket that systemd passed");
         return false;
     }
-    if (!server_listen(daemon->server, socket, error))
+    return server_listen(daemon->server, socket, error);
+}
+
+bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgrade,
+                 char error[CONF_ERROR_SIZE]) {
+    const char *inherited_id = upgrade_inherited_id(upgrade);
+    bool made = daemon_init(daemon, conf, inherited_id, error);
+    daemon->upgrade = upgrade;
+    if (!made || !open_events(daemon, error) || (!inherited_id && !open_socket(daemon, error)))
         return false;
     if (conf->standalone &&
         !(daemon->standalone = standalone_start(daemon->base, conf, error, CONF_ERROR_SIZE)))
@@ -112,10 +121,13 @@ bool daemon_open(struct daemon *daemon, struct conf *conf, char error[CONF_ERROR
     if (!daemon->store)
         return false;
     daemon->desk = desk_new(daemon->base, conf, daemon->server, daemon->store);
-    if (!desk_listen(daemon->desk, error))
-        return false;
+    if (!desk_listen(daemon->desk, error)) {
+        if (!inherited_id)
+            return false;
+        log_line(LOG_ERR, "%s", error); /* not worth the locks that were passed on */
+    }
     daemon->service = service_new(daemon->base);
-    return true;
+    return upgrade_attach(upgrade, daemon, error);
 }
 
 /* Logs whether locks can be granted when that changes, but not each tick of a countdown. */
@@ -139,6 +151,7 @@ static void report(struct daemon *daemon, usec now) {
 
 /* Does what the events of one pass have led to. Returns when the loop must wake again. */
 static usec turn(struct daemon *daemon) {
+    upgrade_turn(daemon->upgrade);
     /* Losses are told before anything else is said, and Redis works while the replies are written. */
     core_expire(daemon->core, clock_now());
     store_flush(daemon->store);
@@ -175,6 +188,7 @@ int daemon_run(struct daemon *daemon) {
 }
 
 void daemon_close(struct daemon *daemon) {
+    upgrade_free(daemon->upgrade);
     store_free(daemon->store);
     if (daemon->server)
         server_free(daemon->server);

@@ -17,6 +17,7 @@ struct daemon {
     struct desk *desk;
     struct standalone *standalone;
     struct service *service;
+    struct upgrade *upgrade;
 
     struct event *signals[DAEMON_SIGNALS];
     struct event *alarm; /* a timerfd, since libevent's timers stand still while the host sleeps */
@@ -26,8 +27,12 @@ struct daemon {
     char reported[TROUBLE_SIZE]; /* the last state that was logged, less its numbers */
 };
 
-/* On failure the reason is in `error`. Call daemon_close() either way. */
-bool daemon_open(struct daemon *daemon, struct conf *conf, char error[CONF_ERROR_SIZE]);
+/* After either of these call daemon_close(), even if it failed, with the reason in `error`. */
+/* Makes only the loop, the core and a server with no socket. With a NULL `host_id` it makes one. */
+bool daemon_init(struct daemon *daemon, struct conf *conf, const char *host_id, char error[CONF_ERROR_SIZE]);
+/* Makes all of it, and takes `upgrade` over. */
+bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgrade,
+                 char error[CONF_ERROR_SIZE]);
 /* Serves until it is told to stop. Returns the exit status. */
 int daemon_run(struct daemon *daemon);
 void daemon_close(struct daemon *daemon);

@@ -2,19 +2,26 @@
 #include "daemon/base/log.h"
 #include "daemon/daemon.h"
 #include "daemon/service.h"
+#include "daemon/upgrade.h"
+#include "daemon/upgrade_trial.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <sysexits.h>
 
-static int serve(struct conf *conf) {
+static int serve(struct conf *conf, char **argv) {
     char error[CONF_ERROR_SIZE];
     struct daemon daemon;
     int status = EXIT_FAILURE;
     log_set_level(conf->log_level);
     signal(SIGPIPE, SIG_IGN);
     service_raise_descriptor_limit();
-    if (daemon_open(&daemon, conf, error))
+    struct upgrade *upgrade = upgrade_new(argv, error);
+    if (!upgrade) {
+        log_line(LOG_ERR, "%s", error);
+        return status;
+    }
+    if (daemon_open(&daemon, conf, upgrade, error))
         status = daemon_run(&daemon);
     else
         log_line(LOG_ERR, "%s", error);
@@ -23,12 +30,18 @@ static int serve(struct conf *conf) {
 }
 
 int main(int argc, char **argv) {
-    char error[CONF_ERROR_SIZE];
+    char error[CONF_ERROR_SIZE] = "";
     struct conf conf;
     int status = EXIT_SUCCESS;
-    switch (conf_load(&conf, argc, argv, error)) {
+    enum conf_action action = conf_load(&conf, argc, argv, error);
+    if (getenv(TRIAL_VARIABLE)) {
+        status = trial_undergo(action == CONF_RUN ? &conf : NULL, error);
+        conf_free(&conf);
+        return status;
+    }
+    switch (action) {
     case CONF_RUN:
-        status = serve(&conf);
+        status = serve(&conf, argv);
         break;
     case CONF_CHECK:
         printf("%s: the settings are valid\n", conf.file ? conf.file : "lockd");

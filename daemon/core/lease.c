@@ -11,9 +11,16 @@ usec lease_margin(usec ttl) {
     return ttl / 100 + 5 * MSEC;
 }
 
+/* After an upgrade that lengthened the setting, a lease keeps its shorter schedule until it is renewed. */
+static usec lease_length(const struct core *core, const struct lock *lock) {
+    bool former = core->former_lease && lock->confirmed_at < core->lease_changed_at;
+    return former ? MIN(core->former_lease, core->config.lease) : core->config.lease;
+}
+
 /* A little over a sixth of the lease ahead, so that a sixth is left when the notice arrives. */
 usec lease_warning_at(const struct core *core, const struct lock *lock) {
-    return lock->valid_until - core->config.lease / 6 - lease_margin(core->config.lease);
+    usec lease = lease_length(core, lock);
+    return lock->valid_until - lease / 6 - lease_margin(lease);
 }
 
 uint32_t lease_spare(const struct lock *lock) {
@@ -26,7 +33,7 @@ static usec settled_at(const struct lock *lock) {
 }
 
 bool lease_should_be_strict(const struct core *core, const struct lock *lock, usec now) {
-    return lock->rival_since != NEVER || lock->keeps || lock->redisson || core->stopping ||
+    return lock->rival_since != NEVER || lock->keeps || lock->redisson || core->stopping || core->leaving ||
            settled_at(lock) <= now || BUCKET_OF(core, lock)->round_trip > FAR ||
            heat_is_high(core, lock, now);
 }
@@ -72,7 +79,7 @@ static usec on_tick(usec at) {
 
 /* A third of the way through, or sooner if the last renewal gained little for want of a fresh majority. */
 static usec renew_at(const struct core *core, const struct lock *lock) {
-    usec lease = core->config.lease, step = lease / 100;
+    usec lease = lease_length(core, lock), step = lease / 100;
     usec at = lock->confirmed_at + lease / 3;
     if (!lock->brief)
         at = MIN(at, MAX(lock->valid_until - lease / 2, lock->confirmed_at + lease / 20));

@@ -37,6 +37,7 @@ struct client {
     LIST_HEAD(, claim) claims;
     LIST_HEAD(, request) requests;
     uint32_t request_count;
+    uint32_t number; /* in a snapshot */
 };
 
 /*  UNASKED -> WAITING -> HELD -> STOPPING -> LOST
@@ -180,6 +181,8 @@ struct core {
     unsigned bucket_count;
     uint64_t batch_number;
     bool listening, stopping;
+    bool leaving;                        /* an upgrade is near */
+    usec former_lease, lease_changed_at; /* the setting before an upgrade changed it */
     uint32_t request_count;
     struct core_counts counts;
     char trouble[TROUBLE_SIZE];

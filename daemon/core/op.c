@@ -33,6 +33,15 @@ static usec hold_span(const struct core *core, const struct lock *lock, usec now
     return span;
 }
 
+/* After an upgrade that shortened the setting, the TTL must still cover what holders were promised. */
+static usec hold_ttl(const struct core *core, const struct lock *lock, usec now) {
+    usec ttl = ttl_for(core, lock, hold_span(core, lock, now)), promised = lock->valid_until - now;
+    if (ttl < core->config.lease || promised + lease_margin(ttl) <= ttl)
+        return ttl;
+    ttl = promised + 2 * lease_margin(promised);
+    return MAX(ttl - ttl % MSEC, core->config.lease);
+}
+
 /* Asks for the first waiter, and for those right behind it that could hold together with it. */
 static void build_want(const struct core *core, const struct lock *lock, struct op *op) {
     const struct claim *first = TAILQ_FIRST(&lock->waiters), *claim = first;
@@ -110,8 +119,7 @@ void op_build(struct core *core, struct lock *lock, struct op *op, usec now) {
     bool lingers = !op->strict && !lock->strict && !lock->waiter_count && now < lock->linger_until;
     uint32_t places = lock->places - (lingers ? 0 : lease_spare(lock));
     if (places)
-        op->hold = (struct op_places){lock->mode, lock->limit, places,
-                                      ttl_for(core, lock, hold_span(core, lock, now))};
+        op->hold = (struct op_places){lock->mode, lock->limit, places, hold_ttl(core, lock, now)};
     /* One TTL serves the places held and those granted, so it must suit both. */
     if (places && op->want.count)
         op->want.ttl = MAX(op->want.ttl, op->hold.ttl);

@@ -74,6 +74,10 @@ static const struct {
     [VERB_WATCH] = {.by_server = watch_start},
 };
 
+bool command_is_query(enum verb verb) {
+    return !commands[verb].by_core && !commands[verb].by_server;
+}
+
 void command_run(struct conn *conn, const struct request *request) {
     struct server *server = conn->server;
     enum verb verb = request->verb;

@@ -15,6 +15,7 @@ struct conn *conn_new(struct server *server, int fd, const struct peer *peer) {
     conn->peer = *peer;
     conn->user = users_get(&server->users, peer->uid);
     conn->readable = must(event_new(server->base, fd, EV_READ | EV_PERSIST, input_read, conn));
+    conn->client = core_connect(server->core, peer, conn);
     conn->user->connections++;
     server->counts.connections++;
     TAILQ_INSERT_TAIL(&server->conns, conn, link);
@@ -40,7 +41,8 @@ void conn_free(struct conn *conn) {
     event_free(conn->readable);
     if (conn->writable)
         event_free(conn->writable);
-    close(conn->fd);
+    if (conn->fd >= 0)
+        close(conn->fd);
     conn->user->connections--;
     users_release(&server->users, conn->user);
     server->counts.connections--;

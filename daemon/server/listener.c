@@ -73,10 +73,8 @@ static void admit(struct server *server, int fd) {
     }
     users_look_up(&server->users, user);
     peer_describe(&peer, user);
-    struct conn *conn = conn_new(server, fd, &peer);
-    conn->client = core_connect(server->core, &conn->peer, conn);
+    conn_unpark(conn_new(server, fd, &peer));
     server->counts.accepted++;
-    conn_unpark(conn);
 }
 
 static void on_acceptable(evutil_socket_t listening, short what, void *context) {

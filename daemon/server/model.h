@@ -24,6 +24,7 @@ enum {
 };
 
 TAILQ_HEAD(conn_list, conn);
+TAILQ_HEAD(task_list, task);
 
 /* A client's connection. Input and output stop and start independently:
  *
@@ -36,7 +37,7 @@ struct conn {
     struct client *client;
     struct user *user;
     struct peer peer;
-    int fd;
+    int fd; /* -1 in an upgrade's rehearsal */
 
     struct buffer in;
     struct event *readable;
@@ -62,10 +63,10 @@ struct task {
     struct query query;
     struct conn *conn;
     char tag[TAG_SIZE_MAX + 1];
-    bool yielded;
-    uint64_t missed; /* events that a watcher has not been told of */
+    struct task_list *list; /* the server's `watchers`, `yielded` or `deferred`, or NULL */
+    uint64_t missed;        /* events that a watcher has not been told of */
     LIST_ENTRY(task) conn_link;
-    TAILQ_ENTRY(task) link; /* in `watchers` or `yielded` */
+    TAILQ_ENTRY(task) link;
     char name[];
 };
 
@@ -97,7 +98,8 @@ struct server {
     size_t share; /* names that one connection may ask about in this turn */
     bool busy;    /* work is left for the next turn */
 
-    TAILQ_HEAD(task_list, task) watchers, yielded;
+    struct task_list watchers, yielded, deferred;
+    bool holds_queries;
     struct event *watch_timer;
     struct {
         query_handler *start;
@@ -132,7 +134,7 @@ void conn_buffer_drop(struct conn *conn, struct buffer *buffer, size_t count);
 bool conn_rationed(const struct conn *conn);
 
 /* input.c */
-void input_read(evutil_socket_t fd, short what, void *conn);
+void input_read(evutil_socket_t fd, short what, void *context);
 /* Has its waiting requests served in a turn to come, if they can be. */
 void input_wake(struct conn *conn);
 void input_unqueue(struct conn *conn);
@@ -149,6 +151,7 @@ bool output_backed_up(const struct conn *conn);
 void output_flush(struct server *server);
 
 /* commands.c */
+bool command_is_query(enum verb verb);
 void command_run(struct conn *conn, const struct request *request);
 
 /* replies.c */
@@ -165,6 +168,8 @@ struct core_sink reply_sink(struct server *server);
 struct task *task_new(struct conn *conn, const char *tag, enum verb verb, const char *name);
 /* Ends it from outside: with this error, or in silence for ERROR_NONE. */
 void task_abort(struct task *task, enum error_code error, const char *sentence);
+/* Its handler has it. */
+bool task_is_running(const struct task *task);
 void query_start(struct conn *conn, const struct request *request);
 /* The client has taken all its output. */
 void tasks_drained(struct conn *conn);
@@ -174,6 +179,6 @@ void queries_resume(struct server *server);
 void watch_start(struct conn *conn, const struct request *request);
 void watch_publish(struct server *server, const struct lock_event *event);
 void watch_schedule(struct server *server);
-void watch_flush(evutil_socket_t fd, short what, void *server);
+void watch_flush(evutil_socket_t fd, short what, void *context);
 
 #endif

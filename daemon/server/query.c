@@ -2,11 +2,24 @@
 #include "daemon/server/model.h"
 
 #include "daemon/base/memory.h"
+#include "daemon/server/snapshot.h"
 
 #include <stdarg.h>
 
 static struct task *task_of(struct query *query) {
     return CONTAINER_OF(query, struct task, query);
+}
+
+static void task_move(struct task *task, struct task_list *list) {
+    if (task->list)
+        TAILQ_REMOVE(task->list, task, link);
+    if (list)
+        TAILQ_INSERT_TAIL(list, task, link);
+    task->list = list;
+}
+
+bool task_is_running(const struct task *task) {
+    return !task->list || task->list == &task->conn->server->yielded;
 }
 
 struct task *task_new(struct conn *conn, const char *tag, enum verb verb, const char *name) {
@@ -19,7 +32,7 @@ struct task *task_new(struct conn *conn, const char *tag, enum verb verb, const 
     task->conn = conn;
     LIST_INSERT_HEAD(&conn->tasks, task, conn_link);
     if (verb == VERB_WATCH) {
-        TAILQ_INSERT_TAIL(&server->watchers, task, link);
+        task_move(task, &server->watchers);
         server->counts.watchers++;
         conn->user->watchers++;
     } else {
@@ -33,15 +46,13 @@ static void task_free(struct task *task) {
     struct conn *conn = task->conn;
     struct server *server = conn->server;
     if (task->query.verb == VERB_WATCH) {
-        TAILQ_REMOVE(&server->watchers, task, link);
         server->counts.watchers--;
         conn->user->watchers--;
     } else {
         server->counts.queries--;
         conn->user->queries--;
     }
-    if (task->yielded)
-        TAILQ_REMOVE(&server->yielded, task, link);
+    task_move(task, NULL);
     LIST_REMOVE(task, conn_link);
     free(task);
 }
@@ -59,13 +70,18 @@ void server_handle(struct server *server, enum verb verb, query_handler *handler
     server->handlers[verb].context = context;
 }
 
+static void query_hand_over(struct server *server, struct query *query) {
+    if (server->holds_queries)
+        query_defer(query);
+    else if (server->handlers[query->verb].start)
+        server->handlers[query->verb].start(server->handlers[query->verb].context, query);
+    else
+        query_fail(query, ERROR_UNAVAILABLE, "the daemon does not answer that now");
+}
+
 void query_start(struct conn *conn, const struct request *request) {
     struct server *server = conn->server;
     const char *tag = request->ask.tag;
-    if (!server->handlers[request->verb].start) {
-        reply_error(conn, tag, ERROR_UNAVAILABLE, "the daemon does not answer that now");
-        return;
-    }
     if (server->counts.queries >= QUERIES_MAX || conn->user->queries >= USER_QUERIES_MAX) {
         reply_limit(conn, tag, LIMIT_QUERIES,
                     "too many queries are under way; try again when some have ended");
@@ -75,7 +91,42 @@ void query_start(struct conn *conn, const struct request *request) {
     query->local = request->local;
     query->now = request->now;
     query->token = request->token;
-    server->handlers[query->verb].start(server->handlers[query->verb].context, query);
+    query_hand_over(server, query);
+}
+
+void query_defer(struct query *query) {
+    struct task *task = task_of(query);
+    task_move(task, &task->conn->server->deferred);
+}
+
+void server_hold_queries(struct server *server) {
+    server->holds_queries = true;
+}
+
+void server_release_queries(struct server *server) {
+    server->holds_queries = false;
+    for (struct task *task; (task = TAILQ_FIRST(&server->deferred));) {
+        task_move(task, NULL);
+        query_hand_over(server, &task->query);
+    }
+}
+
+size_t server_running_queries(const struct server *server) {
+    size_t count = server->counts.queries;
+    const struct task *task;
+    TAILQ_FOREACH (task, &server->deferred, link)
+        count--;
+    return count;
+}
+
+void server_abort_running_queries(struct server *server, const char *sentence) {
+    struct conn *conn;
+    TAILQ_FOREACH (conn, &server->conns, link)
+        for (struct task *task = LIST_FIRST(&conn->tasks), *next; task; task = next) {
+            next = LIST_NEXT(task, conn_link);
+            if (task_is_running(task))
+                task_abort(task, ERROR_UNAVAILABLE, sentence);
+        }
 }
 
 static struct line query_line(struct query *query, const char *word) {
@@ -119,16 +170,14 @@ void query_fail(struct query *query, enum error_code error, const char *format, 
 void query_yield(struct query *query) {
     struct task *task = task_of(query);
     struct server *server = task->conn->server;
-    if (!task->yielded)
-        TAILQ_INSERT_TAIL(&server->yielded, task, link);
-    task->yielded = true;
+    task_move(task, &server->yielded);
     server->busy = server->busy || !task->conn->out.length;
 }
 
 void tasks_drained(struct conn *conn) {
     struct task *task;
     LIST_FOREACH (task, &conn->tasks, conn_link) {
-        if (task->yielded)
+        if (task->list == &conn->server->yielded)
             conn->server->busy = true;
         if (task->missed)
             watch_schedule(conn->server);
@@ -143,8 +192,7 @@ void queries_resume(struct server *server) {
             break;
     if (!task)
         return;
-    TAILQ_REMOVE(&server->yielded, task, link);
-    task->yielded = false;
+    task_move(task, NULL);
     server->busy = server->busy || !TAILQ_EMPTY(&server->yielded);
     task->query.resume(&task->query);
 }

@@ -30,6 +30,7 @@ struct server *server_new(struct event_base *base, const struct conf *conf) {
     TAILQ_INIT(&server->replies);
     TAILQ_INIT(&server->watchers);
     TAILQ_INIT(&server->yielded);
+    TAILQ_INIT(&server->deferred);
     /* Now, while waiting costs nobody anything. */
     users_look_up(&server->users, users_get(&server->users, geteuid()));
     return server;

@@ -11,12 +11,18 @@ void fleet_share_redis(void) {
     host_stop(host_start(shared_redis->url));
 }
 
-struct fleet fleet_start_on(struct redis *redis, const char *const *flags) {
-    struct fleet fleet = {.redis = redis ? redis : shared_redis};
-    if (!redis)
+struct redis *fleet_redis(void) {
+    static bool emptied;
+    if (!emptied)
         redis_do(shared_redis, "EVAL %s 0 %s",
                  "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end",
                  lock_key("*"));
+    emptied = true;
+    return shared_redis;
+}
+
+struct fleet fleet_start_on(struct redis *redis, const char *const *flags) {
+    struct fleet fleet = {.redis = redis ? redis : fleet_redis()};
     fleet.relay = relay_start(fleet.redis->port);
     fleet.host_a = host_boot(host_prepare(words_join(WORDS("--redis", fleet.relay->url), flags)));
     fleet.host_b = host_boot(host_prepare(words_join(WORDS("--redis", fleet.redis->url), flags)));

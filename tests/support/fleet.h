@@ -19,6 +19,8 @@ struct grant {
 
 /* An unchecked fixture: starts one Redis for the tests of a case, which spares each the wait of first use. */
 void fleet_share_redis(void);
+/* That Redis, emptied of locks the first time that a test asks for it. */
+struct redis *fleet_redis(void);
 /* On the shared Redis, emptied of locks. The arguments are more flags for both daemons. */
 #define fleet_start(...) fleet_start_on(NULL, WORDS(__VA_ARGS__))
 /* On a Redis of the test's own, if not NULL. */

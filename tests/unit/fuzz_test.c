@@ -8,7 +8,8 @@
 static const struct {
     const char *name;
     fuzz_target *run;
-} targets[] = {{"request", fuzz_request}, {"reply", fuzz_reply}, {"config", fuzz_config}};
+} targets[] = {
+    {"request", fuzz_request}, {"reply", fuzz_reply}, {"config", fuzz_config}, {"state", fuzz_state}};
 
 START_TEST(parser_keeps_its_rules_on_every_saved_input) {
     glob_t found;

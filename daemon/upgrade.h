@@ -1,0 +1,19 @@
+/* UPGRADE and SIGHUP: replaces this process with the installed binary, and keeps every connection and lock.
+ */
+#ifndef LOCKD_DAEMON_UPGRADE_H
+#define LOCKD_DAEMON_UPGRADE_H
+
+#include "daemon/daemon.h"
+
+/* Reads the head of the state that the process before the exec left, if any. `argv` must outlive it. */
+struct upgrade *upgrade_new(char *const *argv, char error[CONF_ERROR_SIZE]);
+/* The host's id before the exec, or NULL if this is a fresh start. */
+const char *upgrade_inherited_id(const struct upgrade *upgrade);
+/* Loads the rest of that state into a daemon that is otherwise ready, and from then on takes requests. */
+bool upgrade_attach(struct upgrade *upgrade, struct daemon *daemon, char error[CONF_ERROR_SIZE]);
+/* Call it between passes of the loop, before server_turn(). It does not return if an upgrade succeeds. */
+void upgrade_turn(struct upgrade *upgrade);
+/* Takes NULL. */
+void upgrade_free(struct upgrade *upgrade);
+
+#endif

@@ -1,0 +1,81 @@
+/* The state that an upgrade passes on, as a stored sample of each format. */
+#include "daemon/server/query.h"
+#include "daemon/upgrade_state.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <check.h>
+
+static char sample[4096];
+static size_t sample_size;
+static char error[CONF_ERROR_SIZE];
+static struct conf conf = {.namespace = (char[]){"lockd"}, .lease = 30 * SEC};
+
+static void sample_read(void) {
+    FILE *file = fopen("tests/fuzz/corpus/state/format-1", "r");
+    ck_assert_ptr_nonnull(file);
+    sample_size = fread(sample, 1, sizeof sample, file);
+    fclose(file);
+}
+
+static bool rehearse(size_t size) {
+    struct state_head head;
+    return state_rehearse(&(struct tape){.source = sample, .size = size}, &head, &conf, error);
+}
+
+static void claim_describe(void *description, const struct claim_view *claim) {
+    sprintf(strchr(description, '\0'), "[%s owner=%s note=%s]", claim->waiting ? "waits" : "holds",
+            claim->owner, claim->note);
+}
+
+START_TEST(format_1_is_still_read) {
+    struct tape tape = {.source = sample, .size = sample_size};
+    struct state_head head;
+    struct daemon daemon;
+    ck_assert_msg(state_load_head(&tape, &head, error), "%s", error);
+    ck_assert(daemon_init(&daemon, &conf, head.host_id, error));
+    ck_assert_msg(state_load_body(&tape, &head, &daemon, false, error), "%s", error);
+
+    ck_assert_int_eq(server_counts(daemon.server)->connections, 4);
+    ck_assert_int_eq(server_counts(daemon.server)->watchers, 1);
+    ck_assert_int_eq(core_counts(daemon.core).holders, 7);
+    char description[256] = "";
+    core_visit(daemon.core, "x", 9, claim_describe, description, head.saved_at);
+    ck_assert_str_eq(description, "[holds owner= note=hello][waits owner= note=][waits owner=2 note=]");
+    daemon_close(&daemon);
+}
+END_TEST
+
+START_TEST(later_format_is_refused_by_its_number) {
+    sample[1 + sizeof "lockd state"] = STATE_FORMAT + 1;
+    ck_assert(!rehearse(sample_size));
+    ck_assert_msg(strstr(error, "format"), "%s", error);
+}
+END_TEST
+
+START_TEST(state_of_any_other_length_is_refused) {
+    for (size_t size = 0; size < sample_size + 3; size++)
+        ck_assert_int_eq(rehearse(size), size == sample_size);
+}
+END_TEST
+
+START_TEST(damaged_state_is_loaded_or_refused_without_harm) {
+    for (size_t i = 0; i < sample_size; i++)
+        for (int bit = 1; bit <= 2; bit++) {
+            sample[i] ^= (char)bit;
+            fuzz_state((const uint8_t *)sample, sample_size);
+            sample[i] ^= (char)bit;
+        }
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("state");
+    TCase *tests = tcase_create("state");
+    tcase_add_checked_fixture(tests, sample_read, NULL);
+    tcase_add_test(tests, format_1_is_still_read);
+    tcase_add_test(tests, later_format_is_refused_by_its_number);
+    tcase_add_test(tests, state_of_any_other_length_is_refused);
+    tcase_add_test(tests, damaged_state_is_loaded_or_refused_without_harm);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
