@@ -1,5 +1,4 @@
 /* DOCTOR: gathers the facts from Redis, the fleet and this daemon, and sends the findings. */
-#include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 #include "daemon/query/desk.h"
 #include "daemon/query/diagnosis.h"
@@ -60,7 +59,7 @@ static void on_roll(struct roll_wait *wait, const struct roll *roll) {
         colleague_read(desk, roll, i, &colleagues[i]);
     diagnose(&(struct facts){
         .conf = desk->conf,
-        .trouble = core_trouble(store->core, clock_now()),
+        .trouble = roll_grant_trouble(roll, store->core),
         .topology = upstream_topology(store->upstream),
         .down_after = upstream_down_after(store->upstream),
         .subscribed = store->subscribed,

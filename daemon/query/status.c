@@ -17,11 +17,11 @@ static const char *const daemon_keys[] = {"host",     "pid",      "version",    
                                           "lease_ms", "ready",    "connections", "holders",
                                           "waiters",  "grace_ms", "trouble"};
 
-static void daemon_describe(const struct desk *desk, struct line *line) {
+static void daemon_describe(const struct desk *desk, const struct roll *roll, struct line *line) {
     struct core *core = desk->store->core;
     struct core_counts counts = core_counts(core);
     usec now = clock_now();
-    const char *trouble = core_trouble(core, now);
+    const char *trouble = roll_grant_trouble(roll, core);
     line_number(line, "ready", !trouble);
     line_ms(line, "grace_ms", core_grace_left(core, now));
     line_text(line, "trouble", trouble ? trouble : "");
@@ -36,7 +36,7 @@ static void daemon_describe(const struct desk *desk, struct line *line) {
 }
 
 void status_describe(void *desk, struct line *line) {
-    daemon_describe(desk, line);
+    daemon_describe(desk, NULL, line);
     line_number(line, "redisson", desk_redisson_digest(desk));
 }
 
@@ -62,7 +62,7 @@ static struct line daemon_row(struct query *query, bool self) {
 
 static void daemons_report(const struct desk *desk, struct query *query, const struct roll *roll) {
     struct line row = daemon_row(query, true);
-    daemon_describe(desk, &row);
+    daemon_describe(desk, roll, &row);
     query_send(query, &row);
     for (size_t i = 0; i < roll->count; i++) {
         char text[ROLL_ANSWER_SIZE];
@@ -88,7 +88,7 @@ static void on_roll(struct roll_wait *wait, const struct roll *roll) {
     nodes_report(desk, query);
     daemons_report(desk, query, roll);
     struct line ok = query_ok(query);
-    daemon_describe(desk, &ok);
+    daemon_describe(desk, roll, &ok);
     line_text(&ok, "redis", conf->sentinels.count ? conf->sentinel_name : conf->redis.display);
     line_text(&ok, "topology",
               conf->standalone ? "standalone" : topologies[upstream_topology(desk->store->upstream)]);

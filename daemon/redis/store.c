@@ -28,6 +28,7 @@ static void flight_land(void *context) {
     struct store *store = flight->store;
     usec now = clock_now();
     store->answered = true;
+    store->answered_at = now;
     histogram_add(&store->counts.round_trip, now - flight->batch->sent);
     core_batch_answered(store->core, flight->batch, now);
     memo_update(&store->memo, store->core, now);

@@ -18,6 +18,7 @@ struct store {
     struct keys *keys;
     struct upstream *upstream;
     struct store_counts counts;
+    usec answered_at; /* when a batch last came back */
     /* Gets the messages on the fleet's channel, and those on this host's that are no hints. */
     void (*overhear)(void *context, const char *channel, const char *payload);
     void *overhear_context;

@@ -44,8 +44,9 @@ static int64_t silence_ms(enum verb verb) {
         return 120000;
     case VERB_STATUS:
     case VERB_METRICS:
-    case VERB_DOCTOR:
         return 5000;
+    case VERB_DOCTOR:
+        return 8000;
     default:
         return 30000;
     }

@@ -16,6 +16,7 @@
 
 /* Each call costs every daemon a message, so one client must not set them off without pause. */
 #define CALL_GAP (50 * MSEC)
+#define REDIS_WAIT SEC
 #define ANSWER_WAIT (500 * MSEC)
 /* A Cluster does not say how many heard the call, so this is always waited out. */
 #define CLUSTER_WAIT (200 * MSEC)
@@ -59,6 +60,8 @@ static void roll_clear(struct roll *roll) {
 static void call_end(struct fleet *fleet, const char *trouble) {
     fleet->state = FLEET_IDLE;
     event_del(fleet->timer);
+    fleet->roll.redis_hangs =
+        fleet->publishing && clock_now() - fleet->store->answered_at > REDIS_WAIT * 9 / 10;
     snprintf(fleet->roll.trouble, sizeof fleet->roll.trouble, "%s", trouble);
     for (struct roll_wait *wait; (wait = LIST_FIRST(&fleet->waits));) {
         fleet_cancel(wait);
@@ -87,8 +90,7 @@ static void on_published(void *context, const struct outcome *outcome) {
     }
     fleet->counted = true;
     fleet->expected = outcome->reply->integer > 0 ? outcome->reply->integer - 1 : 0; /* all but this one */
-    if (is_cluster(fleet))
-        timer_set(fleet->timer, CLUSTER_WAIT);
+    timer_set(fleet->timer, is_cluster(fleet) ? CLUSTER_WAIT : ANSWER_WAIT);
     call_end_if_complete(fleet);
 }
 
@@ -109,7 +111,7 @@ static void call_begin(struct fleet *fleet) {
     fleet->publishing = true;
     fleet->counted = false;
     fleet->heard = 0;
-    timer_set(fleet->timer, ANSWER_WAIT);
+    timer_set(fleet->timer, REDIS_WAIT);
     char call[96];
     snprintf(call, sizeof call, "?daemon=%s round=%" PRIu64, store->keys->host_id, ++fleet->round);
     survey_call(store, slot, (const char *[]){"PUBLISH", fleet->channel, call, NULL}, on_published, fleet);
@@ -192,6 +194,11 @@ static void on_message(void *context, const char *channel, const char *payload) 
         call_answer(fleet, reply_text(&fields, "daemon"), round);
     else if (*payload == '!' && fleet->state == FLEET_CALLING && round == fleet->round)
         answer_note(fleet, &fields, payload + 1);
+}
+
+const char *roll_grant_trouble(const struct roll *roll, struct core *core) {
+    const char *trouble = core_trouble(core, clock_now());
+    return !trouble && roll && roll->redis_hangs ? "Redis has stopped answering" : trouble;
 }
 
 void roll_read(const struct roll *roll, size_t index, char text[ROLL_ANSWER_SIZE], struct reply *fields) {

@@ -16,12 +16,13 @@ struct roll {
     char **answers; /* of the other daemons; read them with roll_read() */
     size_t count;
     char trouble[TROUBLE_SIZE]; /* why some may be missing, or "" */
+    bool redis_hangs;           /* it has answered neither the call nor anything else meanwhile */
 };
 
 struct roll_wait {
     LIST_ENTRY(roll_wait) link;
     bool waiting;
-    /* Runs from the event loop, within a second whatever Redis does. `roll` lives for the call. */
+    /* Runs from the event loop, within two seconds whatever Redis does. `roll` lives for the call. */
     void (*done)(struct roll_wait *wait, const struct roll *roll);
 };
 
@@ -34,6 +35,9 @@ void fleet_free(struct fleet *fleet);
 void fleet_call(struct fleet *fleet, struct roll_wait *wait);
 /* Harmless if it is not waiting. */
 void fleet_cancel(struct roll_wait *wait);
+
+/* core_trouble(), or what the roll call (may be NULL) has found before a time-out told the core. */
+const char *roll_grant_trouble(const struct roll *roll, struct core *core);
 
 enum { ROLL_ANSWER_SIZE = 2048 };
 /* Parses one daemon's fields, which then point into `text`. */

@@ -1,0 +1,95 @@
+/* What the operators' tools make of facts that a test cannot bring about in a real Redis. */
+#include "conf/conf.h"
+#include "daemon/query/diagnosis.h"
+#include "daemon/redis/survey/seen.h"
+
+#include <check.h>
+#include <string.h>
+
+struct worst {
+    const char *check;
+    int level; /* the worst of that check, or -1 */
+};
+
+static void note(void *context, const struct finding *finding) {
+    struct worst *worst = context;
+    ck_assert_msg(finding->level < LEVEL_WARNING || *finding->remedy, "no remedy for: %s", finding->text);
+    if (strcmp(finding->check, worst->check) == 0 && (int)finding->level > worst->level)
+        worst->level = (int)finding->level;
+}
+
+static int level_of(const char *check, struct server_facts server, enum topology topology) {
+    static char namespace[] = "lockd", folder[] = "/state";
+    struct conf conf = {
+        .namespace = namespace, .state_dir = folder, .lease = 30 * SEC, .max_connections = 100};
+    struct worst worst = {check, -1};
+    diagnose(&(struct facts){.conf = &conf,
+                             .topology = topology,
+                             .servers = &server,
+                             .server_count = 1,
+                             .fleet_trouble = "",
+                             .report = note,
+                             .context = &worst});
+    return worst.level;
+}
+
+static int clock_level(usec ahead, usec round_trip) {
+    return level_of(
+        "clock", (struct server_facts){.clock_known = true, .clock_ahead = ahead, .round_trip = round_trip},
+        TOPOLOGY_SINGLE);
+}
+
+START_TEST(clock_difference_is_judged_against_the_lease_and_the_delay) {
+    ck_assert_int_eq(clock_level(900 * MSEC, 0), LEVEL_OK);
+    ck_assert_int_eq(clock_level(2 * SEC, 0), LEVEL_WARNING);
+    ck_assert_int_eq(clock_level(-2 * SEC, 0), LEVEL_WARNING);
+    ck_assert_int_eq(clock_level(-31 * SEC, 0), LEVEL_PROBLEM);
+    ck_assert_int_eq(clock_level(1500 * MSEC, 1800 * MSEC), LEVEL_OK);
+}
+END_TEST
+
+START_TEST(what_redis_hides_is_unknown_and_not_fine) {
+    struct server_facts hidden = {.node_timeout = -1, .replicas = -1, .max_memory = -1};
+    ck_assert_int_eq(level_of("clock", hidden, TOPOLOGY_SINGLE), LEVEL_UNKNOWN);
+    ck_assert_int_eq(level_of("eviction", hidden, TOPOLOGY_SINGLE), LEVEL_UNKNOWN);
+    ck_assert_int_eq(level_of("failover", hidden, TOPOLOGY_CLUSTER), LEVEL_UNKNOWN);
+    ck_assert_int_eq(level_of("failover", hidden, TOPOLOGY_SENTINEL), LEVEL_UNKNOWN);
+}
+END_TEST
+
+START_TEST(redis_that_is_slow_or_nearly_full_gets_a_warning) {
+    struct server_facts server = {.eviction_policy = "noeviction", .max_memory = 1000, .used_memory = 800};
+    ck_assert_int_eq(level_of("eviction", server, TOPOLOGY_SINGLE), LEVEL_OK);
+    ck_assert_int_eq(level_of("redis", server, TOPOLOGY_SINGLE), LEVEL_OK);
+    server.used_memory = 950;
+    server.round_trip = 6 * SEC;
+    ck_assert_int_eq(level_of("eviction", server, TOPOLOGY_SINGLE), LEVEL_WARNING);
+    ck_assert_int_eq(level_of("redis", server, TOPOLOGY_SINGLE), LEVEL_WARNING);
+}
+END_TEST
+
+START_TEST(key_that_scan_repeats_is_known_however_the_set_has_grown) {
+    enum { COUNT = 50000 };
+    struct seen seen = {.seed = 1};
+    int fresh[2] = {0};
+    for (int i = 0; i < 2 * COUNT; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", i % COUNT);
+        fresh[i / COUNT] += seen_add(&seen, name);
+    }
+    ck_assert_int_eq(fresh[0], COUNT);
+    ck_assert_int_eq(fresh[1], 0);
+    seen_destroy(&seen);
+}
+END_TEST
+
+Suite *test_suite(void) {
+    Suite *suite = suite_create("survey");
+    TCase *tests = tcase_create("survey");
+    tcase_add_test(tests, clock_difference_is_judged_against_the_lease_and_the_delay);
+    tcase_add_test(tests, what_redis_hides_is_unknown_and_not_fine);
+    tcase_add_test(tests, redis_that_is_slow_or_nearly_full_gets_a_warning);
+    tcase_add_test(tests, key_that_scan_repeats_is_known_however_the_set_has_grown);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
