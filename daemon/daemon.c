@@ -20,7 +20,6 @@
 
 /* How long a daemon that is told to stop waits for holders to let go. */
 #define DRAIN (2 * SEC)
-#define REPORT_INTERVAL (100 * MSEC)
 
 static void stop_requested(evutil_socket_t number, short what, void *context) {
     (void)what;
@@ -132,8 +131,9 @@ bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgra
 
 /* Logs whether locks can be granted when that changes, but not each tick of a countdown. */
 static void report(struct daemon *daemon, usec now) {
-    daemon->report_at = now + REPORT_INTERVAL;
     const char *trouble = core_trouble(daemon->core, now);
+    if (!trouble && strcmp(daemon->reported, "ready") == 0)
+        return;
     char state[TROUBLE_SIZE] = "";
     size_t size = 0;
     for (const char *next = trouble ? trouble : "ready"; *next && size + 1 < sizeof state; next++)
@@ -157,9 +157,7 @@ static usec turn(struct daemon *daemon) {
     store_flush(daemon->store);
     bool busy = server_turn(daemon->server);
     store_flush(daemon->store);
-    usec now = clock_now();
-    if (now >= daemon->report_at)
-        report(daemon, now);
+    report(daemon, clock_now());
     if (busy)
         return 0;
     return MIN(MIN(core_next_expiry(daemon->core), core_next_batch_at(daemon->core)), daemon->stop_at);

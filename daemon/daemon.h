@@ -22,8 +22,7 @@ struct daemon {
     struct event *signals[DAEMON_SIGNALS];
     struct event *alarm; /* a timerfd, since libevent's timers stand still while the host sleeps */
     usec alarm_at;
-    usec stop_at; /* NEVER until it is told to stop */
-    usec report_at;
+    usec stop_at;                /* NEVER until it is told to stop */
     char reported[TROUBLE_SIZE]; /* the last state that was logged, less its numbers */
 };
 

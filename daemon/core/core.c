@@ -90,10 +90,14 @@ static void client_clear(struct core *core, struct client *client, usec now) {
     free(client);
 }
 
-void core_disconnect(struct core *core, struct client *client, usec now) {
+static void client_part(struct core *core, struct client *client, usec now) {
     client->conn = NULL;
     while (!LIST_EMPTY(&client->requests))
         request_end(core, LIST_FIRST(&client->requests), NULL, now);
+}
+
+void core_disconnect(struct core *core, struct client *client, usec now) {
+    client_part(core, client, now);
     LIST_REMOVE(client, link);
     LIST_INSERT_HEAD(&core->leavers, client, link);
     client_clear(core, client, now);
@@ -179,7 +183,7 @@ void core_free(struct core *core) {
     core->sink.event = ignore_event;
     struct client *client;
     LIST_FOREACH (client, &core->clients, link)
-        client->conn = NULL;
+        client_part(core, client, 0);
     core->stopping = true;
     while (!LIST_EMPTY(&core->clients))
         core_disconnect(core, LIST_FIRST(&core->clients), 0);

@@ -86,7 +86,9 @@ static bool decide_first(struct core *core, struct lock *lock, const struct op *
     /* Redis's word says nothing about a request that came after the question went out. */
     bool covered =
         op && op->want.count && claim->since <= sent && is_kind(claim, op->want.mode, op->want.limit);
-    bool credited = covered && *credit && claim->request->keep == op->keep;
+    /* Redis judged by the first waiter's arrival, so readers behind it may still be behind another host. */
+    bool credited = covered && *credit && claim->request->keep == op->keep &&
+                    claim->since <= MAX(op->arrival, lock->rival_since);
     if (can_serve(core, lock, claim, credited, now)) {
         *credit -= credited;
         serve(core, lock, claim, credited, now);

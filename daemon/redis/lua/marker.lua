@@ -78,6 +78,8 @@ local function marker_check(marker, daemon)
         marker.grace_ends = marker.epoch + longest
         marker.cause = marker.cause == FIRST_USE and EMPTIED or marker.cause
     end
+    -- A clock that steps back must not bring a grace back, or draw one out.
+    marker.grace_ends = marker.grace_ends > now and math.min(marker.grace_ends, now + math.max(longest, daemon.first_wait)) or 0
     marker.mark = math.max(marker.mark, daemon.mark)
     return marker
 end

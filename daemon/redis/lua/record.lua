@@ -101,7 +101,7 @@ end
 
 -- True if the hold is in use, or its host has failed. Otherwise it may be an idle lease that lingers.
 local function hold_is_sure(hold)
-    return hold.strict or now - hold.at >= SILENCE
+    return hold.strict or math.abs(now - hold.at) >= SILENCE
 end
 
 local function flag(value)
