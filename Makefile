@@ -18,10 +18,12 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 DAEMON_MODULES := libevent libevent_openssl openssl hiredis uuid inih liburiparser libsystemd jansson libxxhash
 LOCKCTL_MODULES := jansson
 TEST_MODULES := $(DAEMON_MODULES) check
+UNIT_MODULES := $(TEST_MODULES) lua5.1
 libs = $(shell $(PKG_CONFIG) --libs $1) -lm
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wundef -Wvla -Wwrite-strings -Wpointer-arith
-MODULE_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(DAEMON_MODULES)))
+MODULE_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(DAEMON_MODULES); \
+	$(PKG_CONFIG) --silence-errors --cflags lua5.1))
 SOURCE_FLAGS := -std=c11 -D_GNU_SOURCE -DLOCKD_VERSION='"$(VERSION)"' -I. -Ibuild/generated $(MODULE_FLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(if $(WERROR),-Werror) -pthread $(CPPFLAGS) $(CFLAGS) $(VARIANT)
 LINK = $(CC) -pthread $(CFLAGS) $(VARIANT) -Wl,--as-needed $(LDFLAGS) -o $@
@@ -32,7 +34,8 @@ PROTO := $(call objects,$(call sources,proto))
 DAEMON := $(call objects,$(filter-out daemon/main.c,$(call sources,conf daemon)))
 LIBRARY := $(call objects,$(call sources,client/lib))
 LOCKCTL := $(call objects,$(call sources,client/lockctl))
-SUPPORT := $(call objects,$(filter-out %_test.c tests/support/main.c,$(call sources,tests/support tests/unit tests/e2e tests/fuzz)))
+SUPPORT := $(call objects,$(filter-out %_test.c tests/support/main.c,$(call sources,tests/support tests/e2e tests/fuzz)))
+UNIT_SUPPORT := $(call objects,$(filter-out %_test.c,$(call sources,tests/unit)))
 SCRIPTS := $(patsubst daemon/redis/%.lua,build/generated/%.inc,$(wildcard daemon/redis/lua/*.lua))
 TOOLS := $(foreach tool,demo bench torture,$(if $(call sources,tests/$(tool)),$(OUT)/$(tool)))
 EXAMPLES := $(patsubst client/%.c,$(OUT)/%,$(wildcard client/examples/*.c))
@@ -97,6 +100,7 @@ $(OUT)/liblockd.a: $(OUT)/obj/liblockd.o
 $(OUT)/obj/daemon.a: $(DAEMON) $(PROTO)
 $(OUT)/obj/proto.a: $(PROTO)
 $(OUT)/obj/support.a: $(SUPPORT)
+$(OUT)/obj/unit.a: $(UNIT_SUPPORT)
 %.a:
 	$(STEP)
 	$Qrm -f $@ && $(AR) qcs $@ $^
@@ -116,9 +120,10 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit
 TEST_MAIN := $(OUT)/obj/tests/support/main.o
 CLIENT_SIDE := $(OUT)/obj/support.a $(STATIC) $(OUT)/obj/proto.a
 
-$(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(TEST_MAIN) $(OUT)/obj/support.a $(STATIC) $(OUT)/obj/daemon.a
+$(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(TEST_MAIN) $(OUT)/obj/unit.a $(OUT)/obj/support.a $(STATIC) \
+		$(OUT)/obj/daemon.a
 	$(STEP)
-	$Q$(LINK) $^ $(call libs,$(TEST_MODULES))
+	$Q$(LINK) $^ $(call libs,$(UNIT_MODULES))
 
 $(OUT)/tests/e2e/%: $(OUT)/obj/tests/e2e/%.o $(TEST_MAIN) $(CLIENT_SIDE) | $(PROGRAMS) $(EXAMPLES)
 	$(STEP)

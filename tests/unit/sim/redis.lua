@@ -1,0 +1,96 @@
+-- The little of Redis that lockd's scripts use, on a pretend clock, and the ways in which it loses data.
+
+clock = 0
+local data, expiry, saved, run_id, evicted, published
+
+local function live(key)
+    if expiry[key] and expiry[key] < math.floor(clock / 1000) then
+        data[key], expiry[key] = nil, nil
+    end
+    return data[key]
+end
+
+local function expire(key, ms)
+    assert(tonumber(ms) > 0 and not string.find(ms, '%D'), 'invalid expire time')
+    expiry[key] = math.floor(clock / 1000) + ms
+end
+
+local commands = {
+    TIME = function() return {math.floor(clock / 1e6), clock % 1e6} end,
+    INFO = function()
+        return '\nrun_id:' .. run_id .. '\nmaster_replid:' .. run_id .. '\nmaster_replid2:0\nevicted_keys:' .. evicted
+    end,
+    MGET = function(...)
+        local values = {...}
+        for i, key in ipairs(values) do
+            values[i] = live(key) or false
+        end
+        return values
+    end,
+    SET = function(key, value, _, ms)
+        data[key], expiry[key] = value, nil
+        if ms then
+            expire(key, ms)
+        end
+        return {ok = 'OK'}
+    end,
+    DEL = function(...)
+        for _, key in ipairs({...}) do
+            data[key], expiry[key] = nil, nil
+        end
+    end,
+    PEXPIRE = function(key, ms) return live(key) and expire(key, ms) end,
+    PTTL = function(key) return live(key) and expiry[key] - math.floor(clock / 1000) or -2 end,
+    PUBLISH = function(channel, message)
+        published[#published + 1] = channel .. ' ' .. message
+        return 1
+    end,
+}
+
+redis = {error_reply = error}
+function redis.call(command, ...)
+    return commands[command](...)
+end
+redis.pcall = redis.call
+
+local function copy(from)
+    local to = {}
+    for key, value in pairs(from) do
+        to[key] = value
+    end
+    return to
+end
+
+local function lock_keys()
+    local keys = {}
+    for key in pairs(copy(data)) do
+        if live(key) and string.find(key, ':lock:', 1, true) then
+            keys[#keys + 1] = key
+        end
+    end
+    table.sort(keys)
+    return keys
+end
+
+-- What the tests can do to it. Each returns a number.
+acts = {}
+function acts.reset()
+    data, expiry, saved, run_id, evicted, published = {}, {}, {{}, {}}, 1, 0, {}
+end
+function acts.flush() data, expiry = {}, {} end
+function acts.restart() data, expiry, run_id = {}, {}, run_id + 1 end
+function acts.save() saved = {copy(data), copy(expiry)} end
+function acts.roll_back() data, expiry, run_id = copy(saved[1]), copy(saved[2]), run_id + 1 end
+function acts.count() return #lock_keys() end
+function acts.delete() commands.DEL(unpack(lock_keys())) end
+function acts.evict()
+    local keys = lock_keys()
+    if #keys > 0 then
+        commands.DEL(keys[clock % #keys + 1])
+        evicted = evicted + 1
+    end
+end
+
+function next_message()
+    return table.remove(published, 1)
+end
