@@ -150,8 +150,8 @@ START_TEST(list_elsewhere_shows_the_true_holder_and_no_idle_lease) {
 END_TEST
 
 START_TEST(nothing_piles_up_in_redis) {
+    enum { FIXED_KEYS_MAX = 6 }; /* the marker, and what the daemons say about themselves */
     struct fleet fleet = fleet_start();
-    int64_t keys_before = redis_number(fleet.redis, "DBSIZE");
     const char *const options[] = {"", "mode=shared", "limit=2", "lease=10s", "keep=200ms", "and=other"};
     for (int i = 0; i < 600; i++) {
         talk_ask(fleet.a, text("LOCK n%d %s", i, options[i % 6]), "OK");
@@ -167,8 +167,7 @@ START_TEST(nothing_piles_up_in_redis) {
                      "");
     talk_close(fleet.a);
     fleet_await_no_locks(&fleet);
-    /* Each of the two daemons may have a key of its own. */
-    ck_assert_int_le(redis_number(fleet.redis, "DBSIZE"), keys_before + 2);
+    ck_assert_int_le(redis_number(fleet.redis, "DBSIZE"), FIXED_KEYS_MAX);
 }
 END_TEST
 
