@@ -101,16 +101,16 @@ START_TEST(frozen_daemon_reads_its_replies_before_it_blames_redis) {
 END_TEST
 
 START_TEST(outage_is_logged_once_and_loading_is_waited_out) {
-    struct redis *redis = redis_start();
+    struct redis *redis = redis_start("--rdbcompression", "no");
     a = host_start(redis->url, "--lease", "1s");
-    redis_do(redis, "EVAL %s 0", "for i = 1, 100 do redis.call('SET', i, redis.sha1hex(i)) end");
+    /* While it loads, Redis answers once for every 2 MB. */
+    redis_do(redis, "EVAL %s 0", "for i = 1, 100 do redis.call('SET', i, string.rep('x', 200000)) end");
     redis_stop(redis);
     host_await_refusal(a, "Connection refused");
     rig_sleep(300 * MSEC);
     ck_assert_int_le(text_count(host_log(a), "Connection refused"), 2);
 
-    redis->argv = words_join(
-        redis->argv, WORDS("--key-load-delay", "10000", "--loading-process-events-interval-bytes", "1024"));
+    redis->argv = words_join(redis->argv, WORDS("--key-load-delay", "10000"));
     redis->child = child_spawn(redis->argv, NULL);
     host_await_refusal(a, "loading");
     host_await_grants(a);

@@ -8,6 +8,10 @@ static struct host *launch(const struct topology *topology, const char *lease) {
     return host_boot(host_prepare(words_join(topology->flags, WORDS("--lease", lease))));
 }
 
+static void await_both_hosts(struct redis *redis) {
+    WAIT_UNTIL(text_count(redis_do(redis, "PUBSUB CHANNELS"), ":host:") == 2);
+}
+
 START_TEST(holds_survive_the_primarys_death) {
     struct topology *topology = sentinel_start();
     struct host *a = launch(topology, "30s");
@@ -26,7 +30,7 @@ START_TEST(holds_survive_the_primarys_death) {
     holder_await_renewal(holder);
     holder_expect_exclusion(holder, b);
     ck_assert_str_ne(redis_do(heir, "KEYS *:lock:x"), "");
-    WAIT_UNTIL(text_count(redis_do(heir, "PUBSUB CHANNELS"), ":host:") == 2);
+    await_both_hosts(heir);
 }
 END_TEST
 
@@ -37,6 +41,7 @@ START_TEST(planned_failover_moves_the_lock_while_both_are_writable) {
     struct holder *holder = holder_start(host_await_ready(a), "x");
     host_await_ready(b);
     struct redis *heir = sentinel_failover(topology);
+    await_both_hosts(heir);
     holder_await_renewal(holder);
     holder_hand_over(holder, b);
     ck_assert_str_ne(redis_info(heir, "cmdstat_evalsha"), "");
