@@ -323,6 +323,26 @@ START_TEST(standalone_daemon_keeps_its_redis_and_still_removes_its_socket) {
 }
 END_TEST
 
+START_TEST(holds_survive_under_sentinel_and_on_a_cluster) {
+    enum { NAMES = 40 };
+    struct topology *topology = _i ? cluster_start() : sentinel_start();
+    host = host_start_with(topology->flags);
+    a = admin = talk_open(host->socket);
+    struct grant grants[NAMES];
+    for (int i = 0; i < NAMES; i++)
+        grants[i] = grant_ask(a, text("LOCK x%d", i));
+    upgrade();
+    struct talk *rival = talk_open(host_start_with(topology->flags)->socket);
+    for (int i = 0; i < NAMES; i++) {
+        talk_ask(a, text("TRY y%d", i), "OK");
+        grant_expect_kept(a, text("x%d", i), grants[i]);
+        talk_ask(rival, text("TRY x%d", i), "BUSY");
+        talk_ask(a, text("UNLOCK x%d", i), "OK");
+        talk_ask(rival, text("LOCK x%d", i), "OK");
+    }
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("upgrade");
     TCase *tests = tcase_create("upgrade");
@@ -342,6 +362,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, idle_daemon_can_move_to_another_namespace);
     tcase_add_test(tests, upgrade_in_an_outage_keeps_holders_and_waiters);
     tcase_add_test(tests, standalone_daemon_keeps_its_redis_and_still_removes_its_socket);
+    tcase_add_loop_test(tests, holds_survive_under_sentinel_and_on_a_cluster, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;
 }

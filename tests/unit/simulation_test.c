@@ -30,6 +30,14 @@ static void brief_trouble(void) {
     workers_run(LEASE / 2);
 }
 
+static void upgrades(void) {
+    world.weather = (struct weather){.delay = 50, .jitter = roll(2) ? 250 : 2 * MSEC};
+    for (int i = 0; i < 10; i++) {
+        workers_run(roll(20 * MSEC));
+        site_upgrade(&world.sites[roll(SITES)]);
+    }
+}
+
 static void strike(void) {
     struct site *site = &world.sites[roll(SITES)];
     usec span = roll(2) ? roll(LEASE / 3) : roll(2 * LEASE);
@@ -53,6 +61,9 @@ static void strike(void) {
         break;
     case 6:
         world.redis_offset -= roll(LEASE / 8);
+        break;
+    case 7:
+        site_upgrade(site);
         break;
     default:
         world_act("save");
@@ -114,6 +125,12 @@ START_TEST(brief_trouble_costs_no_lock) {
 }
 END_TEST
 
+START_TEST(upgrade_at_any_moment_costs_no_lock_and_fails_no_request) {
+    struct tally tally = run_schedules(upgrades, (struct expectations){.no_loss = true});
+    ck_assert(tally.grants && !tally.unavailable);
+}
+END_TEST
+
 START_TEST(no_storm_of_faults_brings_two_holders_or_a_lower_token) {
     struct tally tally = run_schedules(storm, (struct expectations){0});
     ck_assert(tally.grants && tally.losses);
@@ -131,6 +148,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("simulation");
     add(suite, "calm", without_faults_released_means_free_and_waiters_keep_their_order);
     add(suite, "brief", brief_trouble_costs_no_lock);
+    add(suite, "upgrade", upgrade_at_any_moment_costs_no_lock_and_fails_no_request);
     add(suite, "storm", no_storm_of_faults_brings_two_holders_or_a_lower_token);
     return suite;
 }

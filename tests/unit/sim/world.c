@@ -255,6 +255,12 @@ static void site_stop(struct site *site) {
     keys_destroy(&site->keys);
 }
 
+void site_replace_core(struct site *site) {
+    site_stop(site);
+    site->link_free_at = 0;
+    site_start(site);
+}
+
 void site_crash(struct site *site) {
     struct marker_memory remembered = *core_marker(site->core, 0);
     remembered.mark = 0;

@@ -59,6 +59,10 @@ usec site_now(const struct site *site);
 usec site_after(const struct site *site, usec span);
 /* The daemon dies without a word, and another starts with its `state_dir`. */
 void site_crash(struct site *site);
+/* Gives it an empty core under the same id. Requests on their way still land, in any order. */
+void site_replace_core(struct site *site);
+/* The same, but the old core's state and actors carry over. */
+void site_upgrade(struct site *site);
 
 /* Runs one of the `acts` of redis.lua. */
 int world_act(const char *act);
