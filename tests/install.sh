@@ -26,7 +26,7 @@ done
 
 flags=$(PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_LIBDIR=$installed/lib/pkgconfig pkg-config --cflags --libs lockd)
 # shellcheck disable=SC2086 # the flags are several words
-"${CC:-cc}" -o "$stage/example" client/examples/*.c $flags
+"${CC:-cc}" -o "$stage/example" client/examples/worker.c $flags
 LD_LIBRARY_PATH=$installed/lib ldd "$stage/example" | grep -qF "$installed/lib/liblockd.so." ||
     fail "the example does not find the installed library"
 
