@@ -60,7 +60,7 @@ finish_job() {
 }
 
 package_starts_the_daemon_unprivileged_without_redis() {
-    dpkg -i ./lockd_*.deb ./liblockd*.deb
+    dpkg -i ./lockd_*.deb ./liblockd1_*.deb ./liblockd-dev_*.deb
     property_is ActiveState active
     [ "$(ps -o user= -p "$(property MainPID)")" = lockd ]
     not lockctl status
