@@ -105,8 +105,9 @@ static void conclude_errno(struct upgrade *upgrade, const char *step) {
 /* Changes when the binary or a file of settings does. */
 static uint64_t files_digest(const struct upgrade *upgrade) {
     const struct conf *conf = upgrade->daemon->conf;
-    const char *paths[] = {upgrade->path,     conf->file,          conf->redis_password_file,
-                           conf->tls_ca_file, conf->tls_cert_file, conf->tls_key_file};
+    const char *paths[] = {
+        upgrade->path,     conf->file,          conf->redis_password_file, conf->sentinel_password_file,
+        conf->tls_ca_file, conf->tls_cert_file, conf->tls_key_file};
     uint64_t digest = 0;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         struct stat file = {0};
@@ -149,8 +150,13 @@ static void replace_process(struct upgrade *upgrade) {
         return;
     }
     server_set_inheritable(daemon->server, true);
-    execv(upgrade->path, upgrade->argv);
-    conclude_errno(upgrade, "run");
+    /* At the last moment, since there is no way back from a binary that cannot start. */
+    if (files_digest(upgrade) != upgrade->files) {
+        phase_enter(upgrade, PHASE_ASKED);
+    } else {
+        execv(upgrade->path, upgrade->argv);
+        conclude_errno(upgrade, "run");
+    }
     server_set_inheritable(daemon->server, false);
     unsetenv(STATE_VARIABLE);
     close(state);
@@ -161,9 +167,7 @@ static void depart(struct upgrade *upgrade, usec now) {
     if (!upgrade->ticked || now < upgrade->lingering_ends ||
         (server_running_queries(daemon->server) && now < upgrade->phase_began + PHASE_PATIENCE))
         return;
-    if (files_digest(upgrade) != upgrade->files)
-        begin(upgrade);
-    else if (upgrade->if_idle && !core_idle(daemon->core))
+    if (upgrade->if_idle && !core_idle(daemon->core))
         conclude(upgrade, upgrade->reason);
     else
         replace_process(upgrade);

@@ -188,7 +188,7 @@ START_TEST(daemon_with_no_descriptor_left_does_not_spin) {
     struct talk *patient = talk_open(host->socket);
     talk_send(patient, "PING");
     usec cpu = process_cpu(host->child->pid);
-    talk_expect_silence(patient, 400 * MSEC);
+    talk_expect_silence(patient, SEC);
     ck_assert_int_lt(process_cpu(host->child->pid) - cpu, 100 * MSEC);
     grant_expect_kept(quiet, "quiet", grant);
     descriptors_cap(256);

@@ -135,7 +135,7 @@ START_TEST(half_closed_client_keeps_its_locks_and_waits) {
     talk_expect(a, "* LOST z reason=expired");
 
     usec cpu = process_cpu(host->child->pid);
-    talk_expect_silence(a, 400 * MSEC);
+    talk_expect_silence(a, SEC);
     ck_assert_msg(process_cpu(host->child->pid) - cpu < 100 * MSEC, "the daemon spins");
     talk_ask(b, "TRY y", "BUSY");
     talk_close(a);

@@ -183,6 +183,20 @@ START_TEST(busy_clients_see_no_error) {
 }
 END_TEST
 
+START_TEST(overlapping_queries_are_all_answered) {
+    start();
+    relay_delay(relay, 50 * MSEC);
+    talk_send(admin, "UPGRADE");
+    int sent = 0;
+    const char *outcome;
+    for (; !(outcome = talk_read(admin, 40 * MSEC)); sent++)
+        talk_send(a, "@l LIST none");
+    ck_assert_msg(line_matches(outcome, "OK"), "%s", outcome);
+    while (sent--)
+        talk_expect(a, "@l OK");
+}
+END_TEST
+
 START_TEST(sighup_rereads_the_config) {
     start();
     struct grant grant = grant_ask(a, "LOCK x");
@@ -352,6 +366,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, deadlines_run_on);
     tcase_add_test(tests, unfinished_input_and_unread_output_survive);
     tcase_add_test(tests, busy_clients_see_no_error);
+    tcase_add_test(tests, overlapping_queries_are_all_answered);
     tcase_add_test(tests, sighup_rereads_the_config);
     tcase_add_test(tests, shorter_lease_honours_what_was_promised);
     tcase_add_test(tests, longer_lease_costs_no_lock);
