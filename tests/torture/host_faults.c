@@ -2,6 +2,8 @@
 #include "tests/torture/fault.h"
 #include "tests/torture/plan.h"
 
+#include <string.h>
+
 static struct host *host_of(const struct incident *incident) {
     return incident->world->hosts[incident->host];
 }
@@ -46,9 +48,10 @@ static void thaw_daemon(struct incident *incident) {
     host_signal(host_of(incident), SIGCONT);
 }
 
+/* It is rightly refused if Redis fails while the new binary is on trial. */
 static void upgrade_daemon(struct incident *incident) {
     struct outcome outcome = ctl_run(host_of(incident), "upgrade");
-    if (outcome.status)
+    if (outcome.status && !strstr(outcome.err, "could not use Redis"))
         rig_fail("lockctl upgrade ended with status %d: %s", outcome.status, outcome.err);
 }
 
