@@ -24,12 +24,12 @@ struct keep {
     bool reported; /* the operation under way says that it is detached */
 };
 
-/* All but OP_SYNC are common cases of it, which Redis can do faster. */
+/* The others are common cases of OP_SYNC, which Redis can do faster. */
 enum op_kind {
-    OP_RENEW, /* the only entry, unchanged */
-    OP_DROP,  /* nothing held or wanted */
-    OP_TAKE,  /* nothing held, and a plain want */
+    OP_DROP, /* nothing held or wanted */
+    OP_TAKE, /* nothing held, and a plain want */
     OP_SYNC,
+    OP_RENEW, /* the only entry, unchanged */
 };
 
 enum verdict {
@@ -76,6 +76,7 @@ struct op {
     enum op_kind kind;
     bool strict;   /* all that is held is in use, and a release will reach Redis before it is answered */
     bool describe; /* publish the holders and waiters */
+    bool offer;    /* Redis may hand the wanted place over without being asked again */
     bool redisson;
     uint64_t token; /* of the lease that this host had until now, or 0 */
     struct op_places hold, want;
@@ -144,6 +145,13 @@ struct marker_memory *core_marker(struct core *core, unsigned bucket);
 /* Another host has waited `age` for a name that this host has. With `answer`, a TRY there needs to know
  * whether the name is in use. */
 void core_recall(struct core *core, const char *name, usec age, bool answer, usec now);
+struct handover {
+    uint64_t batch; /* whose operation asked for it */
+    uint64_t token, clock;
+    usec rival_age;
+};
+/* Redis has turned this host's want into a lease. */
+void core_hand_over(struct core *core, const char *name, const struct handover *handover, usec now);
 /* There is news of a name that Redis has this host down for. */
 void core_wake(struct core *core, const char *name, usec now);
 /* A Redisson client released a name, which this host may or may not want. */

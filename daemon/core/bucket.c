@@ -42,6 +42,10 @@ static size_t backlog(const struct bucket *bucket) {
     return bucket->queued[URGENCY_RENEW] + bucket->queued[URGENCY_ASK] + bucket->queued[URGENCY_TIDY];
 }
 
+uint64_t bucket_clock(const struct bucket *bucket, usec now) {
+    return bucket->clock + (uint64_t)(now - bucket->clock_at) * 99 / 100;
+}
+
 bool bucket_can_grant(const struct bucket *bucket, usec now) {
     return bucket->answered && !*bucket->failure && !bucket->full && bucket->grace_until <= now;
 }

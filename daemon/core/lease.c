@@ -153,6 +153,13 @@ void core_recall(struct core *core, const char *name, usec age, bool answer, use
     core_settle(core, now);
 }
 
+void core_hand_over(struct core *core, const char *name, const struct handover *handover, usec now) {
+    struct lock *lock = lock_for_hint(core, name, now);
+    if (!op_handed_over(core, lock, handover, now))
+        lock_resend(core, lock);
+    core_settle(core, now);
+}
+
 void core_wake(struct core *core, const char *name, usec now) {
     lock_resend(core, lock_for_hint(core, name, now));
     core_settle(core, now);

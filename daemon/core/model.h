@@ -115,6 +115,7 @@ struct lock {
     uint64_t lease_token;   /* the lease's identity in Redis */
     uint64_t token;         /* the last one granted */
     uint64_t token_limit;   /* Redis has reserved the tokens up to here */
+    uint64_t offer;         /* the batch whose want Redis may hand over, or 0 */
     usec confirmed_at;      /* when the last operation that Redis answered was sent */
     usec valid_until;
     usec linger_until;
@@ -261,6 +262,8 @@ enum urgency lease_urgency(const struct core *core, const struct lock *lock, use
 /* op.c: a lease's operations */
 void op_build(struct core *core, struct lock *lock, struct op *op, usec now);
 void op_answered(struct core *core, const struct batch *batch, const struct op *op, usec now);
+/* False if the lock has moved on since it asked. */
+bool op_handed_over(struct core *core, struct lock *lock, const struct handover *handover, usec now);
 void op_failed(struct core *core, const struct op *op, const char *cause);
 
 /* keep.c */
@@ -278,6 +281,8 @@ bool heat_is_high(const struct core *core, const struct lock *lock, usec now);
 /* bucket.c */
 #define BUCKET_OF(core, lock) (&(core)->buckets[(lock)->spread % (core)->bucket_count])
 void bucket_enqueue(struct core *core, struct lock *lock, enum urgency urgency);
+/* A time that Redis's clock has surely passed. */
+uint64_t bucket_clock(const struct bucket *bucket, usec now);
 bool bucket_can_grant(const struct bucket *bucket, usec now);
 /* Why a TRY fails; NULL if it can be granted, or will be able to in a moment. */
 const char *bucket_trouble(struct core *core, const struct bucket *bucket, usec now);

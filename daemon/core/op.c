@@ -92,6 +92,7 @@ static void note_sent(struct core *core, struct lock *lock, const struct op *op,
     lock->in_flight = true;
     lock->dirty = lock->shrunk = lock->reused = lock->recalled = false;
     lock->verdict = VERDICT_NONE;
+    lock->offer = 0;
     for (struct keep *keep = lock->keeps; keep; keep = keep->next)
         keep->reported = !keep->attached;
     struct part *part;
@@ -123,6 +124,9 @@ void op_build(struct core *core, struct lock *lock, struct op *op, usec now) {
     /* One TTL serves the places held and those granted, so it must suit both. */
     if (places && op->want.count)
         op->want.ttl = MAX(op->want.ttl, op->hold.ttl);
+
+    op->offer = !places && op->want.count == 1 && op->want.ttl == core->config.lease && !op->barrier &&
+                !op->keep && !op->keeps && !op->redisson;
 
     bool contended = op->strict || lock->verdict != VERDICT_NONE;
     bool cheap =
@@ -180,22 +184,35 @@ static void confirm(struct core *core, struct lock *lock, const struct batch *ba
     lock->warned = false;
 }
 
+/* A recall may have overtaken this news. */
+static void take_rival(struct lock *lock, usec age, usec now) {
+    usec since = age < 0 ? NEVER : now - age;
+    lock->rival_since = lock->recalled ? MIN(lock->rival_since, since) : since;
+}
+
+static void take_tokens(struct lock *lock, uint64_t first, uint32_t count) {
+    lock->token = MAX(lock->token, first - 1);
+    lock->token_limit = first + count - 1;
+}
+
 static void take_places(struct core *core, struct lock *lock, const struct batch *batch, const struct op *op,
                         usec now) {
     const struct op_result *result = &op->result;
-    if (lock->places || result->granted)
-        confirm(core, lock, batch, result->granted ? op->want.ttl : op->hold.ttl);
-    if (result->granted || result->break_count) {
-        lock->token = MAX(lock->token, batch->result.marker.mark - 1);
-        lock->token_limit = batch->result.marker.mark + batch->tokens_wanted - 1;
-    }
-    if (!result->granted)
-        return;
-    if (!lock->places) {
+    /* An offer is made ready like a grant, for op_handed_over() to complete. */
+    bool offered = op->offer && result->queued && !result->granted;
+    if (lock->places || result->granted || offered)
+        confirm(core, lock, batch, result->granted || offered ? op->want.ttl : op->hold.ttl);
+    if (result->granted || result->break_count)
+        take_tokens(lock, batch->result.marker.mark, batch->tokens_wanted);
+    if (!lock->places && (result->granted || offered)) {
         lock->mode = op->want.mode;
         lock->limit = op->want.limit;
         lock->lease_token = result->token;
     }
+    if (offered)
+        lock->offer = batch->number;
+    if (!result->granted)
+        return;
     lock->places = lock->mode == MODE_SHARED ? 1 : lock->places + result->granted;
     lock->turn_until = now + TURN;
 }
@@ -245,18 +262,39 @@ void op_answered(struct core *core, const struct batch *batch, const struct op *
     if (result->fate != HOLD_KEPT && op->hold.count)
         lease_lose(core, lock, result->fate == HOLD_BROKEN ? LOSS_BROKEN : LOSS_TAKEN, now);
 
-    usec rival_since = result->rival_age < 0 ? NEVER : now - result->rival_age;
-    lock->rival_since = lock->recalled ? MIN(lock->rival_since, rival_since) : rival_since;
+    take_rival(lock, result->rival_age, now);
     take_places(core, lock, batch, op, now);
     obey_breaks(core, lock, result, now);
     take_verdict(core, lock, batch, op, now);
     if (!lock->places) {
         lock->rival_since = NEVER;
-        lock->strict = false;
+        lock->strict &= lock->offer != 0;
         if (!result->queued && !lock->keeps && !op->hold.count) {
             lock->forget_at = 0;
             lock->dirty &= lock->waiter_count > 0;
         }
     }
     queue_serve(core, lock, op, batch->sent, now);
+}
+
+bool op_handed_over(struct core *core, struct lock *lock, const struct handover *handover, usec now) {
+    if (!lock->offer || lock->offer != handover->batch || lock->dirty || !lock->waiter_count)
+        return false;
+    struct bucket *bucket = BUCKET_OF(core, lock);
+    if (handover->clock > bucket_clock(bucket, now)) {
+        bucket->clock = handover->clock;
+        bucket->clock_at = now;
+    }
+    lock->offer = 0;
+    lock->verdict = VERDICT_NONE;
+    lock->places = 1;
+    lock->lease_token = handover->token;
+    lock->turn_until = now + TURN;
+    take_tokens(lock, handover->token, 1);
+    take_rival(lock, handover->rival_age, now);
+    struct op op = {.want = {lock->mode, lock->limit, 1, 0},
+                    .arrival = TAILQ_FIRST(&lock->waiters)->since,
+                    .result.granted = 1};
+    queue_serve(core, lock, &op, lock->confirmed_at, now);
+    return true;
 }

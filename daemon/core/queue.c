@@ -24,8 +24,7 @@ bool queue_needs_redis(const struct lock *lock) {
 
 /* Tokens stay behind Redis's clock, or within what Redis reserved, so the next host's are higher. */
 static bool has_token(const struct bucket *bucket, const struct lock *lock, usec now) {
-    return lock->token < lock->token_limit ||
-           lock->token < bucket->clock + (uint64_t)(now - bucket->clock_at) * 99 / 100;
+    return lock->token < lock->token_limit || lock->token < bucket_clock(bucket, now);
 }
 
 static bool is_next(const struct lock *lock, const struct claim *claim, usec now) {

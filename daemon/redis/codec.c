@@ -129,7 +129,8 @@ static void put_spec(struct codec *codec, const struct op *op, usec now) {
     PUT_NUMBERS(codec, ' ', op->want.limit, op->want.count, op->strict, (uint64_t)op->arrival % 1000000000,
                 (uint64_t)(wants ? now - op->arrival : 0),
                 (uint64_t)(op->barrier ? MAX(op->barrier - op->arrival, 1) : 0),
-                (uint64_t)(op->keep ? op->keep + KEEP_SLACK : 0), op->patient, op->hasty, op->token);
+                (uint64_t)(op->keep ? op->keep + KEEP_SLACK : 0), op->patient, op->hasty, op->offer,
+                op->token);
     put_mode(codec, op->hold.mode, ' ');
     PUT_NUMBERS(codec, ' ', op->hold.limit, op->hold.count, (uint64_t)(op->hold.ttl / MSEC));
     for (const struct keep *keep = op->keeps; keep; keep = keep->next) {
@@ -145,9 +146,9 @@ static void put_spec(struct codec *codec, const struct op *op, usec now) {
 }
 
 /* Sorts by kind in place, and counts each kind. */
-static void group_ops(struct batch *batch, uint64_t counts[OP_SYNC]) {
+static void group_ops(struct batch *batch, uint64_t counts[OP_RENEW]) {
     size_t placed = 0;
-    for (enum op_kind kind = OP_RENEW; kind < OP_SYNC; kind++)
+    for (enum op_kind kind = OP_DROP; kind < OP_RENEW; kind++)
         for (size_t i = placed; i < batch->count; i++) {
             if (batch->ops[i].kind != kind)
                 continue;
@@ -170,7 +171,7 @@ struct command codec_write(struct codec *codec, struct batch *batch) {
         codec->words = must(reallocarray((void *)codec->words, codec->word_capacity, sizeof(char *)));
         codec->sizes = must(reallocarray(codec->sizes, codec->word_capacity, sizeof(size_t)));
     }
-    uint64_t counts[OP_SYNC] = {0};
+    uint64_t counts[OP_RENEW] = {0};
     group_ops(batch, counts);
 
     put_text(codec, bucket->marker);
@@ -183,13 +184,13 @@ struct command codec_write(struct codec *codec, struct batch *batch) {
     }
     put_text(codec, keys->host_id);
     put_char(codec, ' ');
-    PUT_NUMBERS(codec, ' ', batch->number, counts[OP_RENEW], counts[OP_DROP], counts[OP_TAKE],
+    PUT_NUMBERS(codec, ' ', batch->number, counts[OP_DROP], counts[OP_TAKE], counts[OP_SYNC],
                 (uint64_t)(codec->lease / MSEC), (uint64_t)codec->first_wait, keys->bucket_count,
                 batch->known.epoch, batch->known.mark, (uint64_t)batch->known.longest_lease,
                 batch->highest_token, batch->tokens_wanted);
     put_text(codec, keys->channel_prefix);
     end_word(codec);
-    for (size_t i = counts[OP_RENEW] + counts[OP_DROP]; i < batch->count; i++)
+    for (size_t i = counts[OP_DROP]; i < counts[OP_DROP] + counts[OP_TAKE] + counts[OP_SYNC]; i++)
         put_spec(codec, &batch->ops[i], batch->sent);
 
     for (size_t i = 0, start = 0; i < codec->count; start += codec->sizes[i++]) {
@@ -280,17 +281,30 @@ bool codec_read(struct batch *batch, const redisReply *reply, enum publishing *p
     return true;
 }
 
-/* A letter, an age in microseconds, a space and the name. */
+/* The forms are those of hint() in queue.lua. */
 bool codec_hint(struct core *core, const char *payload, usec now) {
-    if (!*payload || !strchr("wrt", *payload))
+    char kind = *payload;
+    if (!kind || !strchr("wrth", kind))
         return false;
-    char *rest;
-    usec age = strtoll(payload + 1, &rest, 10);
-    if (age < 0 || age > DURATION_MAX || *rest != ' ' || !rest[1] || strlen(rest + 1) > NAME_SIZE_MAX)
+    int64_t field[4] = {0};
+    const char *rest = payload + 1;
+    for (int i = 0; i < (kind == 'h' ? 4 : kind != 'w'); i++) {
+        char *end;
+        field[i] = strtoll(rest, &end, 10);
+        if (end == rest || field[i] < (i == 3 ? -1 : 0) || field[i] >= TOKEN_END)
+            return false;
+        rest = end;
+    }
+    const char *name = rest + 1;
+    if (*rest != ' ' || !*name || strlen(name) > NAME_SIZE_MAX || (kind == 'h' && !field[1]))
         return false;
-    if (*payload == 'w')
-        core_wake(core, rest + 1, now);
+    if (kind == 'w')
+        core_wake(core, name, now);
+    else if (kind == 'h')
+        core_hand_over(
+            core, name,
+            &(struct handover){(uint64_t)field[0], (uint64_t)field[1], (uint64_t)field[2], field[3]}, now);
     else
-        core_recall(core, rest + 1, age, *payload == 't', now);
+        core_recall(core, name, field[0], kind == 't', now);
     return true;
 }

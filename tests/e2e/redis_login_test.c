@@ -45,7 +45,7 @@ START_TEST(documented_acl_is_enough_and_all_of_it_is_used) {
     struct host *a = host_launch(user_url(redis), "--lease", "3s");
     struct host *b = host_launch(user_url(redis), "--lease", "3s");
     struct holder *holder = holder_start(host_await_ready(a), "x");
-    WAIT_UNTIL(*redis_info(redis, "cmdstat_pexpire"));
+    WAIT_UNTIL(*redis_info(redis, "cmdstat_pexpireat"));
     redis_do(redis, "CONFIG SET maxmemory 1");
     holder_await_renewal(holder);
     redis_do(redis, "CONFIG SET maxmemory 0");

@@ -73,6 +73,17 @@ START_TEST(try_on_a_lock_held_elsewhere_costs_one_round_trip) {
 }
 END_TEST
 
+START_TEST(release_hands_the_lease_straight_to_a_recent_waiter) {
+    ask(&a, "LOCK x", ANSWER_GRANT);
+    actor_send(&b, "LOCK x");
+    world_run(10 * MSEC);
+    actor_send(&a, "UNLOCK x");
+    ck_assert_int_eq(await(&b, ANSWER_GRANT), ROUND_TRIP);
+    ck_assert_uint_gt(b.tokens[0], a.tokens[0]);
+    ck_assert_int_le(b.answer.valid, LEASE - 10 * MSEC - LEASE / 100);
+}
+END_TEST
+
 START_TEST(waiter_does_not_poll) {
     ask(&a, "LOCK x", ANSWER_GRANT);
     world_run(SEC);
@@ -259,6 +270,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, several_new_names_cost_one_round_trip);
     tcase_add_test(tests, name_that_moves_between_hosts_costs_what_a_direct_client_pays);
     tcase_add_test(tests, try_on_a_lock_held_elsewhere_costs_one_round_trip);
+    tcase_add_test(tests, release_hands_the_lease_straight_to_a_recent_waiter);
     tcase_add_test(tests, waiter_does_not_poll);
     tcase_add_test(tests, try_wins_a_lingering_lease_though_the_recall_is_lost);
     tcase_add_test(tests, watchdog_renews_every_third_of_a_lease);

@@ -56,7 +56,7 @@ end
 if #told + freed > 0 then
     redis.call('PERSIST', KEYS[1]) -- a write that needs no memory, so that the next is allowed at maxmemory
     for _, host in ipairs(told) do
-        hint(host, 'w', 0, name)
+        hint(host, 'w', name)
     end
     notify(record, admit(record, occupancy(record)), name, nil, math.huge)
     record_save(record)

@@ -6,11 +6,13 @@
 -- As in enum verdict and enum hold_fate.
 local NONE, BLOCKED, RECALLING, PAUSED, CONFLICT, REPEAT = 0, 1, 2, 3, 4, 5
 local KEPT, TAKEN, BROKEN = 0, 1, 2
+-- A hold that is handed over ends when its want would have, so only a recent want is worth it.
+local OFFER_SPAN = 100000
 
 local function op_parse(spec)
     local _, last, want_ttl, want_mode, want_limit, want_count, strict, ticket, age, barrier, keep, patient, hasty,
-        token, mode, limit, count, ttl, keeps = find(spec,
-        '^(%d+) (%a) (%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d) (%d) (%d+) (%a) (%d+) (%d+) (%d+) (%S+)')
+        offer, token, mode, limit, count, ttl, keeps = find(spec,
+        '^(%d+) (%a) (%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d) (%d) (%d) (%d+) (%a) (%d+) (%d+) (%d+) (%S+)')
     return {
         token = token + 0, mode = mode, limit = limit + 0, count = count + 0, ttl = ttl * 1000,
         strict = strict == '1', keeps = keeps, keep = keep + 0, patient = patient == '1', want_ttl = want_ttl * 1000,
@@ -18,6 +20,7 @@ local function op_parse(spec)
         want = want_count ~= '0' and {
             mode = want_mode, limit = want_limit + 0, count = want_count + 0, ticket = ticket,
             arrival = now - age, barrier = barrier ~= '0' and now - age + barrier or 0, hasty = hasty == '1',
+            offer = offer == '1' and now + OFFER_SPAN or 0, strict = strict == '1',
         },
     }
 end
@@ -61,10 +64,11 @@ local function fate_of(record, op, old, batch)
     return op.count > 0 and reclaim(record, op) or KEPT
 end
 
-local function hold_add(record, batch, op, kind, token, ttl)
+-- `terms` is an operation or a want.
+local function hold_add(record, terms, host, number, token)
     local hold = {
-        host = batch.host, batch = batch.number, token = token, at = now, ends = now + ttl, told = 0, asked = false,
-        breaks = '-', mode = kind.mode, limit = kind.limit, count = 0, strict = op.strict,
+        host = host, batch = number, token = token, at = now, told = 0, asked = false, breaks = '-',
+        mode = terms.mode, limit = terms.limit, count = 0, strict = terms.strict,
     }
     record.holds[#record.holds + 1] = hold
     return hold
@@ -102,7 +106,7 @@ local function grant(record, batch, op, hold, free)
     local want = op.want
     -- Only the first waiter is known to be ahead of the other hosts.
     local granted = (want.mode == 'n' and #record.wants > 1) and 1 or free
-    hold = hold or hold_add(record, batch, op, want, batch.token, op.want_ttl)
+    hold = hold or hold_add(record, want, batch.host, batch.number, batch.token)
     hold.count = hold.mode == 's' and 1 or hold.count + granted
     hold.ends = now + op.want_ttl
     if op.keep > 0 then
@@ -117,6 +121,26 @@ local function grant(record, batch, op, hold, free)
         take_entry(record.wants, batch.host)
     end
     return hold, granted
+end
+
+-- Saves the next hosts a round trip. One that misses the hint, or has moved on, replaces the hold like any other.
+local function hand_over(record, admitted, batch, name)
+    local handed = false
+    for i = #record.wants, 1, -1 do
+        local want = record.wants[i]
+        if admitted[want] and want.offer > now and want.recheck > 0 and want.host ~= batch.host then
+            local hold = hold_add(record, want, want.host, want.batch, batch.token)
+            local rival = rival_of(record, admitted, want.host)
+            hold.count, hold.ends, hold.told = 1, want.ends, rival or 0
+            local info = record.infos[want.host]
+            record.infos[want.host] = info and string.gsub(info, ' 0 %d+ ', format(' 1 %d ', batch.token), 1)
+            hint(want.host, format('h %d %d %d %d', want.batch, batch.token, now,
+                rival and math.max(now - rival, 0) or -1), name)
+            table.remove(record.wants, i)
+            handed = true
+        end
+    end
+    return handed
 end
 
 local function refuse(record, batch, op)
@@ -173,8 +197,8 @@ local function op_apply(batch, key, value, op)
     local fate = (op.token > 0 or op.any_token) and fate_of(record, op, old_hold, batch) or KEPT
     local hold
     if op.count > 0 and fate == KEPT then
-        hold = hold_add(record, batch, op, op, op.token, op.ttl)
-        hold.count = op.count
+        hold = hold_add(record, op, me, batch.number, op.token)
+        hold.count, hold.ends = op.count, now + op.ttl
     end
     keeps_update(record, fate == KEPT and op or {keeps = ''}, me)
 
@@ -209,7 +233,9 @@ local function op_apply(batch, key, value, op)
         end
         local expiry = math.min(hold and hold.ends or math.huge, want and want.ends or math.huge)
         if batch.grace == 0 then
-            changed = notify(record, admitted, sub(key, batch.name_from), me, expiry) or changed
+            local name = sub(key, batch.name_from)
+            changed = not batch.full and hand_over(record, admitted, batch, name) or changed
+            changed = notify(record, admitted, name, me, expiry) or changed
         end
     end
 

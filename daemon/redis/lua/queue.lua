@@ -64,9 +64,10 @@ end
 -- `channel` is the prefix of the hosts' channels. `refused` says how the last PUBLISH went.
 local hints = {}
 
--- A hint is only a short cut, so one that is refused fails nothing.
-local function hint(host, kind, age, name)
-    hints.refused = type(redis.pcall('PUBLISH', hints.channel .. host, format('%s%d ', kind, age) .. name)) == 'table'
+-- A hint is a letter, its numbers and the name: `w` wakes, `r AGE` recalls, `t AGE` recalls for a TRY, and
+-- `h BATCH TOKEN CLOCK RIVAL_AGE` hands over. It is only a short cut, so one that is refused fails nothing.
+local function hint(host, news, name)
+    hints.refused = type(redis.pcall('PUBLISH', hints.channel .. host, news .. ' ' .. name)) == 'table'
 end
 
 -- Wakes the hosts whose turn or verdict has come, or that would sleep past `expiry`, and recalls the leases
@@ -81,7 +82,7 @@ local function notify(record, admitted, name, me, expiry)
             unsure = unsure or not decided
         end
         if want.host ~= me and want.recheck > 0 and (decided or want.recheck > expiry) then
-            hint(want.host, 'w', 0, name)
+            hint(want.host, 'w', name)
             want.recheck, changed = 0, true
         end
     end
@@ -89,7 +90,7 @@ local function notify(record, admitted, name, me, expiry)
         local rival = hold.count > 0 and rival_of(record, admitted, hold.host)
         local ask = rival and unsure and not hold.asked and not hold_is_sure(hold)
         if ask or (rival and hold.host ~= me and (hold.told == 0 or rival < hold.told)) then
-            hint(hold.host, ask and 't' or 'r', math.max(now - rival, 0), name)
+            hint(hold.host, format('%s %d', ask and 't' or 'r', math.max(now - rival, 0)), name)
             hold.told, hold.asked, changed = rival, hold.asked or ask, true
         end
     end

@@ -1,12 +1,13 @@
 -- Reads and writes a name's record: a string of lines, each about one host. Times are Redis's, in microseconds.
 --
---   h HOST BATCH TOKEN AT ENDS TOLD ASKED BREAKS MODE LIMIT COUNT STRICT         places held
---   w HOST BATCH ENDS MODE LIMIT COUNT TICKET ARRIVAL BARRIER HASTY RECHECK      places wanted, in order
---   k HOST TOKEN ENDS MODE LIMIT ATTACHED                                        a place kept for keep=
---   i HOST AT GRANTED TOKEN TEXT                                                 who they are, for operators
+--   h HOST BATCH TOKEN AT ENDS TOLD ASKED BREAKS MODE LIMIT COUNT STRICT                   places held
+--   w HOST BATCH ENDS MODE LIMIT COUNT TICKET ARRIVAL BARRIER HASTY RECHECK OFFER STRICT   places wanted
+--   k HOST TOKEN ENDS MODE LIMIT ATTACHED                                                  kept by keep=
+--   i HOST AT GRANTED TOKEN TEXT                                                           who they are
 --
 -- MODE is x (exclusive), s (shared) or n (semaphore). A record with one hold and nothing else but its `i`
--- line starts with H instead, and ends with the key's TTL, so that PEXPIRE alone renews it.
+-- line starts with H instead, and ends with the key's TTL, so that a new TTL alone renews it.
+-- Wants are in order of arrival. Until OFFER, one may be turned into a hold without its host asking again.
 -- A hold with no places was broken, and stays until its host has seen that.
 --
 -- TEXT is rows of key=value fields, parted by tabs: first `host= waiters=`, then one for each holder and for
@@ -35,12 +36,12 @@ local function hold_parse(line)
 end
 
 local function want_parse(line)
-    local host, batch, ends, mode, limit, count, ticket, arrival, barrier, hasty, recheck =
-        match(line, '^w (%S+) (%d+) (%d+) (%a) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%d+)$')
+    local host, batch, ends, mode, limit, count, ticket, arrival, barrier, hasty, recheck, offer, strict =
+        match(line, '^w (%S+) (%d+) (%d+) (%a) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%d+) (%d+) (%d)$')
     return host and {
         host = host, batch = batch + 0, ends = ends + 0, mode = mode, limit = limit + 0, count = count + 0,
         ticket = ticket, arrival = arrival + 0, barrier = barrier + 0, hasty = hasty == '1',
-        recheck = recheck + 0,
+        recheck = recheck + 0, offer = offer + 0, strict = strict == '1',
     }
 end
 
@@ -123,8 +124,8 @@ local function record_save(record, me)
             h.at, alone and 0 or h.ends, h.told, flag(h.asked), h.breaks, h.mode, h.limit, h.count, flag(h.strict)))
     end
     for _, w in ipairs(record.wants) do
-        add(w, format('w %s %d %d %s %d %d %s %d %d %d %d', w.host, w.batch, w.ends, w.mode, w.limit, w.count,
-            w.ticket, w.arrival, w.barrier, flag(w.hasty), w.recheck))
+        add(w, format('w %s %d %d %s %d %d %s %d %d %d %d %d %d', w.host, w.batch, w.ends, w.mode, w.limit, w.count,
+            w.ticket, w.arrival, w.barrier, flag(w.hasty), w.recheck, w.offer, flag(w.strict)))
     end
     for _, k in ipairs(record.keeps) do
         add(k, format('k %s %d %d %s %d %d', k.host, k.token, k.ends, k.mode, k.limit, flag(k.attached)))

@@ -1,17 +1,20 @@
 -- Runs one batch of one host's operations. Needs record.lua, marker.lua, queue.lua and op.lua.
 --
--- KEYS: the marker, then the names to renew, to drop, to take and to sync.
+-- KEYS: the marker, then the names to drop, to take, to sync and to renew.
 -- ARGV: the header, then a spec for each name to take or sync.
 -- Returns the state of the marker, then the index and result of each operation but for those that went the
 -- common way: renewed, dropped, or taken in full with the batch's token.
 
-local host, number, renews, drops, takes, lease_ms, first_wait, buckets, epoch, mark, longest, highest_token,
+local host, number, drops, takes, syncs, lease_ms, first_wait, buckets, epoch, mark, longest, highest_token,
     tokens_wanted, channel = match(ARGV[1], '^(%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S+)$')
 local lease = lease_ms * 1000
 hints.channel = channel
 
 local call = redis.call
-local values = call('MGET', unpack(KEYS))
+local first_take = 2 + drops
+local first_sync = first_take + takes
+local first_renew = first_sync + syncs
+local values = call('MGET', unpack(KEYS, 1, first_renew - 1))
 
 local marker = values[1] and marker_parse(values[1])
 if values[1] and not marker then
@@ -51,23 +54,9 @@ end
 
 local mine = 'H ' .. host .. ' '
 local mine_size = #mine
-local first_drop = 2 + renews
-local first_take = first_drop + drops
-local first_sync = first_take + takes
-
--- After a loss the entry may be an older one of this host, which only a full operation can tell.
-local same_epoch = marker.epoch == epoch + 0
-for i = 2, first_drop - 1 do
-    local value = values[i]
-    if same_epoch and value and sub(value, 1, mine_size) == mine then
-        call('PEXPIRE', KEYS[i], lease_ms)
-    else
-        report(i, {REPEAT})
-    end
-end
 
 local dropped = {}
-for i = first_drop, first_take - 1 do
+for i = 2, first_take - 1 do
     local value = values[i]
     if value and sub(value, 1, mine_size) == mine and match(value, '^%d+', mine_size + 1) + 0 <= batch.number then
         dropped[#dropped + 1] = KEYS[i]
@@ -80,7 +69,7 @@ if #dropped > 0 then
 end
 
 local taken = first_take < first_sync and format('%s%s %d %d 0 0 0 - ', mine, number, token, now)
-for i = first_take, #KEYS do
+for i = first_take, first_renew - 1 do
     local spec = ARGV[i - first_take + 2]
     if i < first_sync and not values[i] and grace == 0 and not full then
         local ttl, places = match(spec, '^(%d+) (%a %d+ %d+ %d)')
@@ -92,6 +81,20 @@ for i = first_take, #KEYS do
         call('SET', KEYS[i], taken .. places, 'PX', ttl)
     else
         report(i, op_apply(batch, KEYS[i], values[i], op_parse(spec)))
+    end
+end
+
+-- Only the start of each value is read: it is the same for all, so Lua makes no new string. After a loss the
+-- entry may be an older one of this host, which only a full operation can tell.
+if first_renew <= #KEYS then
+    local same_epoch, try, keys = marker.epoch == epoch + 0, redis.pcall, KEYS
+    local last, ends = format('%d', mine_size - 1), format('%d', (now + lease) / 1000)
+    for i = first_renew, #keys do
+        if same_epoch and try('GETRANGE', keys[i], '0', last) == mine then
+            call('PEXPIREAT', keys[i], ends)
+        else
+            report(i, {REPEAT})
+        end
     end
 end
 

@@ -39,7 +39,8 @@ local commands = {
             data[key], expiry[key] = nil, nil
         end
     end,
-    PEXPIRE = function(key, ms) return live(key) and expire(key, ms) end,
+    GETRANGE = function(key, first, last) return string.sub(live(key) or '', first + 1, last + 1) end,
+    PEXPIREAT = function(key, ms) expiry[key] = live(key) and ms + 0 end,
     PTTL = function(key) return live(key) and expiry[key] - math.floor(clock / 1000) or -2 end,
     PUBLISH = function(channel, message)
         published[#published + 1] = channel .. ' ' .. message
