@@ -72,15 +72,18 @@ static const unsigned char *tree_find(int signal) {
     return ours;
 }
 
+static void set_signal(const unsigned char *set, int signal) {
+    for (pid_t eight = 0; eight < PIDS_MAX; eight += 8)
+        for (pid_t pid = eight; set[eight / 8] && pid < eight + 8; pid++)
+            if (set_has(set, pid))
+                kill(pid, signal);
+}
+
 /* Finds them all first, so that what a TERM handler starts in order to tidy up is spared. */
 void tree_terminate(void) {
     const unsigned char *ours = tree_find(0);
-    for (pid_t eight = 0; eight < PIDS_MAX; eight += 8)
-        for (pid_t pid = eight; ours[eight / 8] && pid < eight + 8; pid++)
-            if (set_has(ours, pid)) {
-                kill(pid, SIGTERM);
-                kill(pid, SIGCONT);
-            }
+    set_signal(ours, SIGTERM);
+    set_signal(ours, SIGCONT);
 }
 
 bool tree_reap(pid_t child, int *status) {
@@ -98,7 +101,8 @@ void tree_kill(pid_t child, int *status) {
     sigaddset(&death, SIGCHLD);
     struct timespec pause = {.tv_nsec = 1000 * 1000};
     while (tree_reap(child, status)) {
-        tree_find(SIGKILL);
+        /* Stopped first, they fork no more, and a nested run's lock is not freed while its job still runs. */
+        set_signal(tree_find(SIGSTOP), SIGKILL);
         if (sigtimedwait(&death, NULL, &pause) < 0 && pause.tv_nsec < PAUSE_MAX_NS)
             pause.tv_nsec *= 2;
     }

@@ -145,6 +145,19 @@ START_TEST(job_that_dies_of_a_signal_takes_its_tree_along) {
 }
 END_TEST
 
+START_TEST(job_that_keeps_changing_its_pid_is_caught) {
+    static const char hop[] = "trap '' TERM; echo $1; [ $1 -gt 20000 ] || sh -c \"$0\" \"$0\" $(($1 + 1)) &";
+    struct fleet fleet = fleet_start();
+    struct child *run = ctl_start(fleet.host_a, "run", "--max-hold", "300ms", "--kill-after", "0", "x", "sh",
+                                  "-c", "sh -c \"$0\" \"$0\" 0; sleep 60", hop);
+    outcome_expect(child_finish(run), 75, "--max-hold");
+    const char *hops = child_out(run);
+    ck_assert(!strstr(hops, "20000"));
+    rig_sleep(100 * MSEC);
+    ck_assert_str_eq(child_out(run), hops);
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("guardian");
     TCase *tests = tcase_create("guardian");
@@ -158,6 +171,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, max_hold_stops_the_job_and_then_frees_the_lock);
     tcase_add_test(tests, every_process_hears_term_first_and_may_tidy_up);
     tcase_add_test(tests, job_that_dies_of_a_signal_takes_its_tree_along);
+    tcase_add_test(tests, job_that_keeps_changing_its_pid_is_caught);
     suite_add_tcase(suite, tests);
     return suite;
 }
