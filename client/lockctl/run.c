@@ -1,6 +1,8 @@
 /* `lockctl run`: its command line. */
 #include "client/lockctl/run.h"
 
+#include "proto/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,6 +109,12 @@ static void job_validate(const struct job *job) {
         cli_usage_error("--max-hold needs a duration above 0");
 }
 
+/* Operators see every job's command as "lockctl". Arguments may hold secrets, so they stay out. */
+static const char *note_default(const char *program) {
+    const char *name = basename(program);
+    return strlen(name) <= NOTE_SIZE_MAX && text_is_utf8(name) ? name : NULL;
+}
+
 int command_run(int argc, char **argv) {
     static char default_shell[] = "/bin/sh", dash_c[] = "-c";
     struct job job = {.wait = NEVER, .max_hold = NEVER, .kill_after = 5 * SEC, .busy_code = EXIT_FAILURE};
@@ -129,6 +137,8 @@ int command_run(int argc, char **argv) {
     if (!*job.argv)
         cli_usage_error("which command?");
     job_validate(&job);
+    if (!job.lock.note)
+        job.lock.note = note_default(job.argv[0]);
 
     int code;
     struct lockd *lockd = cli_connect();

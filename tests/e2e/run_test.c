@@ -129,6 +129,16 @@ START_TEST(options_choose_the_kind_of_lock) {
 }
 END_TEST
 
+START_TEST(operators_see_the_programs_name_but_not_its_arguments) {
+    struct fleet fleet = fleet_start();
+    const char *lockctl = program_path("lockctl");
+    const char *shown =
+        run(fleet.host_a, "x", "/usr/bin/env", "KEY=secret", lockctl, "show", "--json", "x").out;
+    ck_assert(strstr(shown, "\"env\"") && !strstr(shown, "secret"));
+    ck_assert(strstr(run(fleet.host_a, "--note", "why", "x", lockctl, "show", "--json", "x").out, "\"why\""));
+}
+END_TEST
+
 static const struct {
     int number;
     const char *name;
@@ -243,6 +253,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, busy_is_silent_and_only_its_code_can_be_changed);
     tcase_add_test(tests, socket_that_is_closed_to_the_user_is_denied);
     tcase_add_test(tests, bad_usage_names_the_cause_and_runs_nothing);
+    tcase_add_test(tests, operators_see_the_programs_name_but_not_its_arguments);
     tcase_add_test(tests, options_choose_the_kind_of_lock);
     tcase_add_loop_test(tests, signal_is_passed_on_and_the_lock_kept_until_the_job_ends, 0, 4);
     tcase_add_test(tests, signal_ends_a_wait_and_the_job_never_starts);
