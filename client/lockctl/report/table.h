@@ -9,8 +9,8 @@ enum { COLUMNS_MAX = 16 };
 
 struct column {
     const char *title; /* NULL ends a list of columns */
-    bool right;        /* aligned to the right */
     const char *blank; /* shown for an empty cell, if not "-" */
+    bool right;        /* aligned to the right */
     bool optional;     /* left out if all its cells are empty */
 };
 
