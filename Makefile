@@ -2,7 +2,9 @@
 VERSION := $(shell sed -n '1s/.*(\(.*\)).*/\1/p' debian/changelog)
 ABI := 1
 
+# A build folder, and the flags that set it apart. Tests and fuzzers have their own.
 OUT := build
+VARIANT :=
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 OBJCOPY ?= objcopy
@@ -22,8 +24,8 @@ UNIT_MODULES := $(TEST_MODULES) lua5.1
 libs = $(shell $(PKG_CONFIG) --libs $1) -lm
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wundef -Wvla -Wwrite-strings -Wpointer-arith
-MODULE_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(DAEMON_MODULES); \
-	$(PKG_CONFIG) --silence-errors --cflags lua5.1))
+MODULE_FLAGS := $(patsubst -I%,-isystem %,$(shell exec 2>/dev/null; \
+	$(PKG_CONFIG) --cflags $(DAEMON_MODULES); $(PKG_CONFIG) --cflags lua5.1 || true))
 SOURCE_FLAGS := -std=c11 -D_GNU_SOURCE -DLOCKD_VERSION='"$(VERSION)"' -I. -Ibuild/generated $(MODULE_FLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(if $(WERROR),-Werror) -pthread $(CPPFLAGS) $(CFLAGS) $(VARIANT)
 LINK = $(CC) -pthread $(CFLAGS) $(VARIANT) -Wl,--as-needed $(LDFLAGS) -o $@
@@ -37,12 +39,12 @@ LOCKCTL := $(call objects,$(call sources,client/lockctl))
 SUPPORT := $(call objects,$(filter-out %_test.c tests/support/main.c,$(call sources,tests/support tests/e2e tests/fuzz)))
 UNIT_SUPPORT := $(call objects,$(filter-out %_test.c,$(call sources,tests/unit)))
 SCRIPTS := $(patsubst daemon/redis/%.lua,build/generated/%.inc,$(wildcard daemon/redis/lua/*.lua))
-TOOLS := $(foreach tool,demo bench torture,$(if $(call sources,tests/$(tool)),$(OUT)/$(tool)))
+TOOLS := $(OUT)/demo $(OUT)/bench $(OUT)/torture
 EXAMPLES := $(patsubst client/%.c,$(OUT)/%,$(wildcard client/examples/*.c))
 ALL_TESTS := $(basename $(wildcard tests/e2e/*_test.c tests/unit/*_test.c))
 TESTS := $(addprefix $(OUT)/,$(if $T,$(filter $(foreach name,$T,%/$(name) %/$(name)_test),$(ALL_TESTS)),$(ALL_TESTS)))
-PROGRAMS := $(if $(wildcard daemon/main.c),$(OUT)/lockd) $(if $(wildcard client/lockctl/main.c),$(OUT)/lockctl)
-STATIC := $(if $(LIBRARY),$(OUT)/liblockd.a)
+PROGRAMS := $(OUT)/lockd $(OUT)/lockctl
+STATIC := $(OUT)/liblockd.a
 
 .PHONY: all clean libraries test run-tests demo bench torture soak fuzz test-install test-systemd lint lint-all \
 	format install uninstall deb
@@ -53,7 +55,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 Q := $(if $V,,@)
 STEP = @mkdir -p $(@D) $(if $V,,&& echo "  $@")
 
-all: $(PROGRAMS) $(if $(LIBRARY),$(STATIC) $(OUT)/liblockd.so $(OUT)/lockd.pc) $(PROTO) $(DAEMON)
+all: $(PROGRAMS) $(STATIC) $(OUT)/liblockd.so $(OUT)/lockd.pc
 
 clean:
 	rm -rf build
@@ -192,7 +194,7 @@ SHELL_FILES = $(filter %.sh %.bash .ci/% %.postinst %.postrm,$(FILES))
 PYTHON_FILES = $(filter %.py,$(FILES))
 
 lint:
-	@.ci/packages build run lint
+	@.ci/packages build run test lint
 	+@$(SUBMAKE) lint-all
 
 lint-all: $(SCRIPTS)

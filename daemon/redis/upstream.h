@@ -47,7 +47,8 @@ struct command {
     const size_t *sizes;
 };
 
-/* `conf` must outlive the upstream. Returns NULL, with the reason in `error`, for a bad address or TLS file. */
+/* `conf` must outlive the upstream. Returns NULL, with the reason in `error`, for a bad address or TLS file.
+ */
 struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
                               const struct subscriptions *subscriptions, const struct upstream_hooks *hooks,
                               char *error, size_t error_size);
