@@ -9,8 +9,10 @@
 enum {
     WINDOW = 4,            /* batches under way for a bucket */
     BACKGROUND_WINDOW = 2, /* the same while no client waits, so that the next one finds Redis free */
+    CATCH_UP_WINDOW = 32,  /* the same while renewals are late, so that only Redis's own speed limits them */
     BACKLOG_MAX = 2048,    /* past this many operations, clients with many requests are slowed */
     REQUESTS_FEW = 64,
+    SHARE_WHILE_LATE = 16,
 };
 
 static const size_t share[URGENCY_NONE] = {[URGENCY_RENEW] = 512, [URGENCY_ASK] = 256, [URGENCY_TIDY] = 256};
@@ -92,7 +94,8 @@ usec core_grace_left(const struct core *core, usec now) {
 
 bool core_congested(const struct core *core, const struct client *client) {
     for (unsigned i = 0; client->request_count > REQUESTS_FEW && i < core->bucket_count; i++)
-        if (core->buckets[i].in_flight && backlog(&core->buckets[i]) > BACKLOG_MAX / core->bucket_count)
+        if (core->buckets[i].in_flight &&
+            (core->buckets[i].late || backlog(&core->buckets[i]) > BACKLOG_MAX / core->bucket_count))
             return true;
     return false;
 }
@@ -104,8 +107,16 @@ bool core_drained(const struct core *core) {
     return !core->counts.holders && LIST_EMPTY(&core->leavers);
 }
 
+/* The first in the queue fell due at a third of its lease, and has waited for a thirtieth since. */
+static bool renewals_are_late(const struct core *core, const struct bucket *bucket, usec now) {
+    const struct lock *first = TAILQ_FIRST(&bucket->queues[URGENCY_RENEW]);
+    return first && now - first->confirmed_at > core->config.lease * 11 / 30;
+}
+
 static usec batch_at(const struct bucket *bucket) {
     unsigned window = bucket->queued[URGENCY_ASK] ? WINDOW : BACKGROUND_WINDOW;
+    if (bucket->late && bucket->queued[URGENCY_RENEW] >= share[URGENCY_RENEW] / 4)
+        window = CATCH_UP_WINDOW;
     if (!bucket->linked || bucket->in_flight >= (*bucket->failure ? 1 : window))
         return NEVER;
     if (*bucket->failure)
@@ -123,9 +134,12 @@ usec core_next_batch_at(const struct core *core) {
 static struct batch *batch_build(struct core *core, struct bucket *bucket, usec now) {
     /* After a failure renewals go alone: while a slot moves, one new key has its whole batch refused. */
     size_t urgencies = *bucket->failure && bucket->queued[URGENCY_RENEW] ? URGENCY_RENEW + 1 : URGENCY_NONE;
-    size_t count = 0;
-    for (size_t urgency = 0; urgency < urgencies; urgency++)
-        count += MIN(bucket->queued[urgency], share[urgency]);
+    bucket->late = renewals_are_late(core, bucket, now);
+    size_t count = 0, shares[URGENCY_NONE];
+    for (size_t urgency = 0; urgency < urgencies; urgency++) {
+        size_t most = bucket->late && urgency != URGENCY_RENEW ? SHARE_WHILE_LATE : share[urgency];
+        count += shares[urgency] = MIN(bucket->queued[urgency], most);
+    }
     struct batch *batch = must(malloc(sizeof *batch + count * sizeof(struct op)));
     *batch = (struct batch){
         .bucket = (unsigned)(bucket - core->buckets),
@@ -136,7 +150,7 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
         .tokens_wanted = 1,
     };
     for (size_t urgency = 0; urgency < urgencies; urgency++)
-        for (size_t taken = 0; taken < share[urgency] && bucket->queued[urgency]; taken++) {
+        for (size_t taken = 0; taken < shares[urgency]; taken++) {
             struct lock *lock = TAILQ_FIRST(&bucket->queues[urgency]);
             struct op *op = &batch->ops[batch->count++];
             bucket_enqueue(core, lock, URGENCY_NONE);

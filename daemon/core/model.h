@@ -150,6 +150,7 @@ struct bucket {
     size_t queued[URGENCY_NONE];
     unsigned in_flight;
     bool linked, answered, full;
+    bool late;                  /* renewals were behind when the last batch was made */
     char failure[TROUBLE_SIZE]; /* "" if the last batch was answered */
     usec check_at, retry_at;
     usec round_trip;

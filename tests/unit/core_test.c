@@ -8,13 +8,17 @@
 
 static struct actor a, a2, b, c;
 
-static void setup(void) {
-    world_start(1, LEASE, false, &actor_sink);
+static void start(usec lease) {
+    world_start(1, lease, false, &actor_sink);
     a = a2 = b = c = (struct actor){0};
     actor_connect(&a, &world.sites[0]);
     actor_connect(&a2, &world.sites[0]);
     actor_connect(&b, &world.sites[1]);
     actor_connect(&c, &world.sites[2]);
+}
+
+static void setup(void) {
+    start(LEASE);
 }
 
 /* Returns how long the answer took. */
@@ -244,12 +248,27 @@ START_TEST(shutdown_frees_nothing_under_a_holder) {
 }
 END_TEST
 
-START_TEST(many_renewals_share_few_batches) {
-    enum { LOCKS = 3000 };
-    for (int i = 0; i < LOCKS; i++) {
+static void take_many(int count) {
+    for (int i = 0; i < count; i++) {
         actor_send(&a, "LOCK name%d", i);
         await(&a, ANSWER_GRANT);
     }
+}
+
+START_TEST(renewals_keep_up_when_redis_turns_slow) {
+    world_end();
+    start(SEC);
+    world.weather.delay = 10;
+    take_many(10000);
+    world.weather.delay = 50 * MSEC;
+    world_run(3 * SEC);
+    ck_assert_uint_eq(a.losses, 0);
+}
+END_TEST
+
+START_TEST(many_renewals_share_few_batches) {
+    enum { LOCKS = 3000 };
+    take_many(LOCKS);
     world_run(SEC);
     uint64_t batches = a.site->batches, operations = a.site->operations;
     world_run(LEASE / 3);
@@ -284,6 +303,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, holder_whose_key_is_gone_does_not_write_it_again, 0, 2);
     tcase_add_test(tests, tokens_rise_though_the_clock_of_redis_steps_back_an_hour);
     tcase_add_test(tests, shutdown_frees_nothing_under_a_holder);
+    tcase_add_test(tests, renewals_keep_up_when_redis_turns_slow);
     tcase_add_test(tests, many_renewals_share_few_batches);
     suite_add_tcase(suite, tests);
     return suite;

@@ -29,7 +29,8 @@ local function hold_parse(line)
     local host, batch, token, at, ends, told, asked, breaks, mode, limit, count, strict =
         match(line, '^. (%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%S+) (%a) (%d+) (%d+) (%d)$')
     return host and {
-        host = host, batch = batch + 0, token = token + 0, at = at + 0, ends = ends + 0, told = told + 0,
+        host = host, batch = batch + 0, token = token + 0, ends = ends + 0, told = told + 0,
+        at = math.min(at + 0, now), -- the clock may have stepped back
         asked = asked == '1', breaks = breaks, mode = mode, limit = limit + 0, count = count + 0,
         strict = strict == '1',
     }
@@ -102,7 +103,7 @@ end
 
 -- True if the hold is in use, or its host has failed. Otherwise it may be an idle lease that lingers.
 local function hold_is_sure(hold)
-    return hold.strict or math.abs(now - hold.at) >= SILENCE
+    return hold.strict or now - hold.at >= SILENCE
 end
 
 local function flag(value)
