@@ -51,8 +51,9 @@ static const struct command commands[] = {
     {"status", command_status, "[--json]",
      "show the daemon, its Redis and the fleet; fail unless it can grant locks", HELP_JSON},
     {"doctor", command_doctor, "[--json]", "look for faults in the set-up, and suggest remedies", HELP_JSON},
-    {"metrics", command_metrics, "", "print the metrics for Prometheus", ""},
-    {"upgrade", command_upgrade, "", "run the installed lockd and reread its config, keeping every lock", ""},
+    {"metrics", command_metrics, "[--socket PATH]", "print the metrics for Prometheus", ""},
+    {"upgrade", command_upgrade, "[--socket PATH]",
+     "run the installed lockd and reread its config, keeping every lock", ""},
 };
 
 #define COMMANDS_END (commands + sizeof commands / sizeof *commands)

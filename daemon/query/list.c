@@ -5,7 +5,7 @@
 
 static void list_ended(const struct inquiry *inquiry, const char *cause) {
     if (cause) {
-        query_fail(inquiry->query, ERROR_UNAVAILABLE, "%s; a local listing needs no Redis", cause);
+        query_fail(inquiry->query, ERROR_UNAVAILABLE, "%s (`lockctl list --local` needs no Redis)", cause);
         return;
     }
     struct line ok = query_ok(inquiry->query);

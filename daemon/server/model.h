@@ -3,6 +3,7 @@
 #define LOCKD_SERVER_MODEL_H
 
 #include "daemon/server/buffer.h"
+#include "daemon/server/loss_log.h"
 #include "daemon/server/query.h"
 #include "daemon/server/server.h"
 #include "daemon/server/users.h"
@@ -86,6 +87,7 @@ struct server {
     struct users users;
     struct buffer_pool pool;
     struct server_counts counts;
+    struct loss_log loss_log;
 
     int hangups; /* an epoll descriptor that asks for no events, and so reports hang-ups alone */
     struct event *hung_up;

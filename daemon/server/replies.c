@@ -1,6 +1,7 @@
 /* Puts the core's answers, notices and events into words, and counts them. */
 #include "daemon/server/model.h"
 
+#include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "proto/text.h"
 #include "proto/words.h"
@@ -81,8 +82,10 @@ static void on_event(void *context, const struct lock_event *event) {
         histogram_add(&counts->waited, event->claim.age);
     else if (event->kind == EVENT_LOSS || (event->kind == EVENT_RELEASE && !event->claim.lost))
         histogram_add(&counts->held, event->claim.age);
-    if (event->kind == EVENT_LOSS)
+    if (event->kind == EVENT_LOSS) {
         counts->losses[event->reason]++;
+        loss_log_add(&server->loss_log, event, clock_now());
+    }
     if (counts->watchers)
         watch_publish(server, event);
 }

@@ -135,6 +135,39 @@ START_TEST(doctors_remedy_mends_the_acl) {
 }
 END_TEST
 
+START_TEST(doctor_tries_every_command_that_the_manual_lists) {
+    char *rest = text("%s", strstr(file_read("docs/deployment.md"), "ACL SETUSER lockd "));
+    char *rules = strsep(&rest, "\n");
+    struct redis *redis = redis_start();
+    redis_do(redis, rules);
+    struct host *host = host_start(text("redis://lockd:PASSWORD@127.0.0.1:%d", redis->port));
+    WAIT_UNTIL(ctl_run(host, "doctor").status == 0);
+    for (const char *rule; (rule = strsep(&rules, " "));) {
+        /* The daemon itself needs these to get through to Redis at all. */
+        if (*rule != '+' || strstr("+eval +evalsha +subscribe +ping", rule))
+            continue;
+        redis_do(redis, "ACL SETUSER lockd %s", text("-%s", rule + 1));
+        assert_contains(output_of(ctl_run(host, "doctor"), 1), rule + 1);
+        redis_do(redis, "ACL SETUSER lockd %s", rule);
+        WAIT_UNTIL(ctl_run(host, "doctor").status == 0);
+    }
+}
+END_TEST
+
+START_TEST(log_names_the_first_lost_locks_of_each_reason) {
+    struct fleet fleet = fleet_start();
+    for (int i = 0; i < 30; i++)
+        talk_send(fleet.a, "@%d LOCK brief%d lease=1s", i, i);
+    for (int i = 0; i < 30; i++)
+        talk_skip_to(fleet.a, "* LOST");
+    talk_ask(fleet.a, "LOCK x", "OK");
+    reply_expect(fleet.host_b, "BREAK x", "ROW", "OK");
+    WAIT_UNTIL(strstr(host_log(fleet.host_a), "(broken) of lock x\n"));
+    ck_assert_int_eq(text_count(host_log(fleet.host_a), "(expired) of lock brief"), 20);
+    ck_assert_int_eq(text_count(host_log(fleet.host_a), "more locks are lost (expired)"), 1);
+}
+END_TEST
+
 START_TEST(doctor_finds_few_descriptors_and_a_bad_state_dir) {
     file_write(scratch_path("file"), "");
     struct host *host =
@@ -168,6 +201,8 @@ Suite *test_suite(void) {
     tcase_add_test(tests, doctor_explains_a_daemon_that_cannot_be_reached);
     tcase_add_test(tests, doctor_finds_eviction_and_a_fleet_that_differs);
     tcase_add_test(tests, doctors_remedy_mends_the_acl);
+    tcase_add_test(tests, doctor_tries_every_command_that_the_manual_lists);
+    tcase_add_test(tests, log_names_the_first_lost_locks_of_each_reason);
     tcase_add_test(tests, doctor_finds_few_descriptors_and_a_bad_state_dir);
     tcase_add_test(tests, doctor_finds_sentinels_too_slow_for_the_lease);
     suite_add_tcase(suite, tests);

@@ -1,6 +1,7 @@
 /* What the operators' tools make of facts that a test cannot bring about in a real Redis. */
 #include "conf/conf.h"
 #include "daemon/query/diagnosis.h"
+#include "daemon/redis/survey/roster.h"
 #include "daemon/redis/survey/seen.h"
 
 #include <check.h>
@@ -68,6 +69,62 @@ START_TEST(redis_that_is_slow_or_nearly_full_gets_a_warning) {
 }
 END_TEST
 
+static void sighting_print(void *out, const struct sighting *sighting) {
+    const struct claim_view *claim = &sighting->claim;
+    fprintf(out, "[%s pid %d token %d x%u]", sighting->standing == STANDING_HOLDING ? "holds" : "waits",
+            claim->peer->pid, (int)claim->token, sighting->count);
+}
+
+/* `rows` are another host's, as roster.lua gives them. */
+static void expect_roster(const char *rows, bool patient, const char *expected) {
+    char copy[512], seen[512] = "";
+    snprintf(copy, sizeof copy, "daemon=other\t%s", rows);
+    redisReply host = {.type = REDIS_REPLY_STRING, .str = copy};
+    redisReply hosts = {.type = REDIS_REPLY_ARRAY, .elements = 1, .element = (redisReply *[]){&host}};
+    struct store store = {.core = core_new(&(struct core_config){.lease = SEC}, &(struct core_sink){0}),
+                          .keys = &(struct keys){.host_id = "me", .host_name = "here"}};
+    struct roster roster = {0};
+    FILE *out = fmemopen(seen, sizeof seen, "w");
+    if (!roster_visit(&roster, &store, &(struct roster_request){"x", &hosts, true, patient}, sighting_print,
+                      out))
+        fputs("later", out);
+    fclose(out);
+    ck_assert_str_eq(seen, expected);
+    roster_destroy(&roster);
+    core_free(store.core);
+}
+
+START_TEST(lease_that_may_be_idle_is_read_again_and_never_taken_for_a_holder) {
+    const char *bare = "entry=hold count=1 token=5 sure=0";
+    const char *described =
+        "entry=hold count=1 token=5 sure=0\tentry=info host=h\tstate=holding token=6 pid=9";
+    expect_roster(bare, true, "later");
+    expect_roster(bare, false, "");
+    expect_roster(described, true, "later");
+    expect_roster(described, false, "[holds pid 9 token 6 x1]");
+}
+END_TEST
+
+START_TEST(lease_of_a_host_that_died_before_it_said_who_holds_it_is_shown) {
+    expect_roster("entry=hold count=2 token=5 sure=1", true, "later");
+    expect_roster("entry=hold count=2 token=5 sure=1", false, "[holds pid 0 token 5 x2]");
+}
+END_TEST
+
+START_TEST(waiters_that_redis_has_granted_are_holders) {
+    expect_roster("entry=hold count=2 token=5 sure=1\tentry=info granted=2 token=5 host=h waiters=3\t"
+                  "state=waiting pid=1\tstate=waiting pid=2\tstate=waiting pid=3",
+                  true, "[holds pid 1 token 5 x1][holds pid 2 token 6 x1][waits pid 3 token 0 x1]");
+}
+END_TEST
+
+START_TEST(holder_on_record_is_not_shown_once_its_host_only_waits) {
+    expect_roster(
+        "entry=want count=1\tentry=info host=h waiters=1\tstate=holding token=4 pid=1\tstate=waiting pid=2",
+        true, "[waits pid 2 token 0 x1]");
+}
+END_TEST
+
 START_TEST(key_that_scan_repeats_is_known_however_the_set_has_grown) {
     enum { COUNT = 50000 };
     struct seen seen = {.seed = 1};
@@ -89,6 +146,10 @@ Suite *test_suite(void) {
     tcase_add_test(tests, clock_difference_is_judged_against_the_lease_and_the_delay);
     tcase_add_test(tests, what_redis_hides_is_unknown_and_not_fine);
     tcase_add_test(tests, redis_that_is_slow_or_nearly_full_gets_a_warning);
+    tcase_add_test(tests, lease_that_may_be_idle_is_read_again_and_never_taken_for_a_holder);
+    tcase_add_test(tests, lease_of_a_host_that_died_before_it_said_who_holds_it_is_shown);
+    tcase_add_test(tests, waiters_that_redis_has_granted_are_holders);
+    tcase_add_test(tests, holder_on_record_is_not_shown_once_its_host_only_waits);
     tcase_add_test(tests, key_that_scan_repeats_is_known_however_the_set_has_grown);
     suite_add_tcase(suite, tests);
     return suite;

@@ -28,12 +28,12 @@ struct table claims_of_many(void) {
         {.title = "NAME"},
         {.title = "MODE"},
         {.title = "STATE", .blank = "holding", .optional = true},
+        {.title = "HELD", .right = true},
+        {.title = "WAITERS", .right = true},
         {.title = "HOST"},
         {.title = "PID", .right = true},
         {.title = "USER"},
         {.title = "COMMAND"},
-        {.title = "HELD", .right = true},
-        {.title = "WAITERS", .right = true},
         {.title = "NOTE", .optional = true},
         {0},
     };
@@ -43,10 +43,10 @@ struct table claims_of_many(void) {
 void claims_of_many_add(struct table *table, const struct lockd_row *row) {
     struct phrase note, mode = row_mode(row), held = row_duration(row, "held_ms");
     bool plain = row_is(row, "state", "holding") && !row_number(row, "lost");
-    table_add(table, (const char *const[]){row_text(row, "name"), mode.text, plain ? "" : row_state(row),
-                                           row_text(row, "host"), row_nonzero(row, "pid"),
-                                           row_text(row, "user"), row_text(row, "command"), held.text,
-                                           row_text(row, "waiters"), row_note(row, &note)});
+    table_add(table,
+              (const char *const[]){row_text(row, "name"), mode.text, plain ? "" : row_state(row), held.text,
+                                    row_text(row, "waiters"), row_text(row, "host"), row_nonzero(row, "pid"),
+                                    row_text(row, "user"), row_text(row, "command"), row_note(row, &note)});
 }
 
 struct table claims_of_one(void) {

@@ -1,0 +1,26 @@
+/* Logs lost locks, but only the first few of a flood. */
+#include "daemon/server/loss_log.h"
+
+#include "daemon/base/log.h"
+#include "proto/words.h"
+
+#include <inttypes.h>
+
+enum { PERIOD_S = 60, LINES_MAX = 20 };
+
+void loss_log_add(struct loss_log *log, const struct lock_event *event, usec now) {
+    const struct claim_view *claim = &event->claim;
+    struct loss_period *period = &log->periods[event->reason];
+    int level = event->reason == LOSS_UNREACHABLE || event->reason == LOSS_TAKEN ? LOG_WARNING : LOG_INFO;
+    if (now >= period->ends)
+        *period = (struct loss_period){.ends = now + PERIOD_S * SEC};
+    if (period->count > LINES_MAX)
+        return;
+    if (period->count++ == LINES_MAX)
+        log_line(level, "more locks are lost (%s), and go unlogged for up to %d s", loss_word(event->reason),
+                 PERIOD_S);
+    else
+        log_line(level, "user %s (pid %" PRId32 ", %s) lost token %" PRIu64 " (%s) of lock %s",
+                 claim->peer->user, claim->peer->pid, claim->peer->command, claim->token,
+                 loss_word(event->reason), claim->name);
+}
