@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/random.h>
@@ -20,6 +21,7 @@
 
 /* How long a daemon that is told to stop waits for holders to let go. */
 #define DRAIN (2 * SEC)
+enum { CROWD = 8192 };
 
 static void stop_requested(evutil_socket_t number, short what, void *context) {
     (void)what;
@@ -149,6 +151,16 @@ static void report(struct daemon *daemon, usec now) {
         log_line(LOG_WARNING, "cannot grant locks: %s", trouble);
 }
 
+/* The allocator keeps what a crowd of locks has left behind unless it is asked for it. */
+static void return_memory(struct daemon *daemon) {
+    size_t names = core_counts(daemon->core).names;
+    daemon->most_names = MAX(daemon->most_names, names);
+    if (daemon->most_names < CROWD || names > daemon->most_names / 8)
+        return;
+    daemon->most_names = names;
+    malloc_trim(0);
+}
+
 /* Does what the events of one pass have led to. Returns when the loop must wake again. */
 static usec turn(struct daemon *daemon) {
     upgrade_turn(daemon->upgrade);
@@ -158,6 +170,7 @@ static usec turn(struct daemon *daemon) {
     bool busy = server_turn(daemon->server);
     store_flush(daemon->store);
     report(daemon, clock_now());
+    return_memory(daemon);
     if (busy)
         return 0;
     return MIN(MIN(core_next_expiry(daemon->core), core_next_batch_at(daemon->core)), daemon->stop_at);

@@ -23,6 +23,7 @@ struct daemon {
     struct event *alarm; /* a timerfd, since libevent's timers stand still while the host sleeps */
     usec alarm_at;
     usec stop_at;                /* NEVER until it is told to stop */
+    size_t most_names;           /* since memory was last returned */
     char reported[TROUBLE_SIZE]; /* the last state that was logged, less its numbers */
 };
 

@@ -90,6 +90,7 @@ static void start_hold(struct core *core, struct claim *claim, usec now) {
     const struct request *request = claim->request;
     struct lock *lock = claim->lock;
     bool on_its_terms = claim->credited && request->part_count == 1;
+    lock_touch(core, lock);
     if (request->lease)
         timers_set(&core->timers, &claim->ends, now + request->lease);
     if (request->keep)
@@ -98,7 +99,6 @@ static void start_hold(struct core *core, struct claim *claim, usec now) {
         lock->dirty = true;
     if (lock->brief && claim->ends.at > lock->valid_until)
         lock->dirty = true;
-    lock_touch(core, lock);
     claim_report(core, claim, EVENT_GRANT, now);
 }
 
@@ -186,7 +186,7 @@ void acquire_time_out(struct core *core, struct request *request, usec now) {
         claim_move(core, claim, CLAIM_REFUSED, now);
     } else if (claim->state == CLAIM_WAITING && !claim->hasty) {
         claim->hasty = true;
-        lock->hasty_count++;
+        lock->contest->hasty_count++;
         lock_resend(core, lock);
     }
 }

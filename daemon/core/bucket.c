@@ -154,10 +154,10 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
             struct lock *lock = TAILQ_FIRST(&bucket->queues[urgency]);
             struct op *op = &batch->ops[batch->count++];
             bucket_enqueue(core, lock, URGENCY_NONE);
+            lock_touch(core, lock);
             /* A lease that ran out while it stood in the queue must not be written back. */
             lease_watch(core, lock, now);
             op_build(core, lock, op, now);
-            lock_touch(core, lock);
             batch->tokens_wanted = MAX(batch->tokens_wanted, op->want.count);
         }
     bucket->in_flight++;

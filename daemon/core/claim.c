@@ -21,7 +21,8 @@ struct claim *claim_find(struct core *core, struct client *client, struct lock *
 
 struct claim *claim_new(struct core *core, struct client *client, struct lock *lock, const struct ask *ask) {
     size_t owner_size = strlen(ask->owner) + 1, note_size = strlen(ask->note) + 1;
-    struct claim *claim = must(malloc(sizeof *claim + owner_size + note_size));
+    struct claim *claim =
+        must(malloc(MAX(sizeof *claim, offsetof(struct claim, text) + owner_size + note_size)));
     *claim = (struct claim){
         .ends = timer_unset(TIMER_CLAIM),
         .lock = lock,
@@ -44,7 +45,7 @@ static bool has_place(enum claim_state state) {
 
 /* Redis knows of a host's first exclusive waiter only, but of a whole run of the other kinds. */
 static void note_queue_change(struct lock *lock, const struct claim *claim) {
-    const struct claim *first = TAILQ_FIRST(&lock->waiters);
+    const struct claim *first = TAILQ_FIRST(&lock->contest->waiters);
     bool matters = claim == first || claim->hasty || first->mode != MODE_EXCLUSIVE;
     if (matters && lock->verdict != VERDICT_NONE)
         lock->dirty = true;
@@ -52,16 +53,16 @@ static void note_queue_change(struct lock *lock, const struct claim *claim) {
 
 static void leave_queue(struct core *core, struct lock *lock, struct claim *claim) {
     note_queue_change(lock, claim);
-    TAILQ_REMOVE(&lock->waiters, claim, queue);
-    lock->waiter_count--;
-    lock->hasty_count -= claim->hasty;
+    TAILQ_REMOVE(&lock->contest->waiters, claim, queue);
+    lock->contest->waiter_count--;
+    lock->contest->hasty_count -= claim->hasty;
     core->counts.waiters--;
 }
 
 static void join_queue(struct core *core, struct lock *lock, struct claim *claim, usec now) {
-    TAILQ_INSERT_TAIL(&lock->waiters, claim, queue);
-    lock->waiter_count++;
-    lock->hasty_count += claim->hasty;
+    TAILQ_INSERT_TAIL(&lock->contest->waiters, claim, queue);
+    lock->contest->waiter_count++;
+    lock->contest->hasty_count += claim->hasty;
     core->counts.waiters++;
     claim->since = now;
     note_queue_change(lock, claim);
@@ -93,6 +94,7 @@ static usec describe_delay(const struct lock *lock) {
 
 void claim_move(struct core *core, struct claim *claim, enum claim_state state, usec now) {
     struct lock *lock = claim->lock;
+    lock_touch(core, lock);
     if (claim->state == CLAIM_WAITING)
         leave_queue(core, lock, claim);
     else if (has_place(claim->state) && !has_place(state))
@@ -104,7 +106,6 @@ void claim_move(struct core *core, struct claim *claim, enum claim_state state, 
     claim->state = state;
     if (lock->describe_at == NEVER && !(claim->hasty && !claim->token))
         lock->describe_at = now + describe_delay(lock);
-    lock_touch(core, lock);
 }
 
 void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec ends, usec now) {

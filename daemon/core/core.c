@@ -31,7 +31,7 @@ void core_settle(struct core *core, usec now) {
             else
                 holder_advance(core, request, now);
         } else if (lock) {
-            core->touched = lock->next_touched;
+            core->touched = lock->contest->next_touched;
             lock_settle(core, lock, now);
         } else {
             return;
@@ -192,7 +192,7 @@ void core_free(struct core *core) {
     table_each(&core->locks, touch, core);
     while (core->touched) {
         struct lock *lock = core->touched;
-        core->touched = lock->next_touched;
+        core->touched = lock->contest->next_touched;
         lock_free(core, lock);
     }
     table_destroy(&core->locks);

@@ -2,7 +2,7 @@
 #include "daemon/core/model.h"
 
 static struct keep *keep_find(const struct lock *lock, const struct claim *claim) {
-    struct keep *keep = lock->keeps;
+    struct keep *keep = lock->contest->keeps;
     while (keep && keep->token != claim->token)
         keep = keep->next;
     return keep;
@@ -12,8 +12,8 @@ void keep_attach(struct lock *lock, const struct claim *claim, usec until) {
     struct keep *keep = keep_find(lock, claim);
     if (!keep) {
         keep = memory_new(sizeof *keep);
-        *keep = (struct keep){lock->keeps, claim->token, .mode = claim->mode, .limit = claim->limit};
-        lock->keeps = keep;
+        *keep = (struct keep){lock->contest->keeps, claim->token, .mode = claim->mode, .limit = claim->limit};
+        lock->contest->keeps = keep;
     }
     keep->until = until;
     keep->attached = true;
@@ -39,7 +39,7 @@ void keep_waive(struct lock *lock, const struct claim *claim) {
 }
 
 void keep_prune(struct lock *lock, bool confirmed, usec now) {
-    for (struct keep **link = &lock->keeps; *link;) {
+    for (struct keep **link = &lock->contest->keeps; *link;) {
         struct keep *keep = *link;
         if (keep->until <= now || (confirmed && keep->reported)) {
             *link = keep->next;

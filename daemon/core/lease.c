@@ -33,8 +33,8 @@ static usec settled_at(const struct lock *lock) {
 }
 
 bool lease_should_be_strict(const struct core *core, const struct lock *lock, usec now) {
-    return lock->rival_since != NEVER || lock->keeps || lock->redisson || core->stopping || core->leaving ||
-           settled_at(lock) <= now || BUCKET_OF(core, lock)->round_trip > FAR ||
+    return lock->contest->rival_since != NEVER || lock->contest->keeps || lock->redisson || core->stopping ||
+           core->leaving || settled_at(lock) <= now || BUCKET_OF(core, lock)->round_trip > FAR ||
            heat_is_high(core, lock, now);
 }
 
@@ -88,7 +88,7 @@ static usec renew_at(const struct core *core, const struct lock *lock) {
 
 static bool is_awaited(const struct lock *lock) {
     const struct part *part;
-    LIST_FOREACH (part, &lock->parts, link)
+    LIST_FOREACH (part, &lock->contest->parts, link)
         if (!part->done)
             return true;
     return false;
@@ -99,17 +99,17 @@ static bool is_asked_for(const struct lock *lock, usec now, usec *next) {
     if (is_awaited(lock) || lock->shrunk)
         return true;
     if (queue_needs_redis(lock))
-        return lock->dirty || lock->verdict == VERDICT_NONE || due(lock->recheck_at, now, next) ||
+        return lock->dirty || lock->verdict == VERDICT_NONE || due(lock->contest->recheck_at, now, next) ||
                (lease_spare(lock) && !lock->redisson);
     if (lock->verdict != VERDICT_NONE)
         return true;
-    return lock->rival_since != NEVER && (lease_spare(lock) || lock->dirty);
+    return lock->contest->rival_since != NEVER && (lease_spare(lock) || lock->dirty);
 }
 
 static bool is_untidy(const struct core *core, const struct lock *lock, usec now, usec *next) {
     if (lock->dirty)
         return true;
-    bool described = lock->holder_count || lock->waiter_count;
+    bool described = lock->holder_count || lock->contest->waiter_count;
     if (described && due(on_tick(lock->describe_at), now, next))
         return true;
     if (!lock->places || (lock->redisson && queue_needs_redis(lock)))
@@ -125,7 +125,7 @@ enum urgency lease_urgency(const struct core *core, const struct lock *lock, use
     if (lock->places)
         due(lock->warned ? lock->valid_until : lease_warning_at(core, lock), now, next);
     due(lock->forget_at, now, next);
-    if (lock->in_flight || (lock->verdict == VERDICT_FAILED && !due(lock->recheck_at, now, next)))
+    if (lock->in_flight || (lock->verdict == VERDICT_FAILED && !due(lock->contest->recheck_at, now, next)))
         return URGENCY_NONE;
     if (lock->holder_count && due(renew_at(core, lock), now, next))
         return URGENCY_RENEW;
@@ -145,7 +145,7 @@ static struct lock *lock_for_hint(struct core *core, const char *name, usec now)
 void core_recall(struct core *core, const char *name, usec age, bool answer, usec now) {
     struct lock *lock = lock_for_hint(core, name, now);
     core->counts.recalls++;
-    lock->rival_since = MIN(lock->rival_since, now - age);
+    lock->contest->rival_since = MIN(lock->contest->rival_since, now - age);
     lock->recalled = true;
     lock->dirty |= answer || !lock->places;
     if (lease_spare(lock))

@@ -3,6 +3,23 @@
 
 #include <xxhash.h>
 
+#define CONTEST_EMPTY(contest)                                                                               \
+    { .waiters = {NULL, (struct claim **)&(contest).waiters.tqh_first}, .rival_since = NEVER }
+
+static const struct contest no_contest = CONTEST_EMPTY(no_contest);
+
+static void contest_end(struct lock *lock) {
+    if (lock->contest != &no_contest)
+        free(lock->contest);
+    lock->contest = (struct contest *)&no_contest;
+}
+
+static bool contest_is_over(const struct lock *lock) {
+    const struct contest *contest = lock->contest;
+    return !contest->waiter_count && LIST_EMPTY(&contest->parts) && !contest->keeps && !contest->offer &&
+           contest->rival_since == NEVER && lock->verdict == VERDICT_NONE;
+}
+
 static struct lock *find(struct core *core, const char *name, size_t size, uint64_t hash) {
     for (struct table_node *node = table_chain(&core->locks, hash); node; node = node->next) {
         struct lock *lock = CONTAINER_OF(node, struct lock, node);
@@ -41,8 +58,7 @@ struct lock *lock_get(struct core *core, const char *name) {
         *lock = (struct lock){
             .timer = timer_unset(TIMER_LOCK),
             .holders = TAILQ_HEAD_INITIALIZER(lock->holders),
-            .waiters = TAILQ_HEAD_INITIALIZER(lock->waiters),
-            .rival_since = NEVER,
+            .contest = (struct contest *)&no_contest,
             .describe_at = NEVER,
             .name_size = (uint16_t)size,
             .spread = (uint8_t)core_bucket_of(name, BUCKETS_MAX),
@@ -59,8 +75,12 @@ struct lock *lock_get(struct core *core, const char *name) {
 void lock_touch(struct core *core, struct lock *lock) {
     if (lock->touched)
         return;
+    if (lock->contest == &no_contest) {
+        lock->contest = must(malloc(sizeof *lock->contest));
+        *lock->contest = (struct contest)CONTEST_EMPTY(*lock->contest);
+    }
     lock->touched = true;
-    lock->next_touched = core->touched;
+    lock->contest->next_touched = core->touched;
     core->touched = lock;
 }
 
@@ -74,6 +94,7 @@ void lock_free(struct core *core, struct lock *lock) {
     bucket_enqueue(core, lock, URGENCY_NONE);
     timers_set(&core->timers, &lock->timer, NEVER);
     table_remove(&core->locks, &lock->node);
+    contest_end(lock);
     free(lock);
 }
 
@@ -82,7 +103,7 @@ void lock_free(struct core *core, struct lock *lock) {
 static void excuse_parts(struct core *core, struct lock *lock) {
     const char *failure = BUCKET_OF(core, lock)->failure;
     struct part *part;
-    LIST_FOREACH (part, &lock->parts, link) {
+    LIST_FOREACH (part, &lock->contest->parts, link) {
         bool passed_on =
             part->request->kind == REQUEST_UNLOCK && !part->sent && !lease_spare(lock) && !lock->shrunk;
         if (part->done || !(passed_on || *failure))
@@ -103,7 +124,8 @@ void lock_settle(struct core *core, struct lock *lock, usec now) {
         lock_touch(core, lock); /* Requests go first: how they end decides what the lease needs. */
         return;
     }
-    if (!lock->claim_count && LIST_EMPTY(&lock->parts) && !lock->in_flight && lock->forget_at <= now) {
+    if (!lock->claim_count && LIST_EMPTY(&lock->contest->parts) && !lock->in_flight &&
+        lock->forget_at <= now) {
         lock_free(core, lock);
         return;
     }
@@ -112,4 +134,6 @@ void lock_settle(struct core *core, struct lock *lock, usec now) {
     /* A timer that fires early costs less than moving it at every request. */
     if (next < lock->timer.at)
         timers_set(&core->timers, &lock->timer, next);
+    if (contest_is_over(lock))
+        contest_end(lock);
 }

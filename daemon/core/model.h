@@ -100,28 +100,36 @@ struct request {
 /* Why a lock needs Redis. Every batch has room for each, so that none can starve another. */
 enum urgency { URGENCY_RENEW, URGENCY_ASK, URGENCY_TIDY, URGENCY_NONE };
 
+/* What a lock needs only while somebody, here or elsewhere, waits on it. Locks that are simply held share one
+ * that is empty and read-only: lock_touch() gives a lock its own, and lock_settle() takes it away. */
+struct contest {
+    struct claim_list waiters;
+    uint32_t waiter_count, hasty_count;
+    LIST_HEAD(, part) parts;
+    struct keep *keeps;
+    uint64_t offer; /* the batch whose want Redis may hand over, or 0 */
+    usec turn_until;
+    usec rival_since; /* arrival of the first waiter blocked on another host, or NEVER */
+    usec recheck_at;
+    struct lock *next_touched;
+};
+
 /* A name that this host has to do with: its local holders and waiters, and the lease behind them. */
 struct lock {
     struct table_node node;
     struct timer timer;
     TAILQ_ENTRY(lock) queue; /* in its bucket's queue for `urgency` */
-    struct lock *next_touched;
-    struct claim_list holders, waiters;
-    LIST_HEAD(, part) parts;
-    struct keep *keeps;
-    uint32_t claim_count, holder_count, waiter_count, hasty_count;
+    struct claim_list holders;
+    struct contest *contest;
+    uint32_t claim_count, holder_count;
 
     uint32_t places, limit; /* leased; one place serves any number of readers */
     uint64_t lease_token;   /* the lease's identity in Redis */
     uint64_t token;         /* the last one granted */
     uint64_t token_limit;   /* Redis has reserved the tokens up to here */
-    uint64_t offer;         /* the batch whose want Redis may hand over, or 0 */
     usec confirmed_at;      /* when the last operation that Redis answered was sent */
     usec valid_until;
     usec linger_until;
-    usec turn_until;
-    usec rival_since; /* arrival of the first waiter blocked on another host, or NEVER */
-    usec recheck_at;
     usec describe_at; /* NEVER if Redis's list of holders is current */
     usec forget_at;   /* when all that this host may have in Redis has expired */
 

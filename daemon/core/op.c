@@ -27,7 +27,7 @@ static usec hold_span(const struct core *core, const struct lock *lock, usec now
          claim = TAILQ_NEXT(claim, queue))
         span = MAX(span, claim->ends.at - now);
     const struct part *part;
-    LIST_FOREACH (part, &lock->parts, link)
+    LIST_FOREACH (part, &lock->contest->parts, link)
         if (part->request->kind == REQUEST_EXTEND)
             span = MAX(span, part->request->lease);
     return span;
@@ -44,13 +44,13 @@ static usec hold_ttl(const struct core *core, const struct lock *lock, usec now)
 
 /* Asks for the first waiter, and for those right behind it that could hold together with it. */
 static void build_want(const struct core *core, const struct lock *lock, struct op *op) {
-    const struct claim *first = TAILQ_FIRST(&lock->waiters), *claim = first;
+    const struct claim *first = TAILQ_FIRST(&lock->contest->waiters), *claim = first;
     usec span = 0;
     op->want = (struct op_places){.mode = first->mode, .limit = first->limit};
     op->arrival = first->since;
     op->keep = first->request->keep;
-    op->hasty = lock->hasty_count > 0;
-    op->patient = lock->hasty_count < lock->waiter_count;
+    op->hasty = lock->contest->hasty_count > 0;
+    op->patient = lock->contest->hasty_count < lock->contest->waiter_count;
     uint32_t most = first->mode == MODE_SHARED ? UINT32_MAX : MAX(first->limit, 1);
     do {
         const struct request *request = claim->request;
@@ -92,11 +92,11 @@ static void note_sent(struct core *core, struct lock *lock, const struct op *op,
     lock->in_flight = true;
     lock->dirty = lock->shrunk = lock->reused = lock->recalled = false;
     lock->verdict = VERDICT_NONE;
-    lock->offer = 0;
-    for (struct keep *keep = lock->keeps; keep; keep = keep->next)
+    lock->contest->offer = 0;
+    for (struct keep *keep = lock->contest->keeps; keep; keep = keep->next)
         keep->reported = !keep->attached;
     struct part *part;
-    LIST_FOREACH (part, &lock->parts, link)
+    LIST_FOREACH (part, &lock->contest->parts, link)
         part->sent = true;
 }
 
@@ -108,7 +108,7 @@ void op_build(struct core *core, struct lock *lock, struct op *op, usec now) {
         .name_size = lock->name_size,
         .redisson = lock->redisson,
         .token = lock->lease_token,
-        .keeps = lock->keeps,
+        .keeps = lock->contest->keeps,
     };
     /* A Redisson name is let go between two local holders, or Redisson's clients would never get it. */
     bool let_go = lock->redisson && lease_spare(lock) && lock->verdict == VERDICT_NONE;
@@ -117,7 +117,7 @@ void op_build(struct core *core, struct lock *lock, struct op *op, usec now) {
     op->strict = op->keep || lease_should_be_strict(core, lock, now);
 
     /* A place that no waiter here may have goes back, and Redis decides whose turn it is. */
-    bool lingers = !op->strict && !lock->strict && !lock->waiter_count && now < lock->linger_until;
+    bool lingers = !op->strict && !lock->strict && !lock->contest->waiter_count && now < lock->linger_until;
     uint32_t places = lock->places - (lingers ? 0 : lease_spare(lock));
     if (places)
         op->hold = (struct op_places){lock->mode, lock->limit, places, hold_ttl(core, lock, now)};
@@ -131,14 +131,14 @@ void op_build(struct core *core, struct lock *lock, struct op *op, usec now) {
     bool contended = op->strict || lock->verdict != VERDICT_NONE;
     bool cheap =
         contended && lock->holder_count <= DESCRIBED_ALWAYS && (op->want.count || lock->describe_at != NEVER);
-    op->describe = (lock->holder_count || lock->waiter_count) && (cheap || lock->describe_at <= now);
+    op->describe = (lock->holder_count || lock->contest->waiter_count) && (cheap || lock->describe_at <= now);
     op->kind = kind_of(core, lock, op);
     note_sent(core, lock, op, now);
 }
 
 static void finish_parts(struct core *core, struct lock *lock, bool lost, const char *failure) {
     struct part *part;
-    LIST_FOREACH (part, &lock->parts, link) {
+    LIST_FOREACH (part, &lock->contest->parts, link) {
         if (!part->sent || part->done)
             continue;
         part->done = true;
@@ -187,7 +187,7 @@ static void confirm(struct core *core, struct lock *lock, const struct batch *ba
 /* A recall may have overtaken this news. */
 static void take_rival(struct lock *lock, usec age, usec now) {
     usec since = age < 0 ? NEVER : now - age;
-    lock->rival_since = lock->recalled ? MIN(lock->rival_since, since) : since;
+    lock->contest->rival_since = lock->recalled ? MIN(lock->contest->rival_since, since) : since;
 }
 
 static void take_tokens(struct lock *lock, uint64_t first, uint32_t count) {
@@ -210,27 +210,27 @@ static void take_places(struct core *core, struct lock *lock, const struct batch
         lock->lease_token = result->token;
     }
     if (offered)
-        lock->offer = batch->number;
+        lock->contest->offer = batch->number;
     if (!result->granted)
         return;
     lock->places = lock->mode == MODE_SHARED ? 1 : lock->places + result->granted;
-    lock->turn_until = now + TURN;
+    lock->contest->turn_until = now + TURN;
 }
 
 static void take_verdict(struct core *core, struct lock *lock, const struct batch *batch, const struct op *op,
                          usec now) {
     const struct op_result *result = &op->result;
-    const struct claim *first = TAILQ_FIRST(&lock->waiters);
+    const struct claim *first = TAILQ_FIRST(&lock->contest->waiters);
     if (result->verdict == VERDICT_RECALLING)
         heat_raise(core, lock, now);
     /* The verdict stands while this host keeps its place in the queue, or has reason to wait without one. */
     bool waits = result->queued || result->verdict == VERDICT_PAUSED || (op->redisson && result->granted);
     lock->verdict = waits && first ? result->verdict : VERDICT_NONE;
-    lock->recheck_at = now + (core->listening ? result->recheck : MIN(result->recheck, POLL));
-    lock->recheck_at = MIN(lock->recheck_at, batch->sent + core->config.lease / 3);
+    lock->contest->recheck_at = now + (core->listening ? result->recheck : MIN(result->recheck, POLL));
+    lock->contest->recheck_at = MIN(lock->contest->recheck_at, batch->sent + core->config.lease / 3);
     /* The queue has changed here since the operation was sent, or has moved up by this grant. */
-    const struct claim *last = TAILQ_LAST(&lock->waiters, claim_list);
-    bool changed = !first || first->since != op->arrival || (lock->hasty_count && !op->hasty) ||
+    const struct claim *last = TAILQ_LAST(&lock->contest->waiters, claim_list);
+    bool changed = !first || first->since != op->arrival || (lock->contest->hasty_count && !op->hasty) ||
                    (first->mode != MODE_EXCLUSIVE && last->since > batch->sent);
     if (waits && (changed || result->verdict == VERDICT_NONE) && (result->queued || first))
         lock->dirty = true;
@@ -239,6 +239,7 @@ static void take_verdict(struct core *core, struct lock *lock, const struct batc
 void op_answered(struct core *core, const struct batch *batch, const struct op *op, usec now) {
     struct lock *lock = op->lock;
     const struct op_result *result = &op->result;
+    lock_touch(core, lock);
     lease_watch(core, lock, now);
     /* An answer that comes after the lease has run out here revives nothing. */
     bool too_late = op->hold.count && lock->lease_token != op->token;
@@ -250,13 +251,12 @@ void op_answered(struct core *core, const struct batch *batch, const struct op *
         op_failed(core, op, batch->result.cause);
         queue_refuse_hasty(core, lock, batch->result.cause, now);
         lock->verdict = VERDICT_FAILED;
-        lock->recheck_at = now + MIN(POLL, core->config.lease / 20);
+        lock->contest->recheck_at = now + MIN(POLL, core->config.lease / 20);
         return;
     }
     lock->in_flight = false;
     lock->alone = result->alone;
     lock->strict = op->strict;
-    lock_touch(core, lock);
     keep_prune(lock, true, now);
     finish_parts(core, lock, result->fate != HOLD_KEPT, NULL);
     if (result->fate != HOLD_KEPT && op->hold.count)
@@ -267,33 +267,34 @@ void op_answered(struct core *core, const struct batch *batch, const struct op *
     obey_breaks(core, lock, result, now);
     take_verdict(core, lock, batch, op, now);
     if (!lock->places) {
-        lock->rival_since = NEVER;
-        lock->strict &= lock->offer != 0;
-        if (!result->queued && !lock->keeps && !op->hold.count) {
+        lock->contest->rival_since = NEVER;
+        lock->strict &= lock->contest->offer != 0;
+        if (!result->queued && !lock->contest->keeps && !op->hold.count) {
             lock->forget_at = 0;
-            lock->dirty &= lock->waiter_count > 0;
+            lock->dirty &= lock->contest->waiter_count > 0;
         }
     }
     queue_serve(core, lock, op, batch->sent, now);
 }
 
 bool op_handed_over(struct core *core, struct lock *lock, const struct handover *handover, usec now) {
-    if (!lock->offer || lock->offer != handover->batch || lock->dirty || !lock->waiter_count)
+    if (!lock->contest->offer || lock->contest->offer != handover->batch || lock->dirty ||
+        !lock->contest->waiter_count)
         return false;
     struct bucket *bucket = BUCKET_OF(core, lock);
     if (handover->clock > bucket_clock(bucket, now)) {
         bucket->clock = handover->clock;
         bucket->clock_at = now;
     }
-    lock->offer = 0;
+    lock->contest->offer = 0;
     lock->verdict = VERDICT_NONE;
     lock->places = 1;
     lock->lease_token = handover->token;
-    lock->turn_until = now + TURN;
+    lock->contest->turn_until = now + TURN;
     take_tokens(lock, handover->token, 1);
     take_rival(lock, handover->rival_age, now);
     struct op op = {.want = {lock->mode, lock->limit, 1, 0},
-                    .arrival = TAILQ_FIRST(&lock->waiters)->since,
+                    .arrival = TAILQ_FIRST(&lock->contest->waiters)->since,
                     .result.granted = 1};
     queue_serve(core, lock, &op, lock->confirmed_at, now);
     return true;

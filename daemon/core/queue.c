@@ -14,12 +14,12 @@ static bool holders_block(const struct lock *lock, const struct claim *claim) {
 }
 
 bool queue_stuck(const struct lock *lock) {
-    const struct claim *first = TAILQ_FIRST(&lock->waiters);
+    const struct claim *first = TAILQ_FIRST(&lock->contest->waiters);
     return holders_block(lock, first) || (!first->hasty && lock->verdict == VERDICT_BLOCKED);
 }
 
 bool queue_needs_redis(const struct lock *lock) {
-    return lock->waiter_count && !holders_fill(lock);
+    return lock->contest->waiter_count && !holders_fill(lock);
 }
 
 /* Tokens stay behind Redis's clock, or within what Redis reserved, so the next host's are higher. */
@@ -28,7 +28,8 @@ static bool has_token(const struct bucket *bucket, const struct lock *lock, usec
 }
 
 static bool is_next(const struct lock *lock, const struct claim *claim, usec now) {
-    return claim->since <= lock->rival_since || (claim->mode != MODE_SHARED && now < lock->turn_until);
+    return claim->since <= lock->contest->rival_since ||
+           (claim->mode != MODE_SHARED && now < lock->contest->turn_until);
 }
 
 static bool can_serve(struct core *core, const struct lock *lock, const struct claim *claim, bool credited,
@@ -69,8 +70,8 @@ static void refuse(struct core *core, struct claim *claim, const char *trouble, 
 }
 
 void queue_refuse_hasty(struct core *core, struct lock *lock, const char *trouble, usec now) {
-    struct claim *claim = TAILQ_LAST(&lock->waiters, claim_list);
-    while (lock->hasty_count) {
+    struct claim *claim = TAILQ_LAST(&lock->contest->waiters, claim_list);
+    while (lock->contest->hasty_count) {
         struct claim *previous = TAILQ_PREV(claim, claim_list, queue);
         if (claim->hasty)
             refuse(core, claim, trouble, now);
@@ -81,13 +82,13 @@ void queue_refuse_hasty(struct core *core, struct lock *lock, const char *troubl
 /* Serves or refuses the first waiter, if it can be done now. */
 static bool decide_first(struct core *core, struct lock *lock, const struct op *op, usec sent,
                          uint32_t *credit, usec now) {
-    struct claim *claim = TAILQ_FIRST(&lock->waiters);
+    struct claim *claim = TAILQ_FIRST(&lock->contest->waiters);
     /* Redis's word says nothing about a request that came after the question went out. */
     bool covered =
         op && op->want.count && claim->since <= sent && is_kind(claim, op->want.mode, op->want.limit);
     /* Redis judged by the first waiter's arrival, so readers behind it may still be behind another host. */
     bool credited = covered && *credit && claim->request->keep == op->keep &&
-                    claim->since <= MAX(op->arrival, lock->rival_since);
+                    claim->since <= MAX(op->arrival, lock->contest->rival_since);
     if (can_serve(core, lock, claim, credited, now)) {
         *credit -= credited;
         serve(core, lock, claim, credited, now);
@@ -104,7 +105,7 @@ static bool decide_first(struct core *core, struct lock *lock, const struct op *
 }
 
 static void announce_waiters(struct core *core, struct lock *lock, usec now) {
-    for (struct claim *claim = TAILQ_LAST(&lock->waiters, claim_list); claim && !claim->announced;
+    for (struct claim *claim = TAILQ_LAST(&lock->contest->waiters, claim_list); claim && !claim->announced;
          claim = TAILQ_PREV(claim, claim_list, queue)) {
         claim->announced = true;
         if (!claim->hasty)
@@ -113,17 +114,18 @@ static void announce_waiters(struct core *core, struct lock *lock, usec now) {
 }
 
 void queue_serve(struct core *core, struct lock *lock, const struct op *op, usec sent, usec now) {
-    const char *trouble = lock->hasty_count ? bucket_trouble(core, BUCKET_OF(core, lock), now) : NULL;
+    const char *trouble =
+        lock->contest->hasty_count ? bucket_trouble(core, BUCKET_OF(core, lock), now) : NULL;
     if (trouble)
         queue_refuse_hasty(core, lock, trouble, now);
     uint32_t credit = op && op->result.verdict == VERDICT_NONE ? op->result.granted : 0;
     uint32_t granted = credit;
-    while (lock->waiter_count && decide_first(core, lock, op, sent, &credit, now))
+    while (lock->contest->waiter_count && decide_first(core, lock, op, sent, &credit, now))
         ;
     /* Redis made a keep for a waiter that has gone. */
     if (granted && credit == granted && op->keep)
         lock->dirty = true;
-    if (!lock->waiter_count)
+    if (!lock->contest->waiter_count)
         return;
     bool stuck = queue_stuck(lock);
     if (stuck)

@@ -39,7 +39,7 @@ struct request *request_new(struct core *core, struct client *client, enum reque
         qsort(request->parts, ask->name_count, sizeof(struct part), by_name);
     if (kind != REQUEST_LOCK)
         for (size_t i = 0; i < ask->name_count; i++)
-            LIST_INSERT_HEAD(&request->parts[i].lock->parts, &request->parts[i], link);
+            LIST_INSERT_HEAD(&request->parts[i].lock->contest->parts, &request->parts[i], link);
     if (can_be_cancelled(request))
         table_add(&core->tags, &request->node, tag_hash(core, client, request->tag));
     LIST_INSERT_HEAD(&client->requests, request, link);

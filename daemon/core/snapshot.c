@@ -90,6 +90,8 @@ static void keeps_fields(struct tape *tape, struct keep **link) {
 }
 
 static void lock_fields(struct tape *tape, struct lock *lock) {
+    /* Saving assigns to the fields too, and the contest may be the read-only one. */
+    struct contest copy = *lock->contest, *contest = tape->source ? lock->contest : &copy;
     TAPE_NUMBER(tape, lock->mode, MODE_SEMAPHORE);
     TAPE_NUMBER(tape, lock->limit, PLACES_MAX);
     TAPE_NUMBER(tape, lock->places, PLACES_MAX);
@@ -99,9 +101,9 @@ static void lock_fields(struct tape *tape, struct lock *lock) {
     TAPE_TIME(tape, lock->confirmed_at);
     TAPE_TIME(tape, lock->valid_until);
     TAPE_DEADLINE(tape, lock->linger_until);
-    TAPE_DEADLINE(tape, lock->turn_until);
-    TAPE_DEADLINE(tape, lock->rival_since);
-    TAPE_DEADLINE(tape, lock->recheck_at);
+    TAPE_DEADLINE(tape, contest->turn_until);
+    TAPE_DEADLINE(tape, contest->rival_since);
+    TAPE_DEADLINE(tape, contest->recheck_at);
     TAPE_DEADLINE(tape, lock->describe_at);
     TAPE_DEADLINE(tape, lock->forget_at);
     TAPE_NUMBER(tape, lock->verdict, VERDICT_FAILED);
@@ -113,7 +115,7 @@ static void lock_fields(struct tape *tape, struct lock *lock) {
     TAPE_FLAG(tape, lock->brief);
     TAPE_FLAG(tape, lock->reused);
     TAPE_FLAG(tape, lock->warned);
-    keeps_fields(tape, &lock->keeps);
+    keeps_fields(tape, &contest->keeps);
     kind_check(tape, lock->mode, lock->limit);
 }
 
@@ -176,7 +178,7 @@ static void lock_save(void *tape, struct table_node *node) {
     tape_more(tape, true);
     tape_text(tape, lock->name, NAME_SIZE_MAX);
     queue_save(tape, &lock->holders);
-    queue_save(tape, &lock->waiters);
+    queue_save(tape, &lock->contest->waiters);
     tape_more(tape, false);
     lock_fields(tape, lock);
 }

@@ -14,7 +14,7 @@ struct claim_view claim_view(const struct claim *claim, usec now) {
         .waiting = claim->state<CLAIM_HELD, .lost = claim->state> CLAIM_HELD,
         .token = claim->token,
         .age = now - claim->since,
-        .waiters = claim->lock->waiter_count,
+        .waiters = claim->lock->contest->waiter_count,
     };
 }
 
@@ -46,7 +46,7 @@ void core_visit(struct core *core, const char *name, uint32_t waiters_max, claim
         return;
     struct tour tour = {visit, context, now};
     visit_list(&tour, &lock->holders, UINT32_MAX);
-    visit_list(&tour, &lock->waiters, waiters_max);
+    visit_list(&tour, &lock->contest->waiters, waiters_max);
 }
 
 static void visit_holders(void *tour, struct table_node *node) {
