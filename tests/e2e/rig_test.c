@@ -16,6 +16,8 @@ START_TEST(killed_test_leaves_no_process_and_no_folder) {
     const char *report = scratch_path("report");
     struct child *test = child_fork();
     if (!test) {
+        if (_i && child_fork()) /* a part of the test with children of its own */
+            _exit(pause());
         const char *script = text("sleep 99 & echo $! %s >%s; wait", scratch_path(""), report);
         child_run("sh", "-c", script);
         _exit(0);
@@ -86,7 +88,7 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("rig");
     TCase *tests = tcase_create("rig");
-    tcase_add_test(tests, killed_test_leaves_no_process_and_no_folder);
+    tcase_add_loop_test(tests, killed_test_leaves_no_process_and_no_folder, 0, 2);
     tcase_add_test(tests, relay_delays_and_holds);
     tcase_add_test(tests, relay_loses_replies_and_links);
     tcase_add_test(tests, redis_restarts_from_its_snapshot_or_empty);

@@ -47,7 +47,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 /* The pipe closes when the owner ends, even by SIGKILL. */
 static _Noreturn void serve(int pipe_end, const char *path) {
     static bool adopted[PID_LIMIT + 1];
-    setpgid(0, 0);
+    setsid();
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
@@ -71,7 +71,9 @@ const char *janitor_folder(void) {
         rig_fail("cannot set up a temporary folder: %s", strerror(errno));
     if (janitor == 0)
         serve(ends[0], path);
-    setpgid(janitor, janitor); /* check kills a test's whole process group */
+    /* It must be out of reach of whoever kills our process group or session: check, or our parent's janitor.
+     */
+    WAIT_UNTIL(getsid(janitor) == janitor);
     close(ends[0]);
     orders = ends[1];
     return folder = path;
