@@ -137,7 +137,7 @@ unsigned core_bucket_of(const char *name, unsigned bucket_count);
 /* `count` is 1 or BUCKETS_MAX. It is 1 at first. */
 void core_set_buckets(struct core *core, unsigned count, usec now);
 /* `trouble` is NULL when the bucket's Redis is connected, and "" while that is not known yet. */
-void core_set_link(struct core *core, unsigned bucket, const char *trouble, usec now);
+void core_set_link(struct core *core, unsigned index, const char *trouble, usec now);
 /* Waiters poll while hints cannot arrive. */
 void core_set_listening(struct core *core, bool listening, usec now);
 struct marker_memory *core_marker(struct core *core, unsigned bucket);

@@ -123,6 +123,7 @@ static void timer_fire(struct core *core, struct timer *timer, usec now) {
 
 void core_expire(struct core *core, usec now) {
     if (!LIST_EMPTY(&core->leavers))
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that LIST_REMOVE updates the head */
         client_clear(core, LIST_FIRST(&core->leavers), now);
     core_settle(core, now);
     struct timer *timer = timers_first(&core->timers);

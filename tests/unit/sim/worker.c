@@ -130,13 +130,13 @@ static void granted(struct worker *worker) {
         world.now + (roll(run.long_hold_in) ? roll(run.pace) : roll(world.lease / 2) * roll(4));
 }
 
-/* Calls for each of the worker's holds. */
-#define EACH_HOLD(hold, of)                                                                                  \
+/* Loops with `hold` set to each of the worker's holds. */
+#define EACH_HOLD(of)                                                                                        \
     for (struct hold *hold = run.holds; hold < run.holds + HOLDS_MAX; hold++)                                \
         if (hold->worker == (of))
 
 static void let_go(struct worker *worker, bool released) {
-    EACH_HOLD(hold, worker) {
+    EACH_HOLD(worker) {
         hold->worker = NULL;
         hold->until = released ? 0 : hold->until;
     }
@@ -170,7 +170,7 @@ static void answered(struct actor *actor) {
     if (worker->phase == PHASE_ASKING)
         granted(worker);
     else if (answer->kind == ANSWER_GRANT)
-        EACH_HOLD(hold, worker)
+        EACH_HOLD(worker)
     hold->until = MAX(hold->until, site_after(actor->site, answer->valid));
     worker->act_at = MIN(worker->release_at, world.now + 1 + roll(world.lease / 3));
 }
@@ -183,7 +183,7 @@ static void lost(struct actor *actor, const struct claim_view *claim) {
     REQUIRE(ran_out || !run.expect.no_loss, "brief trouble cost a lock");
     REQUIRE(actor->reason != LOSS_TAKEN, "a valid lease was taken");
     REQUIRE(ran_out || was_frozen || actor->loss_valid >= world.lease / 6, "a holder was told late");
-    EACH_HOLD(hold, worker)
+    EACH_HOLD(worker)
     if (hold->name == claim->name[0] - 'a')
         hold->until = MAX(hold->until, site_after(actor->site, actor->loss_valid));
 }
@@ -229,7 +229,7 @@ static void go_on_holding(struct worker *worker) {
     worker->act_at = NEVER;
     if (worker->mode == MODE_EXCLUSIVE && worker->name_count == 1 && roll(8) == 0) {
         worker->mode = MODE_SHARED;
-        EACH_HOLD(hold, worker)
+        EACH_HOLD(worker)
         hold->mode = MODE_SHARED;
         actor_send(&worker->actor, "DOWNGRADE %s", names_of(worker));
     } else if (worker->fixed && worker->name_count == 1 && roll(2)) {
