@@ -118,10 +118,11 @@ START_TEST(waiters_that_redis_has_granted_are_holders) {
 }
 END_TEST
 
-START_TEST(holder_on_record_is_not_shown_once_its_host_only_waits) {
-    expect_roster(
-        "entry=want count=1\tentry=info host=h waiters=1\tstate=holding token=4 pid=1\tstate=waiting pid=2",
-        true, "[waits pid 2 token 0 x1]");
+START_TEST(lock_between_holders_is_read_again_and_its_last_holder_not_shown) {
+    const char *rows =
+        "entry=want count=1\tentry=info host=h waiters=1\tstate=holding token=4 pid=1\tstate=waiting pid=2";
+    expect_roster(rows, true, "later");
+    expect_roster(rows, false, "[waits pid 2 token 0 x1]");
 }
 END_TEST
 
@@ -149,7 +150,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, lease_that_may_be_idle_is_read_again_and_never_taken_for_a_holder);
     tcase_add_test(tests, lease_of_a_host_that_died_before_it_said_who_holds_it_is_shown);
     tcase_add_test(tests, waiters_that_redis_has_granted_are_holders);
-    tcase_add_test(tests, holder_on_record_is_not_shown_once_its_host_only_waits);
+    tcase_add_test(tests, lock_between_holders_is_read_again_and_its_last_holder_not_shown);
     tcase_add_test(tests, key_that_scan_repeats_is_known_however_the_set_has_grown);
     suite_add_tcase(suite, tests);
     return suite;

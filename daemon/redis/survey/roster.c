@@ -254,12 +254,14 @@ bool roster_visit(struct roster *roster, struct store *store, const struct roste
     for (size_t i = 0; hosts && hosts->type == REDIS_REPLY_ARRAY && i < hosts->elements; i++)
         if (hosts->element[i]->type == REDIS_REPLY_STRING)
             host_read(&reading, hosts->element[i]->str);
-    if (reading.unsettled && request->patient)
-        return false;
     /* One waiter at least, to learn how many there are. */
     own_clients_add(&reading, store->core, request->waiters ? OWN_WAITERS_MAX : 1);
     if (roster->count > 1)
         qsort(roster->items, roster->count, sizeof *roster->items, item_compare);
+    /* A busy lock is often caught between two holders. */
+    reading.unsettled |= roster->count && roster->items[0].sighting.standing == STANDING_WAITING;
+    if (reading.unsettled && request->patient)
+        return false;
     for (size_t i = 0; i < roster->count; i++) {
         struct sighting *sighting = &roster->items[i].sighting;
         sighting->claim.peer = &roster->items[i].peer;

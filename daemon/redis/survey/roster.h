@@ -30,7 +30,7 @@ struct roster_request {
     const char *name;
     redisReply *hosts; /* roster.lua's list for the name, whose text is overwritten; NULL if unknown */
     bool waiters;      /* visit them too */
-    bool patient;      /* visit nobody if some host is about to publish more */
+    bool patient;      /* visit nobody if a later look will probably tell more */
 };
 
 /* Visits the holders, the kept places and the waiters, each oldest first. False if it was too patient. */
