@@ -80,6 +80,10 @@ local function marker_check(marker, daemon)
     end
     -- A clock that steps back must not bring a grace back, or draw one out.
     marker.grace_ends = marker.grace_ends > now and math.min(marker.grace_ends, now + math.max(longest, daemon.first_wait)) or 0
+    -- The hosts will remember this marker from now on, so it must know what the grace waits for.
+    if news and marker.grace_ends > 0 and longest > marker.longest then
+        marker.longest, marker.period_ends = longest, now + 2 * longest
+    end
     marker.mark = math.max(marker.mark, daemon.mark)
     return marker
 end
