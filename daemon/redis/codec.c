@@ -121,6 +121,21 @@ static void describe(void *context, const struct claim_view *claim) {
     put_row(codec, &row);
 }
 
+/* Leaves out one that has just been waived, and a reader's that another reader here outlasts. */
+static void put_keeps(struct codec *codec, const struct keep *keep, usec now) {
+    for (usec readers_until = now; keep; keep = keep->next) {
+        bool reader = keep->attached && keep->mode == MODE_SHARED;
+        if (keep->until <= (reader ? readers_until : now))
+            continue;
+        if (reader)
+            readers_until = keep->until;
+        PUT_NUMBERS(codec, ':', keep->token, (uint64_t)(keep->until - now));
+        put_mode(codec, keep->mode, ':');
+        PUT_NUMBERS(codec, ':', keep->limit, keep->attached);
+    }
+    put_char(codec, '-');
+}
+
 /* The fields are those of op_parse() in op.lua. */
 static void put_spec(struct codec *codec, const struct op *op, usec now) {
     bool wants = op->want.count > 0;
@@ -133,12 +148,7 @@ static void put_spec(struct codec *codec, const struct op *op, usec now) {
                 op->token);
     put_mode(codec, op->hold.mode, ' ');
     PUT_NUMBERS(codec, ' ', op->hold.limit, op->hold.count, (uint64_t)(op->hold.ttl / MSEC));
-    for (const struct keep *keep = op->keeps; keep; keep = keep->next) {
-        PUT_NUMBERS(codec, ':', keep->token, (uint64_t)(keep->until - now));
-        put_mode(codec, keep->mode, ':');
-        PUT_NUMBERS(codec, ':', keep->limit, keep->attached);
-    }
-    put_char(codec, '-');
+    put_keeps(codec, op->keeps, now);
     if (op->describe)
         core_visit(codec->core, op->name, WAITERS_DESCRIBED, describe, &(struct description){codec, false},
                    now);

@@ -25,14 +25,6 @@ local function op_parse(spec)
     }
 end
 
-local function remove_if(list, unwanted)
-    for i = #list, 1, -1 do
-        if unwanted(list[i]) then
-            table.remove(list, i)
-        end
-    end
-end
-
 local function take_entry(list, host)
     local _, index = entry_of(list, host)
     return index and table.remove(list, index)
@@ -43,12 +35,15 @@ local function reclaim(record, op)
     local function conflicts(hold)
         return hold.count > 0 and (op.mode == 'x' or hold.mode ~= op.mode or hold.limit ~= op.limit)
     end
+    local holds = {}
     for _, hold in ipairs(record.holds) do
-        if conflicts(hold) and hold.token > op.token then
+        if not conflicts(hold) then
+            holds[#holds + 1] = hold
+        elseif hold.token > op.token then
             return TAKEN
         end
     end
-    remove_if(record.holds, conflicts)
+    record.holds = holds
     return KEPT
 end
 
@@ -74,18 +69,32 @@ local function hold_add(record, terms, host, number, token)
     return hold
 end
 
--- The host names every keep that is still attached, so any other was waived, or never reached a client.
+-- The host names the keeps that are still attached, so any other was waived, or never reached a client.
+-- Of its readers that have left, only the keep that ends last matters.
 local function keeps_update(record, op, host)
-    if #record.keeps > 0 then
-        remove_if(record.keeps, function(keep) return keep.host == host and keep.attached end)
+    if #record.keeps == 0 and #op.keeps < 2 then
+        return
+    end
+    local keeps, named, reader = {}, {}, nil
+    local function add(keep)
+        if keep.host ~= host or keep.attached or keep.mode ~= 's' then
+            keeps[#keeps + 1] = keep
+        elseif not reader or keep.ends > reader.ends then
+            reader = keep
+        end
     end
     for token, left, mode, limit, attached in string.gmatch(op.keeps, '(%d+):(%d+):(%a):(%d+):(%d)') do
-        remove_if(record.keeps, function(keep) return keep.host == host and keep.token == token + 0 end)
-        record.keeps[#record.keeps + 1] = {
-            host = host, token = token + 0, ends = now + left, mode = mode, limit = limit + 0,
-            attached = attached == '1',
-        }
+        named[token + 0] = true
+        add({host = host, token = token + 0, ends = now + left, mode = mode, limit = limit + 0,
+            attached = attached == '1'})
     end
+    for _, keep in ipairs(record.keeps) do
+        if keep.host ~= host or not (keep.attached or named[keep.token]) then
+            add(keep)
+        end
+    end
+    keeps[#keeps + 1] = reader
+    record.keeps = keeps
 end
 
 local function want_insert(record, want, old, batch)
@@ -221,7 +230,8 @@ local function op_apply(batch, key, value, op)
 
     local want = entry_of(record.wants, me)
     local recheck = op.want and recheck_at(record, batch) or now
-    if want then
+    -- A host that finds Redis full asks again when it no longer is. Until then, waking it would gain nothing.
+    if want and not batch.full then
         want.recheck = math.min(recheck, now + math.floor(batch.lease / 3))
     end
     local changed, rival = old_hold or old_want or hold or want or #record.keeps > 0, nil
