@@ -235,8 +235,7 @@ static void note_answer(struct core *core, struct bucket *bucket, const struct b
 
 void core_batch_answered(struct core *core, struct batch *batch, usec now) {
     if (batch->result.trusted_at < now - core->config.lease / 2) {
-        core_batch_failed(core, batch,
-                          "no majority of Redis's sentinels or primaries has vouched for it lately", now);
+        core_batch_failed(core, batch, UNVOUCHED_MESSAGE, now);
         return;
     }
     note_answer(core, &core->buckets[batch->bucket], batch, now);

@@ -102,11 +102,12 @@ void lock_free(struct core *core, struct lock *lock) {
  * is out of reach. */
 static void excuse_parts(struct core *core, struct lock *lock) {
     const char *failure = BUCKET_OF(core, lock)->failure;
+    bool passed_on = !lease_spare(lock) && !lock->shrunk;
     struct part *part;
     LIST_FOREACH (part, &lock->contest->parts, link) {
-        bool passed_on =
-            part->request->kind == REQUEST_UNLOCK && !part->sent && !lease_spare(lock) && !lock->shrunk;
-        if (part->done || !(passed_on || *failure))
+        if (!*failure && (!passed_on || part->sent))
+            break; /* the newest come first */
+        if (part->done || (!*failure && part->request->kind != REQUEST_UNLOCK))
             continue;
         part->done = true;
         request_move(core, part->request);

@@ -17,6 +17,8 @@
 #define SETTLE (100 * MSEC)
 /* How long a host serves its own waiters ahead of older ones elsewhere. */
 #define TURN (5 * MSEC)
+/* How long after an operation Redis may still hand its want over; as in op.lua. */
+#define OFFER_SPAN (100 * MSEC)
 
 #define LOST_MESSAGE "the lock was lost; UNLOCK it before you ask again"
 #define LIMIT_MESSAGE "the present holders of that lock use another limit"
@@ -274,6 +276,14 @@ void op_answered(struct core *core, const struct batch *batch, const struct op *
 /* False if the lock has moved on since it asked. */
 bool op_handed_over(struct core *core, struct lock *lock, const struct handover *handover, usec now);
 void op_failed(struct core *core, const struct op *op, const char *cause);
+
+/* failover.c */
+#define UNVOUCHED_MESSAGE "no majority of Redis's sentinels or primaries has vouched for it lately"
+/* True if what this Redis grants until `at` is safe even if it has been deposed. */
+bool failover_is_far(const struct core *core, const struct batch_result *result, usec at);
+/* Why this operation's result must not be used, or NULL. */
+const char *failover_doubt(const struct core *core, const struct batch_result *result, const struct op *op,
+                           usec now);
 
 /* keep.c */
 void keep_attach(struct lock *lock, const struct claim *claim, usec until);

@@ -5,6 +5,8 @@
 enum { DESCRIBED_ALWAYS = 16 };
 /* How often waiters ask while hints cannot reach this host, or after a failure. */
 #define POLL (100 * MSEC)
+/* How long a TRY waits for a late poll of the sentinels. */
+#define DOUBT_PATIENCE SEC
 
 /* What a grant may lose on its way from Redis. */
 static usec slack(const struct core *core, const struct lock *lock) {
@@ -150,13 +152,17 @@ static void finish_parts(struct core *core, struct lock *lock, bool lost, const 
     }
 }
 
-void op_failed(struct core *core, const struct op *op, const char *cause) {
+static void repeat(struct core *core, const struct op *op) {
     struct lock *lock = op->lock;
     lock->in_flight = lock->alone = false;
     if (op->describe)
         lock->describe_at = 0;
-    finish_parts(core, lock, false, cause);
     lock_resend(core, lock);
+}
+
+void op_failed(struct core *core, const struct op *op, const char *cause) {
+    finish_parts(core, op->lock, false, cause);
+    repeat(core, op);
 }
 
 static void obey_breaks(struct core *core, struct lock *lock, const struct op_result *result, usec now) {
@@ -199,7 +205,8 @@ static void take_places(struct core *core, struct lock *lock, const struct batch
                         usec now) {
     const struct op_result *result = &op->result;
     /* An offer is made ready like a grant, for op_handed_over() to complete. */
-    bool offered = op->offer && result->queued && !result->granted;
+    bool offered = op->offer && result->queued && !result->granted &&
+                   failover_is_far(core, &batch->result, now + OFFER_SPAN);
     if (lock->places || result->granted || offered)
         confirm(core, lock, batch, result->granted || offered ? op->want.ttl : op->hold.ttl);
     if (result->granted || result->break_count)
@@ -230,7 +237,8 @@ static void take_verdict(struct core *core, struct lock *lock, const struct batc
     lock->contest->recheck_at = MIN(lock->contest->recheck_at, batch->sent + core->config.lease / 3);
     /* The queue has changed here since the operation was sent, or has moved up by this grant. */
     const struct claim *last = TAILQ_LAST(&lock->contest->waiters, claim_list);
-    bool changed = !first || first->since != op->arrival || (lock->contest->hasty_count && !op->hasty) ||
+    bool changed = !first || first->since != op->arrival || first->mode != op->want.mode ||
+                   first->limit != op->want.limit || (lock->contest->hasty_count && !op->hasty) ||
                    (first->mode != MODE_EXCLUSIVE && last->since > batch->sent);
     if (waits && (changed || result->verdict == VERDICT_NONE) && (result->queued || first))
         lock->dirty = true;
@@ -243,13 +251,20 @@ void op_answered(struct core *core, const struct batch *batch, const struct op *
     lease_watch(core, lock, now);
     /* An answer that comes after the lease has run out here revives nothing. */
     bool too_late = op->hold.count && lock->lease_token != op->token;
-    if (too_late || result->verdict == VERDICT_REPEAT) {
+    const char *failure = result->verdict == VERDICT_FAILED ? batch->result.cause
+                                                            : failover_doubt(core, &batch->result, op, now);
+    if (too_late) {
         op_failed(core, op, "Redis did not answer in time");
         return;
     }
-    if (result->verdict == VERDICT_FAILED) {
-        op_failed(core, op, batch->result.cause);
-        queue_refuse_hasty(core, lock, batch->result.cause, now);
+    if (result->verdict == VERDICT_REPEAT) {
+        repeat(core, op);
+        return;
+    }
+    if (failure) {
+        op_failed(core, op, failure);
+        if (result->verdict == VERDICT_FAILED || (op->want.count && now - op->arrival > DOUBT_PATIENCE))
+            queue_refuse_hasty(core, lock, failure, now);
         lock->verdict = VERDICT_FAILED;
         lock->contest->recheck_at = now + MIN(POLL, core->config.lease / 20);
         return;
