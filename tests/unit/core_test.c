@@ -1,45 +1,7 @@
 /* The core's timing rules and costs in round trips, on a pretend clock. */
-#include "tests/unit/sim/actor.h"
+#include "tests/unit/sim/scene.h"
 
 #include <check.h>
-
-#define LEASE (30 * SEC)
-#define ROUND_TRIP 500
-
-static struct actor a, a2, b, c;
-
-static void start(usec lease) {
-    world_start(1, lease, false, &actor_sink);
-    a = a2 = b = c = (struct actor){0};
-    actor_connect(&a, &world.sites[0]);
-    actor_connect(&a2, &world.sites[0]);
-    actor_connect(&b, &world.sites[1]);
-    actor_connect(&c, &world.sites[2]);
-}
-
-static void setup(void) {
-    start(LEASE);
-}
-
-/* Returns how long the answer took. */
-static usec await(struct actor *actor, enum answer_kind kind) {
-    usec began = world.now;
-    while (actor->pending && world.now < began + 6 * LEASE)
-        world_step(began + 6 * LEASE);
-    ck_assert(!actor->pending);
-    ck_assert_int_eq(actor->answer.kind, kind);
-    return world.now - began;
-}
-
-static usec ask(struct actor *actor, const char *line, enum answer_kind kind) {
-    actor_send(actor, "%s", line);
-    return await(actor, kind);
-}
-
-static void ask_in_vain(struct actor *actor, const char *line, enum error_code error) {
-    ask(actor, line, ANSWER_ERROR);
-    ck_assert_int_eq(actor->answer.error, error);
-}
 
 START_TEST(new_name_costs_one_round_trip_and_a_retake_none) {
     ck_assert_int_eq(ask(&a, "LOCK x", ANSWER_GRANT), ROUND_TRIP);
@@ -257,7 +219,7 @@ static void take_many(int count) {
 
 START_TEST(renewals_keep_up_when_redis_turns_slow) {
     world_end();
-    start(SEC);
+    scene_start_with(SEC);
     world.weather.delay = 10;
     take_many(10000);
     world.weather.delay = 50 * MSEC;
@@ -284,7 +246,7 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("core");
     TCase *tests = tcase_create("core");
-    tcase_add_checked_fixture(tests, setup, world_end);
+    tcase_add_checked_fixture(tests, scene_start, world_end);
     tcase_add_test(tests, new_name_costs_one_round_trip_and_a_retake_none);
     tcase_add_test(tests, several_new_names_cost_one_round_trip);
     tcase_add_test(tests, name_that_moves_between_hosts_costs_what_a_direct_client_pays);

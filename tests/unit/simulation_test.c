@@ -41,7 +41,7 @@ static void upgrades(void) {
 static void strike(void) {
     struct site *site = &world.sites[roll(SITES)];
     usec span = roll(2) ? roll(LEASE / 3) : roll(2 * LEASE);
-    switch (roll(10)) {
+    switch (roll(12)) {
     case 0:
         site->frozen_until = world.now + span;
         break;
@@ -65,12 +65,23 @@ static void strike(void) {
     case 7:
         site_upgrade(site);
         break;
+    case 8:
+        world_act("break_a");
+        break;
+    case 9:
+        world_act(roll(2) ? "fill" : "relieve");
+        break;
     default:
         world_act("save");
     }
 }
 
 static void storm(void) {
+    if (roll(4) == 0) {
+        world.sites[0].lease = 2 * LEASE;
+        site_upgrade(&world.sites[0]);
+        world_run(LEASE); /* the other hosts learn of it */
+    }
     world.weather = (struct weather){
         .delay = 50,
         .jitter = roll(2) ? MSEC : 20 * MSEC,
@@ -83,6 +94,21 @@ static void storm(void) {
         strike();
     }
     workers_run(LEASE / 10);
+    world_act("relieve");
+}
+
+static void failover(void) {
+    world.weather = (struct weather){.delay = 50, .jitter = 2 * MSEC};
+    workers_run(roll(50 * MSEC));
+    world_act("save");
+    /* The worst case is a holder that was cut off from the old primary, and finds the new one first. */
+    usec outage = roll(2) ? roll(50 * MSEC) : LEASE / 2 + roll(LEASE / 3);
+    world.sites[0].cut_until = world.now + outage;
+    workers_run(outage);
+    world_depose();
+    for (struct site *site = world.sites + 1; site < world.sites + SITES; site++)
+        site->misled_until = world.now + roll(LEASE);
+    workers_run(LEASE / 2);
 }
 
 static struct tally run_schedules(void (*schedule)(void), struct expectations expectations) {
@@ -95,7 +121,7 @@ static struct tally run_schedules(void (*schedule)(void), struct expectations ex
         world.weather = (struct weather){.delay = 50, .jitter = 250};
         workers_finish(20 * LEASE);
         /* After faults, what a dead host or a late request left behind has to expire first. */
-        for (usec until = world.now + (expectations.fairness ? LEASE / 5 : 5 * LEASE);;) {
+        for (usec until = world.now + (expectations.fairness ? LEASE / 5 : 10 * LEASE);;) {
             size_t left = (size_t)world_act("count");
             for (int i = 0; i < SITES; i++)
                 left += core_counts(world.sites[i].core).names;
@@ -137,6 +163,12 @@ START_TEST(no_storm_of_faults_brings_two_holders_or_a_lower_token) {
 }
 END_TEST
 
+START_TEST(deposed_primary_that_goes_on_answering_brings_no_second_holder) {
+    struct tally tally = run_schedules(failover, (struct expectations){0});
+    ck_assert(tally.grants && tally.unavailable);
+}
+END_TEST
+
 /* A case each, so that CK_RUN_CASE can pick one. */
 static void add(Suite *suite, const char *name, const TTest *test) {
     TCase *tests = tcase_create(name);
@@ -150,5 +182,6 @@ Suite *test_suite(void) {
     add(suite, "brief", brief_trouble_costs_no_lock);
     add(suite, "upgrade", upgrade_at_any_moment_costs_no_lock_and_fails_no_request);
     add(suite, "storm", no_storm_of_faults_brings_two_holders_or_a_lower_token);
+    add(suite, "failover", deposed_primary_that_goes_on_answering_brings_no_second_holder);
     return suite;
 }

@@ -1,7 +1,7 @@
 -- The little of Redis that lockd's scripts use, on a pretend clock, and the ways in which it loses data.
 
 clock = 0
-local data, expiry, saved, run_id, evicted, published
+local data, expiry, saved, run_id, evicted, published, other, full, wrote
 
 local function live(key)
     if expiry[key] and expiry[key] < math.floor(clock / 1000) then
@@ -16,7 +16,11 @@ local function expire(key, ms)
 end
 
 local commands = {
-    TIME = function() return {math.floor(clock / 1e6), clock % 1e6} end,
+    TIME = function() -- starts every script
+        wrote = false
+        return {math.floor(clock / 1e6), clock % 1e6}
+    end,
+    PERSIST = function() wrote = true end,
     INFO = function()
         return '\nrun_id:' .. run_id .. '\nmaster_replid:' .. run_id .. '\nmaster_replid2:0\nevicted_keys:' .. evicted
     end,
@@ -28,6 +32,9 @@ local commands = {
         return values
     end,
     SET = function(key, value, _, ms)
+        if full and not wrote then
+            return {err = 'OOM'}
+        end
         data[key], expiry[key] = value, nil
         if ms then
             expire(key, ms)
@@ -76,7 +83,7 @@ end
 -- What the tests can do to it. Each returns a number.
 acts = {}
 function acts.reset()
-    data, expiry, saved, run_id, evicted, published = {}, {}, {{}, {}}, 1, 0, {}
+    data, expiry, saved, run_id, evicted, published, full = {}, {}, {{}, {}}, 1, 0, {}, false
 end
 function acts.flush() data, expiry = {}, {} end
 function acts.restart() data, expiry, run_id = {}, {}, run_id + 1 end
@@ -90,6 +97,28 @@ function acts.evict()
         commands.DEL(keys[clock % #keys + 1])
         evicted = evicted + 1
     end
+end
+function acts.fill() full = true end
+function acts.relieve() full = false end
+function acts.size() return #(live('lockd:{0}:lock:a') or '') end
+
+-- The primary goes on as a second server, and `swap` changes which of the two runs scripts.
+function acts.depose()
+    other = {data, expiry, run_id}
+    acts.roll_back()
+end
+function acts.swap()
+    other, data, expiry, run_id = {data, expiry, run_id}, unpack(other)
+end
+
+local order = ''
+for _, name in ipairs({'record', 'marker', 'queue', 'break'}) do
+    order = order .. assert(io.open('daemon/redis/lua/' .. name .. '.lua')):read('*a')
+end
+order = assert(loadstring(order, 'break'))
+function acts.break_a()
+    KEYS, ARGV = {'lockd:{0}:marker', 'lockd:{0}:lock:a'}, {'lockd:host:', 'a', '0', '0'}
+    return order()[1]
 end
 
 function next_message()

@@ -182,7 +182,8 @@ static void lost(struct actor *actor, const struct claim_view *claim) {
     run.tally->losses += !ran_out;
     REQUIRE(ran_out || !run.expect.no_loss, "brief trouble cost a lock");
     REQUIRE(actor->reason != LOSS_TAKEN, "a valid lease was taken");
-    REQUIRE(ran_out || was_frozen || actor->loss_valid >= world.lease / 6, "a holder was told late");
+    REQUIRE(ran_out || was_frozen || actor->reason == LOSS_BROKEN || actor->loss_valid >= world.lease / 6,
+            "a holder was told late");
     EACH_HOLD(worker)
     if (hold->name == claim->name[0] - 'a')
         hold->until = MAX(hold->until, site_after(actor->site, actor->loss_valid));

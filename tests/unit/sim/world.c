@@ -23,6 +23,7 @@ struct message {
     usec at;
     struct site *site;
     unsigned life, redis_life;
+    bool misled;         /* a call to the deposed primary */
     struct batch *batch; /* NULL in a request that its sender has given up on */
     redisReply *reply;   /* NULL if the call failed */
     struct command request;
@@ -43,8 +44,12 @@ void world_trace(const struct site *site, const char *format, ...) {
     va_end(arguments);
 }
 
+static usec site_clock(const struct site *site, usec at) {
+    return (site - world.sites + 1) * 1000 * SEC + (usec)((double)at * site->rate);
+}
+
 usec site_now(const struct site *site) {
-    return (site - world.sites + 1) * 1000 * SEC + (usec)((double)world.now * site->rate);
+    return site_clock(site, world.now);
 }
 
 usec site_after(const struct site *site, usec span) {
@@ -55,9 +60,27 @@ static uint64_t redis_clock(void) {
     return (uint64_t)(REDIS_EPOCH + world.now + world.redis_offset);
 }
 
+static void post_hints(void);
+
 int world_act(const char *act) {
     world_trace(NULL, "%s", act);
-    return pretend_act(act, redis_clock());
+    int result = pretend_act(act, redis_clock());
+    post_hints();
+    return result;
+}
+
+void world_depose(void) {
+    world_act("depose");
+    world.deposed_at = world.now;
+    struct message *message;
+    TAILQ_FOREACH (message, &messages, link)
+        message->misled = true;
+}
+
+static usec trusted_at(const struct message *reply) {
+    if (!world.deposed_at)
+        return NEVER;
+    return site_clock(reply->site, reply->misled ? world.deposed_at : world.now);
 }
 
 void world_restart_redis(const char *act, usec outage) {
@@ -102,6 +125,7 @@ static void send_batch(struct site *site, struct batch *batch) {
     site->batches++;
     site->operations += batch->count;
     struct message *message = post(LEG_REQUEST, site, MAX(world.now + travel(), site->link_free_at));
+    message->misled = world.now < site->misled_until;
     message->key_count = (int)batch->count + 1;
     message->text = copy(site->codec.text, site->codec.length);
     const char **words = memory_new((size_t)command.count * sizeof *words);
@@ -142,13 +166,18 @@ static void run_request(const struct message *request) {
         for (int i = 1; i < request->request.count; i++)
             world_trace(site, "    Redis gets %.*s", (int)MIN(request->request.sizes[i], 90),
                         request->request.words[i]);
+        if (request->misled)
+            world_act("swap");
         reply = pretend_sync(&request->request, request->key_count, redis_clock());
+        if (request->misled)
+            world_act("swap");
         post_hints();
     }
     if (request->batch && reply && reaches(site)) {
         struct message *answer = post(LEG_REPLY, site, world.now + travel());
         answer->batch = request->batch;
         answer->reply = reply;
+        answer->misled = request->misled;
         return;
     }
     pretend_reply_free(reply);
@@ -175,7 +204,7 @@ static void deliver(const struct message *message) {
             world_trace(site, "    %s: verdict %d fate %d granted %u queued %d rival %lld", op->name,
                         op->result.verdict, op->result.fate, op->result.granted, op->result.queued,
                         (long long)op->result.rival_age);
-        message->batch->result.trusted_at = NEVER;
+        message->batch->result.trusted_at = trusted_at(message);
         core_batch_answered(site->core, message->batch, site_now(site));
     }
 }
@@ -229,13 +258,13 @@ static void site_start(struct site *site) {
     snprintf(id, sizeof id, "site%d.%u", (int)(site - world.sites), site->life);
     keys_init(&site->keys, "lockd", id, "host");
     struct core_config config = {
-        .lease = world.lease,
+        .lease = site->lease,
         .limits = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX},
         .seed = (uint64_t)roll(INT32_MAX),
     };
     site->core = core_new(&config, &world.sink);
     site->codec = (struct codec){
-        .keys = &site->keys, .core = site->core, .lease = world.lease, .first_wait = 10 * MSEC};
+        .keys = &site->keys, .core = site->core, .lease = site->lease, .first_wait = 10 * MSEC};
     core_set_link(site->core, 0, NULL, site_now(site));
     core_set_listening(site->core, true, site_now(site));
 }
@@ -279,6 +308,7 @@ void world_start(uint64_t seed, usec lease, bool drift, const struct core_sink *
                            .tracing = getenv("SIM_TRACE")};
     world_act("reset");
     for (struct site *site = world.sites; site < world.sites + SITES; site++) {
+        site->lease = lease;
         site->rate = drift ? 0.9905 + 0.0095 * (double)roll(3) : 1;
         site_start(site);
     }

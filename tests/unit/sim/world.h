@@ -15,7 +15,9 @@ struct site {
     struct keys keys;
     struct codec codec;
     double rate;
+    usec lease; /* its setting, from its next start or upgrade on */
     usec frozen_until, cut_until;
+    usec misled_until; /* it goes on using a deposed primary */
     usec link_free_at; /* requests on one connection stay in order */
     unsigned life;     /* counts crashes */
     uint64_t batches, operations;
@@ -36,6 +38,7 @@ extern struct world {
     struct core_sink sink;
     usec redis_offset; /* of Redis's wall clock */
     usec down_until;
+    usec deposed_at; /* 0 until then; from then on Redis is known to have sentinels */
     unsigned redis_life;
     bool tracing;
 } world;
@@ -68,5 +71,7 @@ void site_upgrade(struct site *site);
 int world_act(const char *act);
 /* The same for an act that also ends every connection, for this long. */
 void world_restart_redis(const char *act, usec outage);
+/* The sentinels promote a replica that has the data last saved. The old primary goes on answering. */
+void world_depose(void);
 
 #endif
