@@ -96,6 +96,14 @@ static void delay_links(struct incident *incident) {
     disturb_links(incident, 0, dice_below(&incident->dice, 120 * MSEC));
 }
 
+/* The host's last news of its leases is old when it arrives, and must last until they run out. */
+static void fade_out(struct incident *incident) {
+    delay_links(incident);
+    rig_sleep(LEASE / 2);
+    partition(incident);
+    rig_sleep(LEASE);
+}
+
 static void heal_links(struct incident *incident) {
     disturb_links(incident, 0, 0);
     each_relay(incident, relay_heal);
@@ -116,6 +124,7 @@ const struct fault host_faults[] = {
     {"upgrade a daemon", ON_ALL, 0, upgrade_daemon, NULL},
     {"break a lock", ON_ALL, 0, break_lock, NULL},
     {"partition a host", ON_ALL, 2 * LEASE, partition, heal_links},
+    {"delay, then partition a host", ON_ALL, 2 * LEASE, fade_out, heal_links},
     {"hold a host's requests", ON_ALL, 2 * LEASE, hold_requests, heal_links},
     {"hold a host's replies", ON_ALL, 2 * LEASE, hold_replies, heal_links},
     {"lose a host's requests", ON_ALL, LEASE / 5, hold_requests, cut_links},
