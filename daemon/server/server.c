@@ -63,6 +63,9 @@ const char *limit_word(enum limit limit) {
 
 bool server_turn(struct server *server) {
     server->busy = false;
+    /* Those who ask for little are answered before the busy ones get their shares. */
+    if (server->share < SHARE_MAX)
+        output_flush(server);
     input_serve_ready(server);
     queries_resume(server);
     output_flush(server);
