@@ -11,7 +11,6 @@ enum {
     BACKGROUND_WINDOW = 2, /* the same while no client waits, so that the next one finds Redis free */
     CATCH_UP_WINDOW = 32,  /* the same while renewals are late, so that only Redis's own speed limits them */
     BACKLOG_MAX = 2048,    /* past this many operations, clients with many requests are slowed */
-    REQUESTS_FEW = 64,
     SHARE_WHILE_LATE = 16,
 };
 

@@ -106,6 +106,14 @@ static bool is_asked_for(const struct lock *lock, usec now, usec *next) {
     return lock->contest->rival_since != NEVER && (lease_spare(lock) || lock->dirty);
 }
 
+static bool is_bulk_work(const struct lock *lock) {
+    const struct contest *contest = lock->contest;
+    const struct part *part = LIST_FIRST(&contest->parts);
+    const struct claim *last = TAILQ_LAST(&contest->waiters, claim_list);
+    const struct client *client = last ? last->client : part ? part->request->client : NULL;
+    return client && client->request_count > REQUESTS_FEW && contest->rival_since == NEVER;
+}
+
 static bool is_untidy(const struct core *core, const struct lock *lock, usec now, usec *next) {
     if (lock->dirty)
         return true;
@@ -130,7 +138,7 @@ enum urgency lease_urgency(const struct core *core, const struct lock *lock, use
     if (lock->holder_count && due(renew_at(core, lock), now, next))
         return URGENCY_RENEW;
     if (is_asked_for(lock, now, next))
-        return URGENCY_ASK;
+        return is_bulk_work(lock) ? URGENCY_TIDY : URGENCY_ASK;
     return is_untidy(core, lock, now, next) ? URGENCY_TIDY : URGENCY_NONE;
 }
 

@@ -23,6 +23,9 @@
 #define LOST_MESSAGE "the lock was lost; UNLOCK it before you ask again"
 #define LIMIT_MESSAGE "the present holders of that lock use another limit"
 
+/* A client with more requests than this under way works in bulk, and yields to the others. */
+enum { REQUESTS_FEW = 64 };
+
 TAILQ_HEAD(claim_list, claim);
 TAILQ_HEAD(lock_list, lock);
 

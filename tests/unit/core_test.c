@@ -217,6 +217,21 @@ static void take_many(int count) {
     }
 }
 
+static void expect_another_answer(struct actor *actor) {
+    actor->pending = true;
+}
+
+START_TEST(quiet_client_does_not_queue_behind_a_flood) {
+    a2.on_answer = expect_another_answer;
+    for (int i = 0; i < 5000; i++)
+        actor_send(&a2, "@%d LOCK name%d", i, i);
+    world_run(ROUND_TRIP / 5);
+    ck_assert(core_congested(a2.site->core, a2.client));
+    ck_assert(!core_congested(a.site->core, a.client));
+    ck_assert_int_eq(ask(&a, "LOCK x", ANSWER_GRANT), ROUND_TRIP);
+}
+END_TEST
+
 START_TEST(renewals_keep_up_when_redis_turns_slow) {
     world_end();
     scene_start_with(SEC);
@@ -265,6 +280,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, holder_whose_key_is_gone_does_not_write_it_again, 0, 2);
     tcase_add_test(tests, tokens_rise_though_the_clock_of_redis_steps_back_an_hour);
     tcase_add_test(tests, shutdown_frees_nothing_under_a_holder);
+    tcase_add_test(tests, quiet_client_does_not_queue_behind_a_flood);
     tcase_add_test(tests, renewals_keep_up_when_redis_turns_slow);
     tcase_add_test(tests, many_renewals_share_few_batches);
     suite_add_tcase(suite, tests);
