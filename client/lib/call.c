@@ -249,10 +249,10 @@ void call_hear(struct lockd *lockd, char *line, size_t length, usec now) {
         call_answer(lockd, call, &reply, now);
 }
 
-enum lockd_status call_deliver(const struct call *call, struct lockd_grant *grant) {
+enum lockd_status call_deliver(const struct call *call, struct lockd_grant *grant, usec now) {
     if (grant && call->status == LOCKD_OK) {
         grant->token = call->tokens[0];
-        grant->valid_ms = ms_until(call->deadline);
+        grant->valid_ms = ms_until(call->deadline, now);
         grant->waited_ms = call->waited / MSEC;
         grant->count = call->count;
         memcpy(grant->tokens, call->tokens, call->name_count * sizeof *call->tokens);

@@ -87,7 +87,7 @@ static void event_take(struct lockd *lockd, struct lockd_event *event) {
     event->grant = (struct lockd_grant){0};
     if (call) {
         event->id = call->entry.hash;
-        event->status = call_deliver(call, &event->grant);
+        event->status = call_deliver(call, &event->grant, boot_now());
         event->reason = "";
         event_name(event, call->names[0], call->owner);
         call_release(lockd, call);
@@ -98,7 +98,7 @@ static void event_take(struct lockd *lockd, struct lockd_event *event) {
     event->reason = loss_word(hold->reason);
     event->grant.token = event->grant.tokens[0] = hold->token;
     event->grant.count = hold->count;
-    event->grant.valid_ms = ms_until(hold->deadline);
+    event->grant.valid_ms = ms_until(hold->deadline, boot_now());
     event_name(event, hold->name, hold->owner);
 }
 

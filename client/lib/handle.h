@@ -107,9 +107,8 @@ struct lockd {
 };
 
 /* Rounded down, and 0 if the moment has passed. */
-static inline int64_t ms_until(usec moment) {
-    usec left = moment - boot_now();
-    return left > 0 ? left / MSEC : 0;
+static inline int64_t ms_until(usec moment, usec now) {
+    return moment > now ? (moment - now) / MSEC : 0;
 }
 
 static inline usec timeout_from_ms(int64_t ms) {
@@ -135,8 +134,8 @@ char *link_room(struct lockd *lockd);
 void link_flush(struct lockd *lockd);
 /* Does all that needs no waiting: reads, writes and keeps the deadlines. */
 void link_turn(struct lockd *lockd);
-/* Returns once the call is done or has rows. */
-void link_await(struct lockd *lockd, struct call *call);
+/* Returns once the call is done or has rows, with the time then. */
+usec link_await(struct lockd *lockd, struct call *call);
 
 /* call.c */
 /* Queues the request, or else `line`, with a tag. */
@@ -156,7 +155,7 @@ void call_expire(struct lockd *lockd, struct call *call);
 void call_release(struct lockd *lockd, struct call *call);
 void call_free(struct call *call);
 /* Gives the result to the program. */
-enum lockd_status call_deliver(const struct call *call, struct lockd_grant *grant);
+enum lockd_status call_deliver(const struct call *call, struct lockd_grant *grant, usec now);
 
 /* hold.c */
 struct hold *hold_find(const struct lockd *lockd, const char *name, const char *owner);

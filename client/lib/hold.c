@@ -14,6 +14,8 @@
 #define PATIENCE_MIN (50 * MSEC)
 
 struct hold *hold_find(const struct lockd *lockd, const char *name, const char *owner) {
+    if (!lockd->holds.count)
+        return NULL;
     uint64_t hash = entry_hash(name, owner);
     for (struct entry *entry = entries_chain(&lockd->holds, hash); entry; entry = entry->next) {
         struct hold *hold = (struct hold *)entry;

@@ -165,9 +165,10 @@ static usec reader_await(struct lockd *lockd, struct call *call, usec longest) {
     return boot_now();
 }
 
-void link_await(struct lockd *lockd, struct call *call) {
+usec link_await(struct lockd *lockd, struct call *call) {
     bool quiet = false;
-    for (usec now = call->sent; !call->done && !call->row_count;) {
+    usec now = call->sent;
+    while (!call->done && !call->row_count) {
         link_flush(lockd);
         events_signal(lockd);
         usec longest = lockd->due > now ? usec_min(lockd->due - now, SLEEP_MAX) : 0;
@@ -177,4 +178,5 @@ void link_await(struct lockd *lockd, struct call *call) {
     /* If the sleeper that this wakes is done too, it wakes the next in its turn. */
     if (!lockd->reading && !TAILQ_EMPTY(&lockd->sleepers))
         pthread_cond_signal(TAILQ_FIRST(&lockd->sleepers)->wake);
+    return now;
 }

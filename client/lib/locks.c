@@ -112,8 +112,8 @@ static enum lockd_status request_perform(struct lockd *lockd, enum lockd_verb ve
     int entered = handle_enter(lockd);
     enum lockd_status status = request_start(lockd, verb, name, wait_ms, options, AUDIENCE_THREAD, &call);
     if (call) {
-        link_await(lockd, call);
-        status = call_deliver(call, grant);
+        usec now = link_await(lockd, call);
+        status = call_deliver(call, grant, now);
         call_release(lockd, call);
     }
     handle_leave(lockd, entered);
