@@ -153,6 +153,9 @@ static void work(struct client *client, const struct plan *plan) {
             rig_fail("client %d got a reply to no request", client->index);
         for (int i = 0; i < client->hold_count && plan->hold > CHECK_EVERY; i++)
             confirm(client, client->holds[i], "CHECK", "");
+        /* A missed renewal is the time to stay and see how the hold ends. */
+        if (plan->stubborn && !plan->lease && first->deadline < now + LEASE * 6 / 10 && end < first->deadline)
+            end = first->deadline + 2 * CHECK_EVERY;
     }
 }
 

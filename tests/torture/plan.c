@@ -41,7 +41,7 @@ struct plan plan_draw(struct dice *dice, bool patient) {
     plan.wait = dice_one_in(dice, 4) ? 0 : (1 + dice_below(dice, patient ? 1500 : 150)) * MSEC;
     plan.abandons_wait = dice_one_in(dice, 100);
     plan.closes = dice_one_in(dice, patient ? 8 : 100);
-    plan.stubborn = dice_one_in(dice, 2);
+    plan.stubborn = !dice_one_in(dice, 4);
     if (dice_one_in(dice, 10))
         plan.lease = (20 + dice_below(dice, 1500)) * MSEC;
     if (patient)

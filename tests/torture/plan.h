@@ -12,7 +12,7 @@ struct plan {
     int limit;
     usec wait, lease, keep, hold;
     bool downgrades, abandons_wait, closes; /* instead of UNLOCK */
-    bool stubborn;                          /* holds on after LOST, up to its deadline */
+    bool stubborn;                          /* in trouble, holds on up to its deadline */
     int repeats;                            /* further takes at once, which meet a lingering lease */
 };
 
