@@ -198,6 +198,7 @@ void core_batch_failed(struct core *core, struct batch *batch, const char *cause
 struct reclaim {
     struct core *core;
     const struct bucket *bucket;
+    bool at_once; /* else with the next renewal, which is still within the grace */
 };
 
 static void reclaim(void *context, struct table_node *node) {
@@ -205,16 +206,27 @@ static void reclaim(void *context, struct table_node *node) {
     struct lock *lock = CONTAINER_OF(node, struct lock, node);
     if (BUCKET_OF(scope->core, lock) != scope->bucket || !lock->forget_at)
         return;
+    lock->alone = false;
+    if (!scope->at_once)
+        return;
     lock->describe_at = 0;
     lock_resend(scope->core, lock);
+}
+
+/* A Redis that keeps evicting reports a loss with every answer, and must not get every lease back each time.
+ */
+static void note_loss(struct core *core, const struct bucket *bucket, const struct batch_result *result) {
+    bool was_evicting = bucket->grace_until && bucket->grace_cause == GRACE_EVICTED;
+    bool is_evicting = result->grace && result->grace_cause == GRACE_EVICTED;
+    if (result->marker.epoch != bucket->marker.epoch || was_evicting != is_evicting)
+        table_each(&core->locks, reclaim, &(struct reclaim){core, bucket, !was_evicting || !is_evicting});
 }
 
 static void note_answer(struct core *core, struct bucket *bucket, const struct batch *batch, usec now) {
     const struct batch_result *result = &batch->result;
     bool could_grant = bucket_can_grant(bucket, now), was_full = bucket->full;
     bool had_grace = grace_left(bucket, now) > 0;
-    if (result->marker.epoch != bucket->marker.epoch)
-        table_each(&core->locks, reclaim, &(struct reclaim){core, bucket});
+    note_loss(core, bucket, result);
     usec round_trip = now - batch->sent;
     bucket->round_trip = bucket->answered ? (3 * bucket->round_trip + round_trip) / 4 : round_trip;
     bucket->answered = true;
