@@ -86,6 +86,8 @@ struct part {
 
 struct request {
     struct table_node node; /* by client and tag, for a tagged LOCK */
+    /* A list of those with the same client and tag. Only its head is in the table, to keep chains short. */
+    struct request *previous_twin, *next_twin;
     struct timer deadline;
     struct client *client;
     LIST_ENTRY(request) link;

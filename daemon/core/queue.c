@@ -36,7 +36,8 @@ static bool can_serve(struct core *core, const struct lock *lock, const struct c
                       usec now) {
     const struct bucket *bucket = BUCKET_OF(core, lock);
     const struct request *request = claim->request;
-    usec enough = core->config.lease / 3;
+    /* What a short fixed lease has left behind may be too little to ride out brief trouble. */
+    usec enough = core->config.lease * (credited ? 1 : 2) / 3;
     if (request->lease && request->part_count == 1)
         enough = MIN(enough, request->lease);
     if (!lock->places || !is_kind(claim, lock->mode, lock->limit) ||

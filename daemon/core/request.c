@@ -11,6 +11,41 @@ static bool can_be_cancelled(const struct request *request) {
     return request->kind == REQUEST_LOCK && *request->tag;
 }
 
+static struct request *tag_find(const struct core *core, const struct client *client, const char *tag) {
+    for (struct table_node *node = table_chain(&core->tags, tag_hash(core, client, tag)); node;
+         node = node->next) {
+        struct request *request = CONTAINER_OF(node, struct request, node);
+        if (request->client == client && strcmp(request->tag, tag) == 0)
+            return request;
+    }
+    return NULL;
+}
+
+static void tag_add(struct core *core, struct request *request) {
+    struct request *first = tag_find(core, request->client, request->tag);
+    if (!first) {
+        table_add(&core->tags, &request->node, tag_hash(core, request->client, request->tag));
+        return;
+    }
+    request->previous_twin = first;
+    request->next_twin = first->next_twin;
+    first->next_twin = request;
+    if (request->next_twin)
+        request->next_twin->previous_twin = request;
+}
+
+static void tag_remove(struct core *core, struct request *request) {
+    if (request->next_twin)
+        request->next_twin->previous_twin = request->previous_twin;
+    if (request->previous_twin) {
+        request->previous_twin->next_twin = request->next_twin;
+        return;
+    }
+    table_remove(&core->tags, &request->node);
+    if (request->next_twin)
+        table_add(&core->tags, &request->next_twin->node, request->node.hash);
+}
+
 static int by_name(const void *a, const void *b) {
     return strcmp(((const struct part *)a)->lock->name, ((const struct part *)b)->lock->name);
 }
@@ -41,7 +76,7 @@ struct request *request_new(struct core *core, struct client *client, enum reque
         for (size_t i = 0; i < ask->name_count; i++)
             LIST_INSERT_HEAD(&request->parts[i].lock->contest->parts, &request->parts[i], link);
     if (can_be_cancelled(request))
-        table_add(&core->tags, &request->node, tag_hash(core, client, request->tag));
+        tag_add(core, request);
     LIST_INSERT_HEAD(&client->requests, request, link);
     client->request_count++;
     client->user->requests++;
@@ -91,7 +126,7 @@ void request_end(struct core *core, struct request *request, const struct answer
     if (request->is_moved)
         TAILQ_REMOVE(&core->moved, request, moved);
     if (can_be_cancelled(request))
-        table_remove(&core->tags, &request->node);
+        tag_remove(core, request);
     timers_set(&core->timers, &request->deadline, NEVER);
     LIST_REMOVE(request, link);
     client->request_count--;
@@ -108,14 +143,10 @@ void answer_error(struct core *core, struct client *client, const char *tag, enu
 }
 
 bool core_cancel(struct core *core, struct client *client, const char *tag, usec now) {
-    for (struct table_node *node = table_chain(&core->tags, tag_hash(core, client, tag)); node;
-         node = node->next) {
-        struct request *request = CONTAINER_OF(node, struct request, node);
-        if (request->client == client && strcmp(request->tag, tag) == 0) {
-            request_fail(core, request, ERROR_CANCELLED, "the request was cancelled");
-            core_settle(core, now);
-            return true;
-        }
-    }
-    return false;
+    struct request *request = tag_find(core, client, tag);
+    if (!request)
+        return false;
+    request_fail(core, request, ERROR_CANCELLED, "the request was cancelled");
+    core_settle(core, now);
+    return true;
 }
