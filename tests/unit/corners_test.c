@@ -53,6 +53,57 @@ START_TEST(waiters_do_not_wake_each_other_while_redis_is_full) {
 }
 END_TEST
 
+START_TEST(redis_that_keeps_evicting_is_not_hammered_and_costs_no_lock) {
+    ask(&a, "LOCK a", ANSWER_GRANT);
+    world_run(SEC);
+    int size = world_act("size");
+    world_act("churn");
+    world_run(SEC);
+    world_act("evict");
+    world_run(SEC);
+    ck_assert_uint_lt(a.site->operations, 10);
+    world_act("relieve");
+    world_run(LEASE + SEC);
+    ask(&b, "TRY a", ANSWER_BUSY);
+    ck_assert_uint_eq(a.losses, 0);
+    ck_assert_int_ge(world_act("size"), size); /* it says who holds it again */
+}
+END_TEST
+
+START_TEST(lock_that_follows_a_short_fixed_lease_rides_out_brief_trouble) {
+    ask(&a, "LOCK a lease=12s", ANSWER_GRANT);
+    world_run(MSEC);
+    ask(&a, "UNLOCK a", ANSWER_RELEASED);
+    ask(&a2, "LOCK a", ANSWER_GRANT);
+    a.site->cut_until = world.now + LEASE / 3;
+    world_run(LEASE);
+    ck_assert_uint_eq(a2.losses, 0);
+}
+END_TEST
+
+static unsigned answers;
+
+static void count_answer(struct actor *actor) {
+    answers++;
+    actor->pending = true;
+}
+
+START_TEST(requests_that_share_a_tag_can_each_be_cancelled) {
+    ask(&a2, "LOCK a", ANSWER_GRANT);
+    answers = 0;
+    a.on_answer = count_answer;
+    for (int i = 0; i < 6; i++)
+        actor_send(&a, "@same LOCK a owner=%d wait=%ds", i, i % 2 ? 60 : 1);
+    world_run(2 * SEC);
+    for (unsigned i = 3; i < 6; i++) {
+        ck_assert_uint_eq(answers, i);
+        ck_assert(core_cancel(a.site->core, a.client, "same", site_now(a.site)));
+    }
+    ck_assert(!core_cancel(a.site->core, a.client, "same", site_now(a.site)));
+    ck_assert(core_client_idle(a.client));
+}
+END_TEST
+
 /* The holder has moved to the new primary, so its key runs out on the old one, where `b` still waits. */
 START_TEST(deposed_primary_does_not_pass_on_a_lease_that_its_successor_renewed) {
     ask(&a, "LOCK a", ANSWER_GRANT);
@@ -154,6 +205,9 @@ Suite *test_suite(void) {
     tcase_add_test(tests, readers_that_come_and_go_with_keep_do_not_pile_up);
     tcase_add_test(tests, reader_does_not_inherit_the_verdict_of_a_writer_that_left);
     tcase_add_test(tests, break_stops_the_holder_and_spares_the_next);
+    tcase_add_test(tests, redis_that_keeps_evicting_is_not_hammered_and_costs_no_lock);
+    tcase_add_test(tests, lock_that_follows_a_short_fixed_lease_rides_out_brief_trouble);
+    tcase_add_test(tests, requests_that_share_a_tag_can_each_be_cancelled);
     Suite *suite = suite_create("corners");
     suite_add_tcase(suite, tests);
     return suite;

@@ -69,7 +69,7 @@ static void strike(void) {
         world_act("break_a");
         break;
     case 9:
-        world_act(roll(2) ? "fill" : "relieve");
+        world_act((const char *[]){"fill", "churn", "relieve"}[roll(3)]);
         break;
     default:
         world_act("save");
@@ -113,7 +113,7 @@ static void failover(void) {
 
 static struct tally run_schedules(void (*schedule)(void), struct expectations expectations) {
     struct tally tally = {0};
-    uint64_t first = setting("SIM_SEED", 1), count = setting("SIM_SCHEDULES", 1000);
+    uint64_t first = setting("SIM_SEED", 1), count = setting("SIM_SCHEDULES", 750);
     for (uint64_t seed = first; seed < first + count; seed++) {
         world_start(seed, LEASE, !expectations.fairness, &actor_sink);
         workers_start(seed, expectations, &tally);

@@ -1,7 +1,7 @@
 -- The little of Redis that lockd's scripts use, on a pretend clock, and the ways in which it loses data.
 
 clock = 0
-local data, expiry, saved, run_id, evicted, published, other, full, wrote
+local data, expiry, saved, run_id, evicted, published, other, full, wrote, churning
 
 local function live(key)
     if expiry[key] and expiry[key] < math.floor(clock / 1000) then
@@ -17,7 +17,7 @@ end
 
 local commands = {
     TIME = function() -- starts every script
-        wrote = false
+        wrote, evicted = false, evicted + (churning and 1 or 0)
         return {math.floor(clock / 1e6), clock % 1e6}
     end,
     PERSIST = function() wrote = true end,
@@ -83,7 +83,8 @@ end
 -- What the tests can do to it. Each returns a number.
 acts = {}
 function acts.reset()
-    data, expiry, saved, run_id, evicted, published, full = {}, {}, {{}, {}}, 1, 0, {}, false
+    data, expiry, saved, run_id, evicted, published = {}, {}, {{}, {}}, 1, 0, {}
+    acts.relieve()
 end
 function acts.flush() data, expiry = {}, {} end
 function acts.restart() data, expiry, run_id = {}, {}, run_id + 1 end
@@ -99,7 +100,8 @@ function acts.evict()
     end
 end
 function acts.fill() full = true end
-function acts.relieve() full = false end
+function acts.churn() churning = true end -- evicts other people's keys all the time
+function acts.relieve() full, churning = false, false end
 function acts.size() return #(live('lockd:{0}:lock:a') or '') end
 
 -- The primary goes on as a second server, and `swap` changes which of the two runs scripts.

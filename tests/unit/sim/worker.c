@@ -265,11 +265,12 @@ void workers_start(uint64_t seed, struct expectations expectations, struct tally
     run.tally = tally;
     run.pace = (usec[]){MSEC, 8 * MSEC, 60 * MSEC}[roll(3)];
     run.long_hold_in = roll(2) ? 60 : expectations.fairness ? 20 : 2;
+    int sites = roll(4) ? SITES : 1 + (int)roll(2); /* fewer hosts have longer queues */
     /* With few at work, a BUSY has few excuses. */
     for (int i = 0, count = 2 + (int)roll(WORKERS - 1); i < WORKERS; i++) {
         struct worker *worker = &run.workers[i];
         worker->actor = (struct actor){.on_answer = answered, .on_loss = lost};
-        actor_connect(&worker->actor, &world.sites[i % SITES]);
+        actor_connect(&worker->actor, &world.sites[i % sites]);
         worker->act_at = i < count ? world.now + roll(run.pace) : NEVER;
     }
 }
