@@ -7,7 +7,7 @@
 #include "daemon/query/desk.h"
 #include "daemon/service.h"
 #include "daemon/standalone.h"
-#include "daemon/upgrade.h"
+#include "daemon/upgrade/upgrade.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -2,8 +2,8 @@
 #include "daemon/base/log.h"
 #include "daemon/daemon.h"
 #include "daemon/service.h"
-#include "daemon/upgrade.h"
-#include "daemon/upgrade_trial.h"
+#include "daemon/upgrade/trial.h"
+#include "daemon/upgrade/upgrade.h"
 
 #include <signal.h>
 #include <stdlib.h>

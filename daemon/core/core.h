@@ -49,6 +49,10 @@ struct claim_view {
     uint32_t waiters; /* for this name, on this host */
 };
 
+struct line;
+/* Adds pid=, user= and command=, and owner= and note= if there are any. */
+void claim_write_who(const struct claim_view *claim, struct line *row);
+
 enum event_kind { EVENT_WAIT, EVENT_GRANT, EVENT_RELEASE, EVENT_GIVE_UP, EVENT_LOSS, EVENT_KINDS };
 
 /* `claim.age` is the time waited for a grant or give-up, and the time held for a release or loss. */

@@ -1,6 +1,8 @@
 /* Shows holders and waiters to operators. */
 #include "daemon/core/model.h"
 
+#include "proto/line.h"
+
 enum { SLOTS_PER_SCAN = 512 };
 
 struct claim_view claim_view(const struct claim *claim, usec now) {
@@ -16,6 +18,16 @@ struct claim_view claim_view(const struct claim *claim, usec now) {
         .age = now - claim->since,
         .waiters = claim->lock->contest->waiter_count,
     };
+}
+
+void claim_write_who(const struct claim_view *claim, struct line *row) {
+    line_number(row, "pid", (uint64_t)claim->peer->pid);
+    line_text(row, "user", claim->peer->user);
+    line_text(row, "command", claim->peer->command);
+    if (*claim->owner)
+        line_text(row, "owner", claim->owner);
+    if (*claim->note)
+        line_text(row, "note", claim->note);
 }
 
 void claim_report(struct core *core, const struct claim *claim, enum event_kind kind, usec now) {

@@ -109,13 +109,7 @@ static void describe(void *context, const struct claim_view *claim) {
         line_text(&row, "mode", mode_word(claim->mode));
     if (claim->limit)
         line_number(&row, "limit", claim->limit);
-    line_number(&row, "pid", (uint64_t)claim->peer->pid);
-    line_text(&row, "user", claim->peer->user);
-    line_text(&row, "command", claim->peer->command);
-    if (*claim->owner)
-        line_text(&row, "owner", claim->owner);
-    if (*claim->note)
-        line_text(&row, "note", claim->note);
+    claim_write_who(claim, &row);
     if (claim->lost)
         line_number(&row, "lost", 1);
     put_row(codec, &row);

@@ -69,13 +69,7 @@ static struct line event_write(struct server *server, const struct lock_event *e
         line_ms(&row, "held_ms", claim->age);
     if (event->kind == EVENT_LOSS)
         line_text(&row, "reason", loss_word(event->reason));
-    line_number(&row, "pid", (uint64_t)claim->peer->pid);
-    line_text(&row, "user", claim->peer->user);
-    line_text(&row, "command", claim->peer->command);
-    if (*claim->owner)
-        line_text(&row, "owner", claim->owner);
-    if (*claim->note)
-        line_text(&row, "note", claim->note);
+    claim_write_who(claim, &row);
     line_end(&row);
     return row;
 }

@@ -1,5 +1,5 @@
 /* Gives any bytes to the reader of an upgrade's state. */
-#include "daemon/upgrade_state.h"
+#include "daemon/upgrade/state.h"
 #include "tests/fuzz/fuzz.h"
 
 int fuzz_state(const uint8_t *data, size_t size) {

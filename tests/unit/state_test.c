@@ -1,6 +1,6 @@
 /* The state that an upgrade passes on, as a stored sample of each format. */
 #include "daemon/server/query.h"
-#include "daemon/upgrade_state.h"
+#include "daemon/upgrade/state.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <check.h>

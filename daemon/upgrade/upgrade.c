@@ -7,7 +7,7 @@
  * DRAINING lets running queries and lingering leases end. ARRIVING waits for the new link to Redis, so that
  * the queries that were held back do not fail for want of it. A request that comes meanwhile shares the
  * outcome, so if the binary or the settings have changed at the end of either phase, it starts again. */
-#include "daemon/upgrade.h"
+#include "daemon/upgrade/upgrade.h"
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
@@ -16,8 +16,8 @@
 #include "daemon/core/snapshot.h"
 #include "daemon/server/snapshot.h"
 #include "daemon/service.h"
-#include "daemon/upgrade_state.h"
-#include "daemon/upgrade_trial.h"
+#include "daemon/upgrade/state.h"
+#include "daemon/upgrade/trial.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* The state that an upgrade passes on: a head, the server's part, and the core's. */
-#include "daemon/upgrade_state.h"
+#include "daemon/upgrade/state.h"
 
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"

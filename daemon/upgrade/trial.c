@@ -1,10 +1,10 @@
 /* Runs the new binary in a child, and reads its verdict. */
-#include "daemon/upgrade_trial.h"
+#include "daemon/upgrade/trial.h"
 
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
-#include "daemon/upgrade_state.h"
+#include "daemon/upgrade/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
