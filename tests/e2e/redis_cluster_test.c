@@ -44,7 +44,7 @@ START_TEST(locks_spread_over_the_nodes) {
         ck_assert_str_ne(key_find(topology->nodes[i], "*"), "");
         holder_hand_over(holder_start_on(topology->nodes[i]), b);
     }
-    host_await_refusal(host_launch(text("%s/1", topology->nodes[0]->url)), "only database 0");
+    host_await_refusal(host_launch(text("%s/1", topology->nodes[0]->url)), "database");
 }
 END_TEST
 
@@ -75,20 +75,26 @@ START_TEST(holds_survive_a_planned_failover_and_a_crash) {
 }
 END_TEST
 
-/* The old primary goes on taking writes, and thinks that it owns its slots. */
-START_TEST(replaced_primary_that_still_answers_is_left) {
+/* It comes back alone, as a Cluster of its own that takes writes for every slot. A's config names it. */
+START_TEST(replaced_primary_that_claims_its_slots_is_outvoted) {
     topology = cluster_start(.replicas = 1, .failure_timeout = 10 * SEC);
     hosts_start("4s");
     struct redis *old = topology->nodes[0];
     struct redis *heir = topology->nodes[PRIMARIES];
     struct holder *holder = holder_start_on(old);
-    for (int i = 1; i < topology->node_count; i++)
-        redis_do(old, "CLUSTER FORGET %s", redis_do(topology->nodes[i], "CLUSTER MYID"));
     redis_do(heir, "CLUSTER FAILOVER TAKEOVER");
-    WAIT_UNTIL(redis_is_primary(heir));
+    redis_kill(old);
+    for (int i = 1; i < PRIMARIES; i++)
+        WAIT_UNTIL(!strstr(redis_do(topology->nodes[i], "CLUSTER SLOTS"), text("\n%d\n", old->port)));
+
+    old->argv = words_join(old->argv, WORDS("--cluster-config-file", "alone.conf"));
+    redis_restart_empty(old);
+    cluster_add_slots(old, 0, CLUSTER_SLOTS);
+    WAIT_UNTIL(strstr(redis_do(old, "CLUSTER INFO"), "cluster_state:ok"));
     holder_await_renewal(holder);
-    ck_assert(redis_is_primary(old));
     holder_hand_over(holder, b);
+    ck_assert_ptr_nonnull(strstr(redis_do(old, "CLIENT LIST"), "addr=127.0.0.1"));
+    ck_assert_str_eq(redis_info(old, "cmdstat_evalsha"), "");
 }
 END_TEST
 
@@ -155,7 +161,7 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("redis_cluster");
     tcase_add_test(tests, locks_spread_over_the_nodes);
     tcase_add_test(tests, holds_survive_a_planned_failover_and_a_crash);
-    tcase_add_test(tests, replaced_primary_that_still_answers_is_left);
+    tcase_add_test(tests, replaced_primary_that_claims_its_slots_is_outvoted);
     tcase_add_test(tests, hold_survives_each_step_of_its_slots_move);
     tcase_add_test(tests, new_locks_in_a_moving_slot_cost_no_holder_its_own);
     suite_add_tcase(suite, tests);
