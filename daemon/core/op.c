@@ -251,8 +251,6 @@ void op_answered(struct core *core, const struct batch *batch, const struct op *
     lease_watch(core, lock, now);
     /* An answer that comes after the lease has run out here revives nothing. */
     bool too_late = op->hold.count && lock->lease_token != op->token;
-    const char *failure = result->verdict == VERDICT_FAILED ? batch->result.cause
-                                                            : failover_doubt(core, &batch->result, op, now);
     if (too_late) {
         op_failed(core, op, "Redis did not answer in time");
         return;
@@ -261,9 +259,12 @@ void op_answered(struct core *core, const struct batch *batch, const struct op *
         repeat(core, op);
         return;
     }
-    if (failure) {
+    bool failed = result->verdict == VERDICT_FAILED;
+    const char *doubt = failover_doubt(core, &batch->result, op, now);
+    if (failed || doubt) {
+        const char *failure = failed ? batch->result.cause : doubt;
         op_failed(core, op, failure);
-        if (result->verdict == VERDICT_FAILED || (op->want.count && now - op->arrival > DOUBT_PATIENCE))
+        if (failed || (op->want.count && now - op->arrival > DOUBT_PATIENCE))
             queue_refuse_hasty(core, lock, failure, now);
         lock->verdict = VERDICT_FAILED;
         lock->contest->recheck_at = now + MIN(POLL, core->config.lease / 20);

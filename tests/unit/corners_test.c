@@ -88,6 +88,20 @@ static void count_answer(struct actor *actor) {
     actor->pending = true;
 }
 
+START_TEST(semaphore_with_room_for_all_admits_each_host_at_once) {
+    ask(&c, "LOCK a", ANSWER_GRANT);
+    answers = 0;
+    a.on_answer = b.on_answer = count_answer;
+    for (int i = 0; i < 100; i++) {
+        actor_send(i % 2 ? &a : &b, "LOCK a limit=100 owner=%d", i);
+        world_run(MSEC);
+    }
+    ask(&c, "UNLOCK a", ANSWER_RELEASED);
+    world_run(3 * ROUND_TRIP);
+    ck_assert_uint_eq(answers, 100);
+}
+END_TEST
+
 START_TEST(requests_that_share_a_tag_can_each_be_cancelled) {
     ask(&a2, "LOCK a", ANSWER_GRANT);
     answers = 0;
@@ -208,6 +222,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, redis_that_keeps_evicting_is_not_hammered_and_costs_no_lock);
     tcase_add_test(tests, lock_that_follows_a_short_fixed_lease_rides_out_brief_trouble);
     tcase_add_test(tests, requests_that_share_a_tag_can_each_be_cancelled);
+    tcase_add_test(tests, semaphore_with_room_for_all_admits_each_host_at_once);
     Suite *suite = suite_create("corners");
     suite_add_tcase(suite, tests);
     return suite;

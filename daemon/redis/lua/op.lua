@@ -111,10 +111,10 @@ local function want_insert(record, want, old, batch)
 end
 
 -- Returns the hold and the number of places granted.
-local function grant(record, batch, op, hold, free)
+local function grant(record, batch, op, hold, admitted)
     local want = op.want
-    -- Only the first waiter is known to be ahead of the other hosts.
-    local granted = (want.mode == 'n' and #record.wants > 1) and 1 or free
+    -- Only the first waiter is known to be ahead of those that find no room on other hosts.
+    local granted = want.mode == 'n' and rival_of(record, admitted, batch.host) and 1 or admitted[want]
     hold = hold or hold_add(record, want, batch.host, batch.number, batch.token)
     hold.count = hold.mode == 's' and 1 or hold.count + granted
     hold.ends = now + op.want_ttl
@@ -220,9 +220,9 @@ local function op_apply(batch, key, value, op)
         end
     elseif op.want then
         want_insert(record, op.want, old_want, batch)
-        local free = admit(record, occupancy(record))[op.want]
-        if free then
-            hold, granted = grant(record, batch, op, hold, free)
+        local admitted = admit(record, occupancy(record))
+        if admitted[op.want] then
+            hold, granted = grant(record, batch, op, hold, admitted)
         else
             verdict = refuse(record, batch, op)
         end
