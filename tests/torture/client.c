@@ -10,7 +10,7 @@
 
 enum { PATIENT_CLIENTS = 3 * HOSTS, REQUEST_SIZE = 256 };
 #define CHECK_EVERY (20 * MSEC)
-#define THINK_MAX (30 * MSEC)
+#define THINK_MAX (20 * MSEC)
 
 struct client {
     struct world *world;

@@ -1,4 +1,5 @@
 /* The torture run: a seeded schedule of faults, then the checker's verdict on what the clients saw. */
+#include "daemon/base/memory.h"
 #include "tests/torture/fault.h"
 #include "tests/torture/runs.h"
 
@@ -36,6 +37,8 @@ static const struct fault *draw_fault(struct run *run, const struct fault *table
 
 /* Each incident has dice of its own, so that what it finds cannot change the schedule. */
 static void add_incident(struct run *run, const struct fault *fault) {
+    run->incidents =
+        must(reallocarray(run->incidents, (size_t)run->incident_count + 1, sizeof *run->incidents));
     struct incident *incident = &run->incidents[run->incident_count++];
     *incident = (struct incident){.world = run->world,
                                   .fault = fault,
@@ -82,6 +85,7 @@ static void play_episode(struct run *run) {
 /* Returns whether every host grants again. */
 static bool calm_down(struct run *run) {
     redis_faults_await_recovery(run->world);
+    run->calms = must(reallocarray(run->calms, run->calm_count + 1, sizeof *run->calms));
     struct calm *calm = &run->calms[run->calm_count++];
     calm->from = rig_now();
     bool granting = world_await_grants(run->world);
@@ -141,27 +145,23 @@ static bool judge(struct run *run) {
 }
 
 bool torture_run(enum shape shape, const struct options *options) {
-    size_t room = (size_t)options->faults + 1;
     struct run run = {.options = options,
                       .world = world_start(shape, options->seed, false),
                       .label = shape_names[shape],
-                      .dice = dice_new(options->seed, shape),
-                      .began = rig_now(),
-                      .incidents = rig_alloc(room * sizeof *run.incidents),
-                      .calms = rig_alloc(room * sizeof *run.calms)};
-    bool granting = calm_down(&run);
-    for (usec report_at = run.began + PROGRESS_EVERY; granting && run.incident_count < options->faults;) {
-        play_episode(&run);
-        granting = calm_down(&run);
+                      .dice = dice_new(options->seed, shape)};
+    run.began = rig_now();
+    for (usec report_at = run.began + PROGRESS_EVERY; calm_down(&run); play_episode(&run)) {
+        size_t grants = run.world->ledger->hold_count;
+        if (run.incident_count >= options->faults && grants >= options->grants)
+            break;
         if (rig_now() > report_at) {
             report_at += PROGRESS_EVERY;
-            printf("%s: %d of %d faults, %zu grants so far\n", run.label, run.incident_count, options->faults,
-                   (size_t)run.world->ledger->hold_count);
+            printf("%s: %d of %d faults, %zu of %zu grants\n", run.label, run.incident_count, options->faults,
+                   grants, options->grants);
         }
     }
-    /* On a slow machine the faults may be over first. */
-    while (granting && run.world->ledger->hold_count < options->grants)
-        if (!world_await_grants(run.world))
-            rig_fail("grants stopped, though no fault was going on");
-    return judge(&run);
+    bool passed = judge(&run);
+    free(run.incidents);
+    free(run.calms);
+    return passed;
 }
