@@ -167,7 +167,8 @@ START_TEST(nothing_piles_up_in_redis) {
                      "");
     talk_close(fleet.a);
     fleet_await_no_locks(&fleet);
-    ck_assert_int_le(redis_number(fleet.redis, "DBSIZE"), FIXED_KEYS_MAX);
+    /* Unlike KEYS, DBSIZE counts expired keys until Redis gets round to them. */
+    WAIT_UNTIL(redis_number(fleet.redis, "DBSIZE") <= FIXED_KEYS_MAX);
 }
 END_TEST
 
