@@ -260,7 +260,7 @@ local function op_apply(batch, key, value, op)
         record.infos[me] = nil
     end
     if changed then
-        result[6] = flag(record_save(record, me))
+        result[6] = flag(record_save(record, me, batch.lease))
     end
     return result
 end

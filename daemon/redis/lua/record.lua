@@ -6,7 +6,8 @@
 --   i HOST AT GRANTED TOKEN TEXT                                                           who they are
 --
 -- MODE is x (exclusive), s (shared) or n (semaphore). A record with one hold and nothing else but its `i`
--- line starts with H instead, and ends with the key's TTL, so that a new TTL alone renews it.
+-- line starts instead with H and its host's lease in milliseconds. It ends with the key's TTL, so a new TTL
+-- alone renews it; the number keeps a late renewal from undoing a change of the `lease` setting.
 -- Wants are in order of arrival. Until OFFER, one may be turned into a hold without its host asking again.
 -- A hold with no places was broken, and stays until its host has seen that.
 --
@@ -27,7 +28,7 @@ local SILENCE = 500000
 
 local function hold_parse(line)
     local host, batch, token, at, ends, told, asked, breaks, mode, limit, count, strict =
-        match(line, '^. (%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%S+) (%a) (%d+) (%d+) (%d)$')
+        match(line, '^%S+ (%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%S+) (%a) (%d+) (%d+) (%d)$')
     return host and {
         host = host, batch = batch + 0, token = token + 0, ends = ends + 0, told = told + 0,
         at = math.min(at + 0, now), -- the clock may have stepped back
@@ -111,17 +112,18 @@ local function flag(value)
 end
 
 -- Returns true if the record is one that starts with H. Only its holder, `me`, may write it so.
-local function record_save(record, me)
+local function record_save(record, me, lease)
     local holds, lines, hosts, last = record.holds, {}, {}, 0
     local first = holds[1]
     local alone = #holds == 1 and #record.wants + #record.keeps == 0 and first.host == me and first.breaks == '-'
+    local kind = alone and format('H%d', lease / 1000) or 'h'
     local function add(entry, line)
         lines[#lines + 1] = line
         hosts[#hosts + 1] = entry.host
         last = math.max(last, entry.ends)
     end
     for _, h in ipairs(holds) do
-        add(h, format('%s %s %d %d %d %d %d %d %s %s %d %d %d', alone and 'H' or 'h', h.host, h.batch, h.token,
+        add(h, format('%s %s %d %d %d %d %d %d %s %s %d %d %d', kind, h.host, h.batch, h.token,
             h.at, alone and 0 or h.ends, h.told, flag(h.asked), h.breaks, h.mode, h.limit, h.count, flag(h.strict)))
     end
     for _, w in ipairs(record.wants) do

@@ -52,7 +52,7 @@ local function report(index, result)
     reply[#reply + 1] = result
 end
 
-local mine = 'H ' .. host .. ' '
+local mine = 'H' .. lease_ms .. ' ' .. host .. ' '
 local mine_size = #mine
 
 local dropped = {}
