@@ -150,7 +150,6 @@ START_TEST(list_elsewhere_shows_the_true_holder_and_no_idle_lease) {
 END_TEST
 
 START_TEST(nothing_piles_up_in_redis) {
-    enum { FIXED_KEYS_MAX = 6 }; /* the marker, and what the daemons say about themselves */
     struct fleet fleet = fleet_start();
     const char *const options[] = {"", "mode=shared", "limit=2", "lease=10s", "keep=200ms", "and=other"};
     for (int i = 0; i < 600; i++) {
@@ -167,8 +166,8 @@ START_TEST(nothing_piles_up_in_redis) {
                      "");
     talk_close(fleet.a);
     fleet_await_no_locks(&fleet);
-    /* Unlike KEYS, DBSIZE counts expired keys until Redis gets round to them. */
-    WAIT_UNTIL(redis_number(fleet.redis, "DBSIZE") <= FIXED_KEYS_MAX);
+    /* Not DBSIZE, which counts keys that have expired until Redis gets round to them. */
+    ck_assert_str_eq(redis_do(fleet.redis, "KEYS *"), "lockd:{0}:marker");
 }
 END_TEST
 
