@@ -116,6 +116,7 @@ static void lock_fields(struct tape *tape, struct lock *lock) {
     TAPE_FLAG(tape, lock->reused);
     TAPE_FLAG(tape, lock->warned);
     keeps_fields(tape, &contest->keeps);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): only loading allocates, and only saving uses the copy */
     kind_check(tape, lock->mode, lock->limit);
 }
 
