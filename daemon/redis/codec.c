@@ -8,15 +8,19 @@
 #include <sys/param.h>
 
 const char sync_script[] = {
-#include "lua/record.inc"
+#include "lua/base.inc"
 /**/
 #include "lua/marker.inc"
+/**/
+#include "lua/sync.inc"
+/**/
+#include "lua/record.inc"
 /**/
 #include "lua/queue.inc"
 /**/
 #include "lua/op.inc"
 /**/
-#include "lua/sync.inc"
+#include "lua/sync_rest.inc"
     0};
 
 enum { WAITERS_DESCRIBED = 64, ROW_SIZE = 4096, HEADER_FIELDS = 8, RESULT_FIELDS = 8 };

@@ -129,7 +129,8 @@ static void input_end(struct conn *conn) {
 void input_read(evutil_socket_t fd, short what, void *context) {
     (void)what;
     struct conn *conn = context;
-    char *input = conn->server->input;
+    struct server *server = conn->server;
+    char *input = server->input;
     size_t size = conn_rationed(conn) ? RATION : READ_SIZE;
     if (conn->queued && !conn->congested)
         return;
@@ -152,4 +153,6 @@ void input_read(evutil_socket_t fd, short what, void *context) {
         conn_buffer_add(conn, &conn->in, input + done, (size_t)count - done);
         input_wake(conn);
     }
+    /* Reading wakes a client that is blocked in read(). A reply that follows at once shares that wake-up. */
+    output_flush(server);
 }

@@ -1,4 +1,4 @@
--- Reads and writes a bucket's marker, and tells from it whether leases may have been lost. Needs record.lua.
+-- Reads and writes a bucket's marker, and tells from it whether leases may have been lost. Needs base.lua.
 --
 --   VERSION BUCKETS EPOCH GRACE_ENDS CAUSE MARK LONGEST NEXT_LONGEST PERIOD_ENDS EVICTED REPLID RUN_ID
 --
@@ -24,9 +24,10 @@ local function marker_format(m)
         m.mark, m.longest, m.next_longest, m.period_ends, m.evicted, m.replid, m.run_id)
 end
 
+-- The first 12 digits tell two ids apart as well as all 40, and every batch parses them.
 local function info_field(info, name)
     local _, last = find(info, name, 1, true)
-    return last and match(info, '^%x+', last + 1) or '0'
+    return last and match(sub(info, last + 1, last + 12), '^%x+') or '0'
 end
 
 -- A restart, a promotion and another node all bring a new replication id. So does a first replica, which is

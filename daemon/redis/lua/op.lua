@@ -1,10 +1,11 @@
--- Makes a record agree with what one host says that it holds and wants. Needs record.lua and queue.lua.
+-- Makes a record agree with what one host says that it holds and wants. Needs sync.lua, record.lua and
+-- queue.lua.
 --
 -- `batch` is what the operations of one call share: host, number, token (the first one reserved), lease,
 -- grace (time left), full (Redis is at maxmemory) and name_from (where the name starts in a key).
 
 -- As in enum verdict and enum hold_fate.
-local NONE, BLOCKED, RECALLING, PAUSED, CONFLICT, REPEAT = 0, 1, 2, 3, 4, 5
+local NONE, BLOCKED, RECALLING, PAUSED, CONFLICT = 0, 1, 2, 3, 4
 local KEPT, TAKEN, BROKEN = 0, 1, 2
 -- A hold that is handed over ends when its want would have, so only a recent want is worth it.
 local OFFER_SPAN = 100000

@@ -1,4 +1,4 @@
--- Reads and writes a name's record: a string of lines, each about one host. Times are Redis's, in microseconds.
+-- Reads and writes a name's record: a string of lines, each about one host. Needs base.lua.
 --
 --   h HOST BATCH TOKEN AT ENDS TOLD ASKED BREAKS MODE LIMIT COUNT STRICT                   places held
 --   w HOST BATCH ENDS MODE LIMIT COUNT TICKET ARRIVAL BARRIER HASTY RECHECK OFFER STRICT   places wanted
@@ -14,14 +14,6 @@
 -- TEXT is rows of key=value fields, parted by tabs: first `host= waiters=`, then one for each holder and for
 -- the first waiters, with `age_ms` as of AT. The first GRANTED waiters have held since AT, with tokens from
 -- TOKEN up.
-
-local format, match, find, sub = string.format, string.match, string.find, string.sub
-
-local now
-do
-    local time = redis.call('TIME')
-    now = time[1] * 1000000 + time[2]
-end
 
 -- A live host makes its lease strict, refreshes it or gives it up well within this time.
 local SILENCE = 500000
@@ -105,10 +97,6 @@ end
 -- True if the hold is in use, or its host has failed. Otherwise it may be an idle lease that lingers.
 local function hold_is_sure(hold)
     return hold.strict or now - hold.at >= SILENCE
-end
-
-local function flag(value)
-    return value and 1 or 0
 end
 
 -- Returns true if the record is one that starts with H. Only its holder, `me`, may write it so.

@@ -1,14 +1,18 @@
--- Runs one batch of one host's operations. Needs record.lua, marker.lua, queue.lua and op.lua.
+-- Runs one batch of one host's operations. Needs marker.lua.
+--
+-- It does the common cases, and leaves the rest to sync_rest.lua. Most batches return from here, before Lua
+-- has made the functions that the rest needs.
 --
 -- KEYS: the marker, then the names to drop, to take, to sync and to renew.
 -- ARGV: the header, then a spec for each name to take or sync.
 -- Returns the state of the marker, then the index and result of each operation but for those that went the
 -- common way: renewed, dropped, or taken in full with the batch's token.
 
+local REPEAT = 5 -- as in enum verdict
+
 local host, number, drops, takes, syncs, lease_ms, first_wait, buckets, epoch, mark, longest, highest_token,
     tokens_wanted, channel = match(ARGV[1], '^(%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S+)$')
 local lease = lease_ms * 1000
-hints.channel = channel
 
 local call = redis.call
 local first_take = 2 + drops
@@ -42,10 +46,6 @@ if written.err then
 end
 
 local grace = math.max(marker.grace_ends - now, 0)
-local batch = {
-    host = host, number = number + 0, token = token, lease = lease, grace = grace, full = full,
-    name_from = #KEYS[1] - #'marker' + #'lock:' + 1,
-}
 local reply = {marker.epoch, token, marker.longest, now, grace, marker.cause, flag(full), 0}
 local function report(index, result)
     reply[#reply + 1] = index - 2
@@ -55,13 +55,13 @@ end
 local mine = 'H' .. lease_ms .. ' ' .. host .. ' '
 local mine_size = #mine
 
-local dropped = {}
+local rest, dropped = {}, {}
 for i = 2, first_take - 1 do
     local value = values[i]
-    if value and sub(value, 1, mine_size) == mine and match(value, '^%d+', mine_size + 1) + 0 <= batch.number then
+    if value and sub(value, 1, mine_size) == mine and match(value, '^%d+', mine_size + 1) + 0 <= number + 0 then
         dropped[#dropped + 1] = KEYS[i]
     else
-        report(i, op_apply(batch, KEYS[i], value, {token = 0, any_token = true, count = 0, keeps = ''}))
+        rest[#rest + 1] = i
     end
 end
 if #dropped > 0 then
@@ -80,7 +80,7 @@ for i = first_take, first_renew - 1 do
         end
         call('SET', KEYS[i], taken .. places, 'PX', ttl)
     else
-        report(i, op_apply(batch, KEYS[i], values[i], op_parse(spec)))
+        rest[#rest + 1] = i
     end
 end
 
@@ -98,5 +98,6 @@ if first_renew <= #KEYS then
     end
 end
 
-reply[8] = hints.refused == nil and 0 or hints.refused and -1 or 1
-return reply
+if #rest == 0 then
+    return reply
+end

@@ -8,6 +8,8 @@
 #include <inttypes.h>
 
 static const char break_script[] = {
+#include "lua/base.inc"
+/**/
 #include "lua/record.inc"
 /**/
 #include "lua/marker.inc"

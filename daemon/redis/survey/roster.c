@@ -10,6 +10,8 @@
 #include <sys/param.h>
 
 const char roster_script[] = {
+#include "lua/base.inc"
+/**/
 #include "lua/record.inc"
 /**/
 #include "lua/roster.inc"

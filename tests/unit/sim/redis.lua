@@ -114,7 +114,7 @@ function acts.swap()
 end
 
 local order = ''
-for _, name in ipairs({'record', 'marker', 'queue', 'break'}) do
+for _, name in ipairs({'base', 'record', 'marker', 'queue', 'break'}) do
     order = order .. assert(io.open('daemon/redis/lua/' .. name .. '.lua')):read('*a')
 end
 order = assert(loadstring(order, 'break'))
