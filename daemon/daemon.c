@@ -5,9 +5,11 @@
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 #include "daemon/query/desk.h"
+#include "daemon/server/query.h"
 #include "daemon/service.h"
 #include "daemon/standalone.h"
 #include "daemon/upgrade/upgrade.h"
+#include "daemon/vigil.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -179,7 +181,7 @@ static usec turn(struct daemon *daemon) {
 int daemon_run(struct daemon *daemon) {
     log_line(LOG_INFO, "lockd %s listening on %s", LOCKD_VERSION, daemon->conf->socket);
     service_ready();
-    for (;;) {
+    for (struct vigil vigil = {0};;) {
         usec wake_at = turn(daemon), now = clock_now();
         if (daemon->store->refusal) {
             log_line(LOG_ERR, "%s", daemon->store->refusal);
@@ -187,9 +189,11 @@ int daemon_run(struct daemon *daemon) {
         }
         if (daemon->stop_at != NEVER && (daemon->stop_at <= now || core_drained(daemon->core)))
             break;
-        if (wake_at > now)
+        uint64_t work = server_counts(daemon->server)->requests + (uint64_t)daemon->store->answered_at;
+        bool sleeps = wake_at > now && !vigil_keep(&vigil, work, now);
+        if (sleeps)
             alarm_set(daemon, wake_at);
-        event_base_loop(daemon->base, wake_at > now ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+        event_base_loop(daemon->base, sleeps ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
     }
     /* A private Redis ends with the daemon. If nobody can still be at work, the next one needs no grace. */
     if (daemon->standalone && core_drained(daemon->core) && daemon->store->answered &&
