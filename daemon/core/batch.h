@@ -1,7 +1,7 @@
 /* The lock table, as Redis sees it: batches of operations go out, and results and hints come back.
  *
  * An operation states all that this host holds and wants of one name, so a repeat is harmless. A name has
- * one operation under way at most. */
+ * one operation under way at most, apart from peeks, which change nothing. */
 #ifndef LOCKD_CORE_BATCH_H
 #define LOCKD_CORE_BATCH_H
 
@@ -77,6 +77,7 @@ struct op {
     bool strict;   /* all that is held is in use, and a release will reach Redis before it is answered */
     bool describe; /* publish the holders and waiters */
     bool offer;    /* Redis may hand the wanted place over without being asked again */
+    bool peek;     /* only asks whether the want is surely blocked */
     bool redisson;
     uint64_t token; /* of the lease that this host had until now, or 0 */
     struct op_places hold, want;

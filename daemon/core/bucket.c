@@ -7,7 +7,7 @@
 #define CHECK_INTERVAL (500 * MSEC)
 
 enum {
-    WINDOW = 4,            /* batches under way for a bucket */
+    WINDOW = 8,            /* batches under way for a bucket */
     BACKGROUND_WINDOW = 2, /* the same while no client waits, so that the next one finds Redis free */
     CATCH_UP_WINDOW = 32,  /* the same while renewals are late, so that only Redis's own speed limits them */
     BACKLOG_MAX = 2048,    /* past this many operations, clients with many requests are slowed */

@@ -133,6 +133,8 @@ enum urgency lease_urgency(const struct core *core, const struct lock *lock, use
     if (lock->places)
         due(lock->warned ? lock->valid_until : lease_warning_at(core, lock), now, next);
     due(lock->forget_at, now, next);
+    if (queue_needs_peek(lock) && !is_bulk_work(lock))
+        return URGENCY_ASK;
     if (lock->in_flight || (lock->verdict == VERDICT_FAILED && !due(lock->contest->recheck_at, now, next)))
         return URGENCY_NONE;
     if (lock->holder_count && due(renew_at(core, lock), now, next))

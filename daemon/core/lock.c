@@ -17,7 +17,7 @@ static void contest_end(struct lock *lock) {
 static bool contest_is_over(const struct lock *lock) {
     const struct contest *contest = lock->contest;
     return !contest->waiter_count && LIST_EMPTY(&contest->parts) && !contest->keeps && !contest->offer &&
-           contest->rival_since == NEVER && lock->verdict == VERDICT_NONE;
+           !contest->peeks && contest->rival_since == NEVER && lock->verdict == VERDICT_NONE;
 }
 
 static struct lock *find(struct core *core, const char *name, size_t size, uint64_t hash) {
@@ -126,7 +126,7 @@ void lock_settle(struct core *core, struct lock *lock, usec now) {
         return;
     }
     if (!lock->claim_count && LIST_EMPTY(&lock->contest->parts) && !lock->in_flight &&
-        lock->forget_at <= now) {
+        !lock->contest->peeks && lock->forget_at <= now) {
         lock_free(core, lock);
         return;
     }

@@ -16,7 +16,7 @@
 /* A hold this old makes its lease strict, and a change of holders is published within this time. */
 #define SETTLE (100 * MSEC)
 /* How long a host serves its own waiters ahead of older ones elsewhere. */
-#define TURN (5 * MSEC)
+#define TURN (4 * MSEC)
 /* How long after an operation Redis may still hand its want over; as in op.lua. */
 #define OFFER_SPAN (100 * MSEC)
 
@@ -118,6 +118,8 @@ struct contest {
     usec turn_until;
     usec rival_since; /* arrival of the first waiter blocked on another host, or NEVER */
     usec recheck_at;
+    usec asked_at;  /* when the last operation or peek was sent */
+    uint32_t peeks; /* under way */
     struct lock *next_touched;
 };
 
@@ -261,6 +263,8 @@ void queue_serve(struct core *core, struct lock *lock, const struct op *op, usec
 void queue_refuse_hasty(struct core *core, struct lock *lock, const char *trouble, usec now);
 /* True if the first waiter surely has to wait for someone. */
 bool queue_stuck(const struct lock *lock);
+/* True if a TRY has come too late for the operation under way, and need not wait for its answer. */
+bool queue_needs_peek(const struct lock *lock);
 /* True if only Redis can bring the first waiter any further. */
 bool queue_needs_redis(const struct lock *lock);
 

@@ -102,6 +102,26 @@ static void note_sent(struct core *core, struct lock *lock, const struct op *op,
         part->sent = true;
 }
 
+static void build_peek(struct lock *lock, struct op *op) {
+    const struct claim *last = TAILQ_LAST(&lock->contest->waiters, claim_list);
+    *op = (struct op){
+        .lock = lock,
+        .name = op->name,
+        .name_size = op->name_size,
+        .kind = OP_SYNC,
+        .peek = true,
+        .want = {last->mode, last->limit, 1, 0},
+        .arrival = last->since,
+    };
+    lock->contest->peeks++;
+}
+
+/* Whatever a peek leaves undecided, the next operation decides. */
+static void peek_end(struct core *core, const struct op *op) {
+    op->lock->contest->peeks--;
+    lock_touch(core, op->lock);
+}
+
 void op_build(struct core *core, struct lock *lock, struct op *op, usec now) {
     keep_prune(lock, false, now);
     *op = (struct op){
@@ -112,6 +132,11 @@ void op_build(struct core *core, struct lock *lock, struct op *op, usec now) {
         .token = lock->lease_token,
         .keeps = lock->contest->keeps,
     };
+    lock->contest->asked_at = now;
+    if (lock->in_flight) {
+        build_peek(lock, op);
+        return;
+    }
     /* A Redisson name is let go between two local holders, or Redisson's clients would never get it. */
     bool let_go = lock->redisson && lease_spare(lock) && lock->verdict == VERDICT_NONE;
     if (queue_needs_redis(lock) && !let_go)
@@ -161,6 +186,10 @@ static void repeat(struct core *core, const struct op *op) {
 }
 
 void op_failed(struct core *core, const struct op *op, const char *cause) {
+    if (op->peek) {
+        peek_end(core, op);
+        return;
+    }
     finish_parts(core, op->lock, false, cause);
     repeat(core, op);
 }
@@ -247,6 +276,12 @@ static void take_verdict(struct core *core, struct lock *lock, const struct batc
 void op_answered(struct core *core, const struct batch *batch, const struct op *op, usec now) {
     struct lock *lock = op->lock;
     const struct op_result *result = &op->result;
+    if (op->peek) {
+        peek_end(core, op);
+        if (result->verdict == VERDICT_BLOCKED)
+            queue_serve(core, lock, op, batch->sent, now);
+        return;
+    }
     lock_touch(core, lock);
     lease_watch(core, lock, now);
     /* An answer that comes after the lease has run out here revives nothing. */

@@ -18,6 +18,13 @@ bool queue_stuck(const struct lock *lock) {
     return holders_block(lock, first) || (!first->hasty && lock->verdict == VERDICT_BLOCKED);
 }
 
+bool queue_needs_peek(const struct lock *lock) {
+    const struct contest *contest = lock->contest;
+    return lock->in_flight && !lock->places && contest->waiter_count &&
+           contest->hasty_count == contest->waiter_count &&
+           TAILQ_LAST(&contest->waiters, claim_list)->since > contest->asked_at;
+}
+
 bool queue_needs_redis(const struct lock *lock) {
     return lock->contest->waiter_count && !holders_fill(lock);
 }

@@ -142,7 +142,7 @@ static void put_spec(struct codec *codec, const struct op *op, usec now) {
     PUT_NUMBERS(codec, ' ', op->want.limit, op->want.count, op->strict, (uint64_t)op->arrival % 1000000000,
                 (uint64_t)(wants ? now - op->arrival : 0),
                 (uint64_t)(op->barrier ? MAX(op->barrier - op->arrival, 1) : 0),
-                (uint64_t)(op->keep ? op->keep + KEEP_SLACK : 0), op->patient, op->hasty, op->offer,
+                (uint64_t)(op->keep ? op->keep + KEEP_SLACK : 0), op->patient, op->hasty, op->offer, op->peek,
                 op->token);
     put_mode(codec, op->hold.mode, ' ');
     PUT_NUMBERS(codec, ' ', op->hold.limit, op->hold.count, (uint64_t)(op->hold.ttl / MSEC));

@@ -39,6 +39,15 @@ START_TEST(try_on_a_lock_held_elsewhere_costs_one_round_trip) {
 }
 END_TEST
 
+START_TEST(try_does_not_wait_for_the_answer_to_another) {
+    ask(&b, "LOCK x", ANSWER_GRANT);
+    world_run(SEC);
+    actor_send(&a2, "TRY x");
+    world_run(ROUND_TRIP / 5);
+    ck_assert_int_eq(ask(&a, "TRY x", ANSWER_BUSY), ROUND_TRIP);
+}
+END_TEST
+
 START_TEST(release_hands_the_lease_straight_to_a_recent_waiter) {
     ask(&a, "LOCK x", ANSWER_GRANT);
     actor_send(&b, "LOCK x");
@@ -266,6 +275,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, several_new_names_cost_one_round_trip);
     tcase_add_test(tests, name_that_moves_between_hosts_costs_what_a_direct_client_pays);
     tcase_add_test(tests, try_on_a_lock_held_elsewhere_costs_one_round_trip);
+    tcase_add_test(tests, try_does_not_wait_for_the_answer_to_another);
     tcase_add_test(tests, release_hands_the_lease_straight_to_a_recent_waiter);
     tcase_add_test(tests, waiter_does_not_poll);
     tcase_add_test(tests, try_wins_a_lingering_lease_though_the_recall_is_lost);

@@ -12,12 +12,12 @@ local OFFER_SPAN = 100000
 
 local function op_parse(spec)
     local _, last, want_ttl, want_mode, want_limit, want_count, strict, ticket, age, barrier, keep, patient, hasty,
-        offer, token, mode, limit, count, ttl, keeps = find(spec,
-        '^(%d+) (%a) (%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d) (%d) (%d) (%d+) (%a) (%d+) (%d+) (%d+) (%S+)')
+        offer, peek, token, mode, limit, count, ttl, keeps = find(spec,
+        '^(%d+) (%a) (%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d) (%d) (%d) (%d) (%d+) (%a) (%d+) (%d+) (%d+) (%S+)')
     return {
         token = token + 0, mode = mode, limit = limit + 0, count = count + 0, ttl = ttl * 1000,
         strict = strict == '1', keeps = keeps, keep = keep + 0, patient = patient == '1', want_ttl = want_ttl * 1000,
-        info = last < #spec and sub(spec, last + 2),
+        peek = peek == '1', info = last < #spec and sub(spec, last + 2),
         want = want_count ~= '0' and {
             mode = want_mode, limit = want_limit + 0, count = want_count + 0, ticket = ticket,
             arrival = now - age, barrier = barrier ~= '0' and now - age + barrier or 0, hasty = hasty == '1',
@@ -153,17 +153,18 @@ local function hand_over(record, admitted, batch, name)
     return handed
 end
 
+local function other_limit(taken, want)
+    return want.mode == 'n' and taken.mode == 'n' and taken.limit ~= want.limit
+end
+
 local function refuse(record, batch, op)
     local want = op.want
     local sure = occupancy(record, true, batch.host)
-    local function other_limit(taken)
-        return want.mode == 'n' and taken.mode == 'n' and taken.limit ~= want.limit
-    end
-    local verdict = other_limit(sure) and CONFLICT or admit(record, sure)[want] and RECALLING or BLOCKED
+    local verdict = other_limit(sure, want) and CONFLICT or admit(record, sure)[want] and RECALLING or BLOCKED
     if verdict == CONFLICT or (verdict == BLOCKED and not op.patient) then
         take_entry(record.wants, batch.host)
     end
-    want.hasty = verdict == RECALLING and (want.hasty or other_limit(occupancy(record)))
+    want.hasty = verdict == RECALLING and (want.hasty or other_limit(occupancy(record), want))
     return verdict
 end
 
@@ -200,7 +201,11 @@ local function op_apply(batch, key, value, op)
     local me = batch.host
     local record = record_parse(key, value, me)
     local old_hold, old_want = take_entry(record.holds, me), take_entry(record.wants, me)
-    if (old_hold and old_hold.batch > batch.number) or (old_want and old_want.batch > batch.number) then
+    if op.peek then
+        local sure = occupancy(record, true)
+        local blocked = room(sure, op.want.mode, op.want.limit) == 0 and not other_limit(sure, op.want)
+        return {blocked and BLOCKED or NONE, KEPT, 0, 0, 0, 0, -1, 0}
+    elseif (old_hold and old_hold.batch > batch.number) or (old_want and old_want.batch > batch.number) then
         return {REPEAT}
     end
 
