@@ -122,6 +122,7 @@ struct batch {
     uint64_t highest_token;
     uint32_t tokens_wanted;
     struct batch_result result;
+    size_t asks; /* how many of the operations a client waits for */
     size_t count;
     struct op ops[];
 };

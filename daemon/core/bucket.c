@@ -113,7 +113,11 @@ static bool renewals_are_late(const struct core *core, const struct bucket *buck
 }
 
 static usec batch_at(const struct bucket *bucket) {
-    unsigned window = bucket->queued[URGENCY_ASK] ? WINDOW : BACKGROUND_WINDOW;
+    /* Each batch has a fixed cost, so the more clients wait on those under way, the larger the next must be.
+     */
+    size_t asks = bucket->queued[URGENCY_ASK];
+    bool worth_it = asks && 2 * asks + WINDOW > bucket->asks_in_flight;
+    unsigned window = worth_it ? WINDOW : BACKGROUND_WINDOW;
     if (bucket->late && bucket->queued[URGENCY_RENEW] >= share[URGENCY_RENEW] / 4)
         window = CATCH_UP_WINDOW;
     if (!bucket->linked || bucket->in_flight >= (*bucket->failure ? 1 : window))
@@ -134,7 +138,7 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
     /* After a failure renewals go alone: while a slot moves, one new key has its whole batch refused. */
     size_t urgencies = *bucket->failure && bucket->queued[URGENCY_RENEW] ? URGENCY_RENEW + 1 : URGENCY_NONE;
     bucket->late = renewals_are_late(core, bucket, now);
-    size_t count = 0, shares[URGENCY_NONE];
+    size_t count = 0, shares[URGENCY_NONE] = {0};
     for (size_t urgency = 0; urgency < urgencies; urgency++) {
         size_t most = bucket->late && urgency != URGENCY_RENEW ? SHARE_WHILE_LATE : share[urgency];
         count += shares[urgency] = MIN(bucket->queued[urgency], most);
@@ -159,6 +163,8 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
             op_build(core, lock, op, now);
             batch->tokens_wanted = MAX(batch->tokens_wanted, op->want.count);
         }
+    batch->asks = shares[URGENCY_ASK];
+    bucket->asks_in_flight += batch->asks;
     bucket->in_flight++;
     bucket->check_at = now + CHECK_INTERVAL;
     core_settle(core, now);
@@ -174,6 +180,7 @@ struct batch *core_next_batch(struct core *core, usec now) {
 
 static void batch_free(struct core *core, struct batch *batch, usec now) {
     core->buckets[batch->bucket].in_flight--;
+    core->buckets[batch->bucket].asks_in_flight -= batch->asks;
     for (size_t i = 0; i < batch->count; i++)
         free(batch->ops[i].result.breaks);
     free(batch);

@@ -166,6 +166,7 @@ struct bucket {
     struct lock_list queues[URGENCY_NONE];
     size_t queued[URGENCY_NONE];
     unsigned in_flight;
+    size_t asks_in_flight;
     bool linked, answered, full;
     bool late;                  /* renewals were behind when the last batch was made */
     char failure[TROUBLE_SIZE]; /* "" if the last batch was answered */
