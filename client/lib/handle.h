@@ -92,7 +92,8 @@ struct lockd {
     struct entries calls, holds;
     usec due; /* no call or hold needs attention before this */
 
-    bool reading; /* a thread is blocked on the socket, and owns `input` */
+    bool reading;                         /* a thread is blocked on the socket, and owns `input` */
+    unsigned glances_skipped, glance_gap; /* the reader's alone */
     TAILQ_HEAD(, call) sleepers;
 
     TAILQ_HEAD(, notice) notices;

@@ -11,6 +11,7 @@
 #define SLEEP_MAX SEC
 /* The reader may have gone to sleep before the output backed up, so the other threads retry it too. */
 #define FLUSH_RETRY (10 * MSEC)
+enum { GLANCE = 12, GLANCE_GAP_MAX = 255 }; /* microseconds, and reads */
 
 static bool output_pending(const struct lockd *lockd) {
     return lockd->output_end > 0;
@@ -130,6 +131,23 @@ void link_turn(struct lockd *lockd) {
     link_flush(lockd);
 }
 
+/* An idle daemon answers sooner than a sleeping core wakes, so look for the answer briefly first. Each miss
+ * doubles the number of reads that go without, so that a busy machine pays next to nothing. */
+static ssize_t input_glance(struct lockd *lockd) {
+    if (lockd->glances_skipped++ < lockd->glance_gap)
+        return 0;
+    ssize_t count;
+    usec until = boot_now() + GLANCE;
+    while (!(count = input_read(lockd, MSG_DONTWAIT)) && boot_now() < until)
+        ;
+    lockd->glances_skipped = 0;
+    if (count)
+        lockd->glance_gap /= 2;
+    else if (lockd->glance_gap < GLANCE_GAP_MAX)
+        lockd->glance_gap = 2 * lockd->glance_gap + 1;
+    return count;
+}
+
 /* Reads for all threads. Returns the time afterwards. */
 static usec socket_await(struct lockd *lockd, usec longest, bool *quiet) {
     struct pollfd socket = {.fd = lockd->socket, .events = output_pending(lockd) ? POLLIN | POLLOUT : POLLIN};
@@ -138,7 +156,9 @@ static usec socket_await(struct lockd *lockd, usec longest, bool *quiet) {
     pthread_mutex_unlock(&lockd->mutex);
     if (!direct)
         poll(&socket, 1, poll_ms(longest));
-    ssize_t count = input_read(lockd, direct ? 0 : MSG_DONTWAIT);
+    ssize_t count = direct ? input_glance(lockd) : 0;
+    if (!count)
+        count = input_read(lockd, direct ? 0 : MSG_DONTWAIT);
     /* If the process was stopped, the answer that came meanwhile must be read before time-outs are judged. */
     if (!count && direct)
         count = input_read(lockd, MSG_DONTWAIT);
