@@ -104,10 +104,6 @@ int64_t relay_matches(const struct relay *relay) {
     return relay->state->matches;
 }
 
-int64_t relay_bytes(const struct relay *relay, int direction) {
-    return relay->state->bytes[direction == RELAY_REPLIES];
-}
-
 int64_t relay_links(const struct relay *relay) {
     return relay->state->links;
 }

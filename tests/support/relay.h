@@ -50,8 +50,6 @@ int64_t relay_matches(const struct relay *relay);
 /* Ends all holding and refusing, and delivers what was held. The delay stays. */
 void relay_heal(struct relay *relay);
 
-/* Bytes read so far in one direction, held or not. */
-int64_t relay_bytes(const struct relay *relay, int direction);
 /* Links opened so far. */
 int64_t relay_links(const struct relay *relay);
 

@@ -127,7 +127,6 @@ static void flow_read(struct loop *loop, struct flow *flow) {
         inspect_request(loop, flow, bytes, size);
     else if (flow->link->drops_reply)
         flow->link->broken = true;
-    loop->state->bytes[flow->direction == RELAY_REPLIES] += (int64_t)size;
     if (flow->link->forgotten)
         return;
     struct chunk *chunk = must(malloc(sizeof *chunk + size));

@@ -20,7 +20,7 @@ struct relay_rules {
  * the relay reads the rules only in between. */
 struct relay_state {
     struct relay_rules rules;
-    _Atomic int64_t bytes[2], links, matches;
+    _Atomic int64_t links, matches;
 };
 
 _Noreturn void relay_loop(int port, int control, struct relay_state *state);

@@ -236,13 +236,3 @@ void cluster_move_end(struct topology *topology, int slot, struct redis *from, s
         if (can_answer(topology->nodes[i]))
             redis_try(topology->nodes[i], "CLUSTER SETSLOT %d NODE %s", slot, id);
 }
-
-void cluster_move_slot(struct topology *topology, int slot, struct redis *to) {
-    struct redis *from;
-    WAIT_UNTIL((from = cluster_owner(topology, slot)) != NULL);
-    if (from == to)
-        return;
-    cluster_move_begin(slot, from, to);
-    WAIT_UNTIL(cluster_move_keys(slot, from, to, 1000) == 0);
-    cluster_move_end(topology, slot, from, to);
-}

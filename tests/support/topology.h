@@ -48,8 +48,7 @@ struct redis *cluster_owner(struct topology *topology, int slot);
 bool cluster_healthy(struct topology *topology);
 /* Has a replica take over from its primary, and waits for that. */
 void cluster_failover(struct redis *replica);
-/* Resharding, as redis-cli does it: whole, or in its three steps. */
-void cluster_move_slot(struct topology *topology, int slot, struct redis *to);
+/* Resharding, as redis-cli does it, in three steps. */
 void cluster_move_begin(int slot, struct redis *from, struct redis *to);
 /* Moves up to `count` keys, and returns how many there were. */
 int cluster_move_keys(int slot, struct redis *from, struct redis *to, int count);
