@@ -4,13 +4,13 @@
 #include "daemon/redis/memo.h"
 
 #include "conf/conf.h"
+#include "daemon/base/folder.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -37,7 +37,6 @@ void memo_open(struct memo *memo, const struct conf *conf, struct core *core) {
     char *fleet = memory_format("%s %s", conf->sentinel_name ? conf->sentinel_name : conf->redis.display,
                                 conf->namespace);
     *memo = (struct memo){
-        .folder = conf->state_dir,
         .path =
             memory_format("%s/markers-%016" PRIx64 ".json", conf->state_dir, XXH64(fleet, strlen(fleet), 0)),
     };
@@ -56,15 +55,6 @@ void memo_open(struct memo *memo, const struct conf *conf, struct core *core) {
         *core_marker(core, i) = memo->saved[i];
 }
 
-static void make_folders(const char *folder) {
-    char *path = memory_format("%s/", folder);
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0700);
-    }
-    free(path);
-}
-
 static bool save(const struct memo *memo) {
     json_t *list = json_array();
     for (const struct marker_memory *marker = memo->saved; marker < memo->saved + BUCKETS_MAX; marker++)
@@ -72,8 +62,8 @@ static bool save(const struct memo *memo) {
             list, json_pack("[II]", (json_int_t)marker->epoch, (json_int_t)marker->longest_lease));
     json_t *root = json_pack("{si so}", "version", MEMO_VERSION, "markers", list);
     char *draft = memory_format("%s.%d", memo->path, (int)getpid());
-    make_folders(memo->folder);
-    bool saved = json_dump_file(root, draft, JSON_COMPACT) == 0 && rename(draft, memo->path) == 0;
+    bool saved = folder_make_parents(memo->path, 0700) && json_dump_file(root, draft, JSON_COMPACT) == 0 &&
+                 rename(draft, memo->path) == 0;
     if (!saved && !memo->retry_at)
         log_line(LOG_WARNING,
                  "cannot write %s: %s; until that is mended, a restart of this daemon together with Redis "

@@ -8,7 +8,6 @@
 struct conf;
 
 struct memo {
-    const char *folder;
     char *path; /* one file for each Redis and namespace */
     struct marker_memory saved[BUCKETS_MAX];
     usec retry_at; /* 0 unless the last write failed */

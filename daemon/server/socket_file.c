@@ -1,6 +1,8 @@
 /* The socket's file: claiming its path, and giving it up. */
 #include "daemon/server/socket_file.h"
 
+#include "daemon/base/folder.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -14,19 +16,6 @@
 enum { PATH_SIZE = sizeof((struct sockaddr_un *)0)->sun_path };
 
 /* Each step returns NULL, or why it failed. */
-
-static const char *folders_make(const char *path) {
-    char folder[PATH_SIZE];
-    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
-        if (access(folder, F_OK) == 0)
-            continue;
-        /* Whatever the umask: the socket's own mode says who may connect. */
-        if (mkdir(folder, 0755) == 0 ? chmod(folder, 0755) != 0 : errno != EEXIST)
-            return strerror(errno);
-    }
-    return NULL;
-}
 
 static int socket_new(void) {
     return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -93,8 +82,9 @@ int socket_file_listen(const char *path, gid_t group, uint64_t *inode, char erro
     const char *fault = NULL;
     if (!*path || snprintf(address.sun_path, PATH_SIZE, "%s", path) >= PATH_SIZE)
         fault = "a socket's path must be 1 to 107 bytes long";
-    if (!fault)
-        fault = folders_make(path);
+    /* Open to all: the socket's own mode says who may connect. */
+    if (!fault && !folder_make_parents(path, 0755))
+        fault = strerror(errno);
     int fd = fault ? -1 : socket_new();
     if (!fault)
         fault = fd < 0 ? strerror(errno) : path_claim(fd, &address, group, inode);
