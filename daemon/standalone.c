@@ -9,16 +9,21 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <hiredis/hiredis.h>
+#include <libgen.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* "PID:FOLDER", by which the daemon finds its server again after an exec. */
 #define ADOPTION_VARIABLE "LOCKD_STANDALONE"
-#define FOLDER_PATTERN "/lockd-redis-XXXXXX"
+#define FOLDER_STEM "/lockd-redis-"
+#define FOLDER_PATTERN FOLDER_STEM "XXXXXX"
 #define SOCKET_NAME "/redis.sock"
 #define START_TIMEOUT (20 * SEC)
 
@@ -111,11 +116,38 @@ static bool adopt(struct standalone *standalone) {
     return true;
 }
 
-static char *folder_pattern(void) {
+static const char *temporary_folder(void) {
     const char *parent = getenv("TMPDIR");
     size_t room = sizeof((struct sockaddr_un){0}.sun_path) - sizeof(FOLDER_PATTERN SOCKET_NAME);
-    return memory_format("%s" FOLDER_PATTERN,
-                         parent && *parent == '/' && strlen(parent) <= room ? parent : "/tmp");
+    return parent && *parent == '/' && strlen(parent) <= room ? parent : "/tmp";
+}
+
+/* Returns a descriptor that holds the folder's flock, or -1 if it is another user's or another daemon's. */
+static int folder_claim(const char *folder) {
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    struct stat file;
+    if (fd < 0 || (fstat(fd, &file) == 0 && file.st_uid == geteuid() && flock(fd, LOCK_EX | LOCK_NB) == 0))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* Removes what killed daemons have left. A folder gets its socket only once it is claimed. */
+static void folders_sweep(void) {
+    char *pattern = memory_format("%s" FOLDER_STEM "??????" SOCKET_NAME, temporary_folder());
+    glob_t found = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *folder = dirname(found.gl_pathv[i]);
+        int fd = folder_claim(folder);
+        if (fd < 0)
+            continue;
+        unlinkat(fd, "." SOCKET_NAME, 0);
+        rmdir(folder);
+        close(fd);
+    }
+    globfree(&found);
+    free(pattern);
 }
 
 struct standalone *standalone_start(struct event_base *base, struct conf *conf, char *error,
@@ -123,7 +155,8 @@ struct standalone *standalone_start(struct event_base *base, struct conf *conf, 
     struct standalone *standalone = memory_new(sizeof *standalone);
     bool adopted = adopt(standalone);
     if (!adopted) {
-        standalone->folder = folder_pattern();
+        folders_sweep();
+        standalone->folder = memory_format("%s" FOLDER_PATTERN, temporary_folder());
         if (!mkdtemp(standalone->folder)) {
             snprintf(error, error_size, "cannot run standalone: cannot make %s: %s", standalone->folder,
                      strerror(errno));
@@ -131,6 +164,8 @@ struct standalone *standalone_start(struct event_base *base, struct conf *conf, 
             free(standalone);
             return NULL;
         }
+        /* Never closed: the claim lasts as long as this process, through an exec too. */
+        folder_claim(standalone->folder);
     }
     standalone->socket = memory_format("%s" SOCKET_NAME, standalone->folder);
     standalone->patrol = must(event_new(base, -1, EV_PERSIST, patrol, standalone));

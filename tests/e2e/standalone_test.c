@@ -57,6 +57,18 @@ START_TEST(server_ends_when_the_daemon_is_killed) {
     WAIT_UNTIL(!process_alive(server));
 }
 
+START_TEST(next_daemon_removes_a_killed_ones_folder_but_no_live_ones) {
+    ck_assert_int_eq(ctl_run(host, "upgrade").status, 0);
+    const char *live = child_run("ls", "-A", temporary).out;
+    struct host *other = host_prepare(WORDS("--standalone"));
+    other->env = host->env;
+    host_signal(host_await_ready(host_boot(other)), SIGKILL);
+    ck_assert_str_ne(child_run("ls", "-A", temporary).out, live);
+    host_status(host_boot(other));
+    host_stop(other);
+    ck_assert_str_eq(child_run("ls", "-A", temporary).out, live);
+}
+
 START_TEST(restart_after_a_crash_waits_out_the_old_holder) {
     talk_ask(talk_open(host->socket), "LOCK x", "OK");
     usec granted = rig_now();
@@ -100,6 +112,7 @@ Suite *test_suite(void) {
     tcase_add_checked_fixture(running, start_daemon, NULL);
     tcase_add_test(running, server_is_private_and_goes_with_its_folder_at_shutdown);
     tcase_add_test(running, server_ends_when_the_daemon_is_killed);
+    tcase_add_test(running, next_daemon_removes_a_killed_ones_folder_but_no_live_ones);
     tcase_add_test(running, restart_after_a_crash_waits_out_the_old_holder);
     tcase_add_test(running, restart_after_a_clean_stop_needs_no_grace);
     tcase_add_test(running, dead_server_is_started_again);
