@@ -10,6 +10,7 @@
 #include "daemon/standalone.h"
 #include "daemon/upgrade/upgrade.h"
 #include "daemon/vigil.h"
+#include "proto/words.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -149,7 +150,7 @@ static void report(struct daemon *daemon, usec now) {
     service_status("%s", trouble ? trouble : "granting locks");
     if (!trouble)
         log_line(LOG_INFO, "ready to grant locks");
-    else if (strncmp(trouble, "starting", strlen("starting")) != 0)
+    else if (!trouble_is_startup(trouble))
         log_line(LOG_WARNING, "cannot grant locks: %s", trouble);
 }
 

@@ -3,6 +3,8 @@
 
 #include "proto/text.h"
 
+#include <string.h>
+
 static const char *const modes[] = {
     [MODE_EXCLUSIVE] = "exclusive",
     [MODE_SHARED] = "shared",
@@ -65,4 +67,8 @@ bool error_parse(const char *word, enum error_code *error) {
     if (found >= 0)
         *error = (enum error_code)found;
     return found >= 0;
+}
+
+bool trouble_is_startup(const char *trouble) {
+    return strncmp(trouble, "starting", strlen("starting")) == 0;
 }

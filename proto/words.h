@@ -15,4 +15,7 @@ bool mode_parse(const char *word, enum mode *mode);
 bool loss_parse(const char *word, enum loss *loss);
 bool error_parse(const char *word, enum error_code *error);
 
+/* Whether a `trouble` of STATUS only says that the daemon has just started. Requests wait that out. */
+bool trouble_is_startup(const char *trouble);
+
 #endif

@@ -1,13 +1,22 @@
 /* `lockctl status`: this daemon, its Redis and the fleet. */
+#include "client/lib/clock.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/format.h"
 #include "client/lockctl/report/json.h"
 #include "client/lockctl/report/table.h"
+#include "proto/words.h"
 
+#include <poll.h>
 #include <stdlib.h>
+
+/* Longer than a daemon waits on a Redis that has not been used before. */
+#define STARTUP_PATIENCE (1500 * MSEC)
+enum { STARTUP_RETRY_MS = 20 };
 
 struct report {
     bool ready;
+    bool early; /* the daemon is still starting, so nothing was printed */
+    usec patient_until;
     struct table nodes, fleet;
     json_t *lists; /* NULL for people */
 };
@@ -58,7 +67,6 @@ static bool add_line(void *context, const struct lockd_row *row) {
     struct report *report = context;
     const char *trouble = row_text(row, "trouble");
     if (row->last) {
-        report->ready = row_number(row, "ready");
         summary_print(report, row);
     } else if (row_is(row, "item", "daemon")) {
         daemon_add(&report->fleet, row);
@@ -74,7 +82,6 @@ static bool add_member(void *context, const struct lockd_row *row) {
     json_t *object = row_to_json(row);
     json_object_del(object, "item");
     if (row->last) {
-        report->ready = row_number(row, "ready");
         json_object_update(object, report->lists);
         print_json(object, true, "\n");
     } else if (row_is(row, "item", "daemon") || row_is(row, "item", "node")) {
@@ -86,15 +93,29 @@ static bool add_member(void *context, const struct lockd_row *row) {
     return true;
 }
 
+static bool take_row(void *context, const struct lockd_row *row) {
+    struct report *report = context;
+    if (row->last) {
+        report->ready = row_number(row, "ready");
+        report->early = trouble_is_startup(row_text(row, "trouble")) && boot_now() < report->patient_until;
+    }
+    return report->early || (report->lists ? add_member : add_line)(report, row);
+}
+
 int command_status(int argc, char **argv) {
     static const struct option options[] = {ASK_OPTION_JSON, CLI_COMMON_OPTIONS};
     struct question question = question_read(VERB_STATUS, argc, argv, options);
-    struct report report = {.nodes.columns = node_columns, .fleet.columns = fleet_columns};
-    if (question.json)
-        report.lists = allocated(json_pack("{s:[],s:[]}", "nodes", "fleet"));
-    int code = question_ask(&question, question.json ? add_member : add_line, &report);
-    table_clear(&report.nodes);
-    table_clear(&report.fleet);
-    json_decref(report.lists);
-    return code == EXIT_SUCCESS && !report.ready ? EX_UNAVAILABLE : code;
+    usec patient_until = boot_now() + STARTUP_PATIENCE;
+    for (;; poll(NULL, 0, STARTUP_RETRY_MS)) {
+        struct report report = {
+            .patient_until = patient_until, .nodes.columns = node_columns, .fleet.columns = fleet_columns};
+        if (question.json)
+            report.lists = allocated(json_pack("{s:[],s:[]}", "nodes", "fleet"));
+        int code = question_ask(&question, take_row, &report);
+        table_clear(&report.nodes);
+        table_clear(&report.fleet);
+        json_decref(report.lists);
+        if (!report.early)
+            return code == EXIT_SUCCESS && !report.ready ? EX_UNAVAILABLE : code;
+    }
 }

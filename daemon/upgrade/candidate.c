@@ -5,6 +5,7 @@
 #include "daemon/base/log.h"
 #include "daemon/query/exporter.h"
 #include "daemon/upgrade/state.h"
+#include "proto/words.h"
 
 #include <event2/event.h>
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static bool redis_try(struct daemon *daemon, char *error) {
         event_base_loopexit(daemon->base, &(struct timeval){.tv_usec = 2 * MSEC});
         event_base_dispatch(daemon->base);
         trouble = core_trouble(daemon->core, clock_now());
-        if (trouble && strncmp(trouble, "starting", strlen("starting")) != 0)
+        if (trouble && !trouble_is_startup(trouble))
             break;
     }
     if (!daemon->store->answered)

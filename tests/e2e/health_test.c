@@ -44,6 +44,16 @@ START_TEST(status_lists_the_fleet_and_leaves_no_key) {
 }
 END_TEST
 
+START_TEST(status_waits_for_a_daemon_that_has_just_started) {
+    struct host *host = host_launch(redis_start()->url);
+    usec start = rig_now();
+    struct outcome outcome = ctl_run(host, "status", "--json");
+    /* On a loaded machine the daemon may outlast its patience. */
+    ck_assert(outcome.status == 0 || rig_now() - start >= 1500 * MSEC);
+    ck_assert_uint_eq(json_array_size(json_object_get(json_of(outcome, outcome.status), "fleet")), 1);
+}
+END_TEST
+
 START_TEST(status_fails_in_grace_and_says_why) {
     struct redis *redis = redis_start("--requirepass", "hunter2");
     struct host *host = host_start(text("redis://:hunter2@127.0.0.1:%d", redis->port));
@@ -195,6 +205,7 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("health");
     tcase_add_unchecked_fixture(tests, fleet_share_redis, NULL);
     tcase_add_test(tests, status_lists_the_fleet_and_leaves_no_key);
+    tcase_add_test(tests, status_waits_for_a_daemon_that_has_just_started);
     tcase_add_test(tests, status_fails_in_grace_and_says_why);
     tcase_add_test(tests, status_and_doctor_answer_while_redis_hangs);
     tcase_add_loop_test(tests, doctor_explains_a_redis_that_cannot_be_used, 0, 2);
