@@ -58,6 +58,7 @@ START_TEST(full_redis_refuses_new_locks_and_keeps_the_old) {
     redis_do(redis, "SCRIPT FLUSH");
     holder_await_renewal(holder);
     talk_ask(holder->talk, "UNLOCK x", "OK count=0");
+    WAIT_UNTIL(*redis_info(redis, "cmdstat_del")); /* a short hold's lease lingers first */
     ck_assert_str_eq(redis_do(redis, "KEYS *:lock:x"), "");
     redis_do(redis, "CONFIG SET maxmemory 0");
     host_await_grants(b);
