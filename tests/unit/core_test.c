@@ -234,7 +234,8 @@ START_TEST(quiet_client_does_not_queue_behind_a_flood) {
     a2.on_answer = expect_another_answer;
     for (int i = 0; i < 5000; i++)
         actor_send(&a2, "@%d LOCK name%d", i, i);
-    world_run(ROUND_TRIP / 5);
+    /* Its first requests count as a crowd of ordinary ones, for which the next batch waits a round trip. */
+    world_run(ROUND_TRIP + ROUND_TRIP / 5);
     ck_assert(core_congested(a2.site->core, a2.client));
     ck_assert(!core_congested(a.site->core, a.client));
     ck_assert_int_eq(ask(&a, "LOCK x", ANSWER_GRANT), ROUND_TRIP);
