@@ -197,7 +197,7 @@ int daemon_run(struct daemon *daemon) {
         event_base_loop(daemon->base, sleeps ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
     }
     /* A private Redis ends with the daemon. If nobody can still be at work, the next one needs no grace. */
-    if (daemon->standalone && core_drained(daemon->core) && daemon->store->answered &&
+    if (daemon->standalone && core_drained(daemon->core) && daemon->store->answered_at &&
         !core_grace_left(daemon->core, clock_now()))
         memo_forget(&daemon->store->memo);
     return EXIT_SUCCESS;

@@ -18,4 +18,13 @@ bool duration_parse(const char *text, usec *duration);
 /* Reads decimal digits and nothing else, up to `max`. */
 bool number_parse(const char *text, uint64_t max, uint64_t *number);
 
+enum { NUMBER_DIGITS_MAX = 20 };
+/* Writes decimal digits that stop just before `end`, and returns the first. */
+static inline char *number_write(char *end, uint64_t number) {
+    do
+        *--end = (char)('0' + number % 10);
+    while (number /= 10);
+    return end;
+}
+
 #endif

@@ -1,6 +1,7 @@
 /* Writes one line of the protocol into the caller's buffer. */
 #include "proto/line.h"
 
+#include "proto/duration.h"
 #include "proto/text.h"
 #include "proto/verbs.h"
 
@@ -26,13 +27,8 @@ static void put_key(struct line *line, const char *key) {
 }
 
 static void put_number(struct line *line, uint64_t value) {
-    char digits[20];
-    size_t first = sizeof digits;
-    do {
-        digits[--first] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    put(line, digits + first, sizeof digits - first);
+    char digits[NUMBER_DIGITS_MAX], *end = digits + sizeof digits, *first = number_write(end, value);
+    put(line, first, (size_t)(end - first));
 }
 
 /* Escapes what is unsafe to show, and the characters in `also`. */

@@ -10,10 +10,8 @@
 enum { ID_SIZE = 24, ROWS_QUEUED_MAX = 100000 };
 
 static const char *id_text(char buffer[ID_SIZE], uint64_t id) {
-    char *first = buffer + ID_SIZE - 1;
-    for (*first = '\0'; id; id /= 10)
-        *--first = (char)('0' + id % 10);
-    return first;
+    buffer[ID_SIZE - 1] = '\0';
+    return number_write(buffer + ID_SIZE - 1, id);
 }
 
 /* Queues the request, or else `text`, under a new id. */

@@ -2,6 +2,7 @@
 #include "daemon/redis/codec.h"
 
 #include "daemon/base/memory.h"
+#include "proto/duration.h"
 #include "proto/line.h"
 #include "proto/words.h"
 
@@ -27,7 +28,6 @@ enum { WAITERS_DESCRIBED = 64, ROW_SIZE = 4096, HEADER_FIELDS = 8, RESULT_FIELDS
 
 /* A keep starts a little after the script runs, when the grant reaches its client. */
 #define KEEP_SLACK (20 * MSEC)
-#define TOKEN_END (INT64_C(1) << 53)
 
 static const char mode_letters[] = {[MODE_EXCLUSIVE] = 'x', [MODE_SHARED] = 's', [MODE_SEMAPHORE] = 'n'};
 
@@ -61,12 +61,8 @@ static void put_text(struct codec *codec, const char *text) {
 /* Each is followed by `separator`. */
 static void put_numbers(struct codec *codec, const uint64_t *numbers, size_t count, char separator) {
     for (size_t i = 0; i < count; i++) {
-        char digits[21], *first = digits + sizeof digits;
-        uint64_t number = numbers[i];
-        *--first = separator;
-        do
-            *--first = (char)('0' + number % 10);
-        while (number /= 10);
+        char digits[NUMBER_DIGITS_MAX + 1], *first = number_write(digits + NUMBER_DIGITS_MAX, numbers[i]);
+        digits[NUMBER_DIGITS_MAX] = separator;
         put(codec, first, (size_t)(digits + sizeof digits - first));
     }
 }
@@ -214,7 +210,8 @@ static bool read_numbers(const redisReply *array, size_t first, size_t count, in
         return false;
     for (size_t i = 0; i < count; i++) {
         const redisReply *element = array->element[first + i];
-        if (element->type != REDIS_REPLY_INTEGER || element->integer < -1 || element->integer >= TOKEN_END)
+        if (element->type != REDIS_REPLY_INTEGER || element->integer < -1 ||
+            element->integer > (int64_t)TOKEN_MAX)
             return false;
         numbers[i] = element->integer;
     }
@@ -299,7 +296,7 @@ bool codec_hint(struct core *core, const char *payload, usec now) {
     for (int i = 0; i < (kind == 'h' ? 4 : kind != 'w'); i++) {
         char *end;
         field[i] = strtoll(rest, &end, 10);
-        if (end == rest || field[i] < (i == 3 ? -1 : 0) || field[i] >= TOKEN_END)
+        if (end == rest || field[i] < (i == 3 ? -1 : 0) || field[i] > (int64_t)TOKEN_MAX)
             return false;
         rest = end;
     }

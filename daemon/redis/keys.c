@@ -24,6 +24,7 @@ void keys_init(struct keys *keys, const char *namespace, const char *host_id, co
     keys->prefix = memory_format("%s:{", namespace);
     keys->channel_prefix = memory_format("%s:host:", namespace);
     keys->channel = memory_format("%s%s", keys->channel_prefix, keys->host_id);
+    keys->fleet_channel = memory_format("%s:fleet", namespace);
     for (size_t i = 0; i < BUCKETS_MAX; i++) {
         struct bucket_keys *bucket = &keys->buckets[i];
         bucket->marker = memory_format("%s%s}:marker", keys->prefix, tags[i]);
@@ -36,8 +37,18 @@ void keys_destroy(struct keys *keys) {
     free(keys->prefix);
     free(keys->channel_prefix);
     free(keys->channel);
+    free(keys->fleet_channel);
     for (size_t i = 0; i < BUCKETS_MAX; i++) {
         free(keys->buckets[i].marker);
         free(keys->buckets[i].lock_prefix);
     }
+}
+
+char *keys_pattern(const char *head, const char *text) {
+    char *pattern = memory_new(strlen(head) + 2 * strlen(text) + 2), *end = stpcpy(pattern, head);
+    for (; *text; *end++ = *text++)
+        if (strchr("*?[]\\", *text))
+            *end++ = '\\';
+    *end = '*';
+    return pattern;
 }

@@ -12,6 +12,7 @@ struct keys {
     char *prefix;         /* NAMESPACE:{ */
     char *channel_prefix; /* a host's id completes it */
     char *channel;        /* this host's */
+    char *fleet_channel;
     unsigned bucket_count;
     struct bucket_keys {
         char *marker;
@@ -23,5 +24,8 @@ struct keys {
 /* With a NULL `host_id` it makes one. `host_name` must outlive the keys. There is one bucket at first. */
 void keys_init(struct keys *keys, const char *namespace, const char *host_id, const char *host_name);
 void keys_destroy(struct keys *keys);
+
+/* A Redis pattern for all that starts with `head`, a pattern itself, and then with `text`. Free it. */
+char *keys_pattern(const char *head, const char *text);
 
 #endif

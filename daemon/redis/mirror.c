@@ -18,24 +18,14 @@ static const char mirror_script[] = {
 #include "lua/mirror.inc"
     0};
 
-static char *pattern_new(const char *brace, const char *prefix) {
-    char *escaped = memory_new(2 * strlen(prefix) + 1), *end = escaped;
-    for (; *prefix; *end++ = *prefix++)
-        if (strchr("*?[]\\", *prefix))
-            *end++ = '\\';
-    char *pattern = memory_format(CHANNEL_PREFIX "%s%s*", brace, escaped);
-    free(escaped);
-    return pattern;
-}
-
 char **mirror_patterns(char *const *prefixes) {
     size_t count = 0;
     while (prefixes && prefixes[count])
         count++;
     char **patterns = memory_new((2 * count + 1) * sizeof *patterns);
     for (size_t i = 0; i < count; i++) {
-        patterns[2 * i] = pattern_new("{", prefixes[i]);
-        patterns[2 * i + 1] = pattern_new("", prefixes[i]);
+        patterns[2 * i] = keys_pattern(CHANNEL_PREFIX "{", prefixes[i]);
+        patterns[2 * i + 1] = keys_pattern(CHANNEL_PREFIX, prefixes[i]);
     }
     return patterns;
 }
@@ -81,8 +71,7 @@ static void mirror_answered(void *context, const struct outcome *outcome) {
     struct op_result *result = &call->op->result;
     if (!outcome->reply || outcome->reply->type != REDIS_REPLY_INTEGER) {
         result->verdict = VERDICT_FAILED;
-        snprintf(batch->cause, sizeof batch->cause, "%s",
-                 outcome->reply ? "Redis gave a reply that makes no sense" : outcome->cause);
+        snprintf(batch->cause, sizeof batch->cause, "%s", outcome_cause(outcome));
     } else if (outcome->reply->integer == 0) {
         batch->trusted_at = MIN(batch->trusted_at, outcome->trusted_at);
     } else if (result->granted) {

@@ -27,7 +27,6 @@ static void flight_land(void *context) {
     struct flight *flight = context;
     struct store *store = flight->store;
     usec now = clock_now();
-    store->answered = true;
     store->answered_at = now;
     histogram_add(&store->counts.round_trip, now - flight->batch->sent);
     core_batch_answered(store->core, flight->batch, now);
@@ -62,9 +61,9 @@ static void batch_answered(void *context, const struct outcome *outcome) {
         mirror_batch(store->upstream, store->keys, flight->batch, flight_land, flight);
         return;
     }
-    const char *cause = outcome->reply ? "Redis gave a reply that makes no sense" : outcome->cause;
+    const char *cause = outcome_cause(outcome);
     const char *refusal = strstr(cause, REFUSAL);
-    if (refusal && !store->answered && !store->refusal)
+    if (refusal && !store->answered_at && !store->refusal)
         store->refusal = must(strdup(refusal + strlen(REFUSAL)));
     store->counts.failures++;
     core_batch_failed(store->core, flight->batch, cause, clock_now());
@@ -76,8 +75,6 @@ void store_flush(struct store *store) {
         struct flight *flight = must(malloc(sizeof *flight));
         *flight = (struct flight){store, batch};
         struct command arguments = codec_write(&store->codec, batch);
-        store->counts.batches++;
-        store->counts.operations += batch->count;
         upstream_script(store->upstream, store->keys->buckets[batch->bucket].slot, sync_script,
                         (int)batch->count + 1, &arguments, batch_answered, flight);
     }
@@ -127,7 +124,7 @@ struct store *store_new(struct event_base *base, const struct conf *conf, struct
     store->codec = (struct codec){
         .keys = keys, .core = core, .lease = conf->lease, .first_wait = conf->standalone ? 0 : FIRST_WAIT};
     store->patterns = mirror_patterns(conf->redisson_names.items);
-    add_pattern(store, memory_format("%s:fleet", conf->namespace));
+    add_pattern(store, must(strdup(keys->fleet_channel)));
     memo_open(&store->memo, conf, core);
     struct subscriptions subscriptions = {keys->channel, (const char *const *)store->patterns};
     struct upstream_hooks hooks = {store, link_changed, listening_changed, message_arrived};

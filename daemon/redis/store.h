@@ -7,7 +7,7 @@
 #include "daemon/redis/memo.h"
 
 struct store_counts {
-    uint64_t batches, operations, failures;
+    uint64_t failures;
     uint64_t graces;             /* grace periods seen, first use apart */
     struct histogram round_trip; /* of answered batches */
 };
@@ -18,7 +18,7 @@ struct store {
     struct keys *keys;
     struct upstream *upstream;
     struct store_counts counts;
-    usec answered_at; /* when a batch last came back */
+    usec answered_at; /* when a batch last came back, or 0 */
     /* Gets the messages on the fleet's channel, and those on this host's that are no hints. */
     void (*overhear)(void *context, const char *channel, const char *payload);
     void *overhear_context;
@@ -26,7 +26,7 @@ struct store {
     struct codec codec;
     struct memo memo;
     char **patterns;
-    bool answered, subscribed, muted, in_grace;
+    bool subscribed, muted, in_grace;
     char *refusal; /* why this daemon may not use the namespace at all */
 };
 

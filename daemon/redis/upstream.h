@@ -40,6 +40,11 @@ struct outcome {
 };
 typedef void outcome_handler(void *context, const struct outcome *outcome);
 
+/* The outcome's cause, or one for a reply of the wrong shape. */
+static inline const char *outcome_cause(const struct outcome *outcome) {
+    return outcome->reply ? "Redis gave a reply that makes no sense" : outcome->cause;
+}
+
 /* Copied during the call. */
 struct command {
     int count;

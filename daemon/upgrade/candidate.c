@@ -23,7 +23,7 @@ static bool metrics_try(struct daemon *daemon, char *error) {
 static bool redis_try(struct daemon *daemon, char *error) {
     const char *trouble = NULL;
     usec deadline = clock_now() + REDIS_PATIENCE;
-    for (usec now = 0; !daemon->store->answered && now < deadline; now = clock_now()) {
+    for (usec now = 0; !daemon->store->answered_at && now < deadline; now = clock_now()) {
         store_flush(daemon->store);
         event_base_loopexit(daemon->base, &(struct timeval){.tv_usec = 2 * MSEC});
         event_base_dispatch(daemon->base);
@@ -31,9 +31,9 @@ static bool redis_try(struct daemon *daemon, char *error) {
         if (trouble && !trouble_is_startup(trouble))
             break;
     }
-    if (!daemon->store->answered)
+    if (!daemon->store->answered_at)
         snprintf(error, CONF_ERROR_SIZE, "the new daemon could not use Redis: %s", trouble);
-    return daemon->store->answered;
+    return daemon->store->answered_at != 0;
 }
 
 static bool surroundings_try(const struct state_head *head, struct conf *conf, char *error) {

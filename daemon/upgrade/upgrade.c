@@ -176,7 +176,7 @@ static void depart(struct upgrade *upgrade, usec now) {
 static void arrive(struct upgrade *upgrade, usec now) {
     const struct store *store = upgrade->daemon->store;
     usec patience = upgrade->head.redis_usable ? PHASE_PATIENCE : PHASE_PATIENCE / 10;
-    if (!(store->answered && store->subscribed) && now < upgrade->phase_began + patience)
+    if (!(store->answered_at && store->subscribed) && now < upgrade->phase_began + patience)
         return;
     if (files_digest(upgrade) != upgrade->files)
         begin(upgrade);

@@ -25,7 +25,6 @@ enum { DAEMONS_MAX = 10000, REPLIES_UNDER_WAY_MAX = 256 };
 
 struct fleet {
     struct store *store;
-    char *channel;
     uint32_t db;
     fleet_describer *describe;
     void *context;
@@ -85,7 +84,7 @@ static void on_published(void *context, const struct outcome *outcome) {
     if (fleet->state != FLEET_CALLING)
         return;
     if (!outcome->reply || outcome->reply->type != REDIS_REPLY_INTEGER) {
-        call_end(fleet, survey_cause(outcome));
+        call_end(fleet, outcome_cause(outcome));
         return;
     }
     fleet->counted = true;
@@ -114,7 +113,8 @@ static void call_begin(struct fleet *fleet) {
     timer_set(fleet->timer, REDIS_WAIT);
     char call[96];
     snprintf(call, sizeof call, "?daemon=%s round=%" PRIu64, store->keys->host_id, ++fleet->round);
-    survey_call(store, slot, (const char *[]){"PUBLISH", fleet->channel, call, NULL}, on_published, fleet);
+    survey_call(store, slot, (const char *[]){"PUBLISH", fleet->store->keys->fleet_channel, call, NULL},
+                on_published, fleet);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context) {
@@ -190,7 +190,7 @@ static void on_message(void *context, const char *channel, const char *payload) 
     reply_parse_fields(text, &fields);
     if (!reply_number(&fields, "round", &round))
         return;
-    if (*payload == '?' && strcmp(channel, fleet->channel) == 0)
+    if (*payload == '?' && strcmp(channel, fleet->store->keys->fleet_channel) == 0)
         call_answer(fleet, reply_text(&fields, "daemon"), round);
     else if (*payload == '!' && fleet->state == FLEET_CALLING && round == fleet->round)
         answer_note(fleet, &fields, payload + 1);
@@ -211,7 +211,6 @@ struct fleet *fleet_new(struct event_base *base, const struct conf *conf, struct
     struct fleet *fleet = memory_new(sizeof *fleet);
     *fleet = (struct fleet){
         .store = store,
-        .channel = memory_format("%s:fleet", conf->namespace),
         .db = conf->redis.db,
         .describe = describe,
         .context = context,
@@ -225,6 +224,5 @@ struct fleet *fleet_new(struct event_base *base, const struct conf *conf, struct
 void fleet_free(struct fleet *fleet) {
     event_free(fleet->timer);
     roll_clear(&fleet->roll);
-    free(fleet->channel);
     free(fleet);
 }

@@ -136,7 +136,7 @@ static void on_scan(void *context, const struct outcome *outcome) {
     const redisReply *cursor = reply_element(outcome->reply, 0, REDIS_REPLY_STRING);
     const redisReply *found = cursor ? reply_element(outcome->reply, 1, REDIS_REPLY_ARRAY) : NULL;
     if (!found || (size_t)cursor->len >= sizeof listing->cursor) {
-        fail(listing, survey_cause(outcome));
+        fail(listing, outcome_cause(outcome));
         return;
     }
     /* A cursor means nothing to another server. */
@@ -153,12 +153,9 @@ static void on_scan(void *context, const struct outcome *outcome) {
 }
 
 static void scan_send(struct listing *listing) {
-    char escaped[2 * NAME_SIZE_MAX + 1], *end = escaped;
-    for (const char *next = listing->subject; *next; *end++ = *next++)
-        if (strchr("*?[]\\", *next))
-            *end++ = '\\';
-    *end = '\0';
-    char *pattern = memory_format("%s*}:lock:%s*", listing->store->keys->prefix, escaped);
+    char *head = memory_format("%s*}:lock:", listing->store->keys->prefix);
+    char *pattern = keys_pattern(head, listing->subject);
+    free(head);
     listing->calling = true;
     survey_call(listing->store, listing->primaries[listing->scanned].slot,
                 (const char *[]){"SCAN", listing->cursor, "MATCH", pattern, "COUNT", SCAN_COUNT, NULL},
@@ -172,7 +169,7 @@ static void on_page(void *context, const struct outcome *outcome) {
         return;
     const redisReply *page = outcome->reply;
     if (!page || page->type != REDIS_REPLY_ARRAY || !page->elements || page->elements > listing->page_size) {
-        fail(listing, survey_cause(outcome));
+        fail(listing, outcome_cause(outcome));
         return;
     }
     usec due = clock_now() + SETTLING;

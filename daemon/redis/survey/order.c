@@ -27,7 +27,7 @@ static void on_outcome(void *context, const struct outcome *outcome) {
         order->hosts_told = (uint64_t)told->integer;
         order->keeps_freed = (uint64_t)freed->integer;
     }
-    order->done(order, freed ? NULL : survey_cause(outcome));
+    order->done(order, freed ? NULL : outcome_cause(outcome));
 }
 
 void order_send(struct store *store, struct order *order) {

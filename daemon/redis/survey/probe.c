@@ -68,7 +68,7 @@ static void on_facts(void *context, const struct outcome *outcome) {
     const redisReply *time = reply_element(outcome->reply, 0, REDIS_REPLY_INTEGER);
     const redisReply *refused = time ? reply_element(outcome->reply, 1, REDIS_REPLY_STRING) : NULL;
     const redisReply *info = refused ? reply_element(outcome->reply, 2, REDIS_REPLY_STRING) : NULL;
-    snprintf(facts->trouble, sizeof facts->trouble, "%s", info ? "" : survey_cause(outcome));
+    snprintf(facts->trouble, sizeof facts->trouble, "%s", info ? "" : outcome_cause(outcome));
     if (info) {
         snprintf(facts->refused, sizeof facts->refused, "%s", refused->str);
         facts->round_trip = clock_now() - visit->probe->sent;

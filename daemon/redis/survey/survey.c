@@ -41,7 +41,3 @@ void survey_call(struct store *store, unsigned slot, const char **words, outcome
                  void *context) {
     survey_script(store, slot, NULL, 0, words, handler, context);
 }
-
-const char *survey_cause(const struct outcome *outcome) {
-    return outcome->reply ? "Redis gave a reply that makes no sense" : outcome->cause;
-}

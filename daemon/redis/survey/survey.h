@@ -20,7 +20,5 @@ void survey_call(struct store *store, unsigned slot, const char **words, outcome
                  void *context);
 void survey_script(struct store *store, unsigned slot, const char *source, int key_count, const char **words,
                    outcome_handler *handler, void *context);
-/* The outcome's cause, or one for a reply of the wrong shape. */
-const char *survey_cause(const struct outcome *outcome);
 
 #endif
