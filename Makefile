@@ -72,9 +72,11 @@ $(OUT)/obj/%.o: %.c debian/changelog | libraries $(SCRIPTS)
 $(PROTO) $(LIBRARY): OBJECT_FLAGS := -fPIC -fno-semantic-interposition
 -include $(patsubst %.o,%.d,$(call objects,$(call sources,proto conf daemon client tests)))
 
-build/generated/%.inc: daemon/redis/%.lua
+# A line "--include FILE" stands for that file. Comments on lines of their own are left out.
+build/generated/%.inc: daemon/redis/%.lua $(wildcard daemon/redis/lua/*.lua)
 	$(STEP)
-	$Qod -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+	$Qawk '$$1 == "--include" { while ((getline line <("$(<D)/" $$2)) > 0) print line; next } 1' $< | \
+		grep -v '^ *--' | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' >$@
 
 # The programs and the library
 

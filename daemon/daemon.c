@@ -80,7 +80,9 @@ static bool open_events(struct daemon *daemon, char *error) {
 static bool open_core(struct daemon *daemon, char *error) {
     const struct conf *conf = daemon->conf;
     struct core_config config = {
-        .lease = conf->lease,
+        .timing = timing_for(conf->lease),
+        .member = daemon->keys.member,
+        .first_use = conf->standalone,
         .limits = {conf->max_locks, conf->max_user_locks, conf->max_waiters, conf->max_user_waiters},
         .redisson_names = conf->redisson_names.items,
         .key_prefix = daemon->keys.prefix,
@@ -113,10 +115,10 @@ static bool open_socket(struct daemon *daemon, char *error) {
 
 bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgrade,
                  char error[CONF_ERROR_SIZE]) {
-    const char *inherited_id = upgrade_inherited_id(upgrade);
-    bool made = daemon_init(daemon, conf, inherited_id, error);
+    bool inherits = upgrade_is_arriving(upgrade);
+    bool made = daemon_init(daemon, conf, upgrade_inherited_id(upgrade), error);
     daemon->upgrade = upgrade;
-    if (!made || !open_events(daemon, error) || (!inherited_id && !open_socket(daemon, error)))
+    if (!made || !open_events(daemon, error) || (!inherits && !open_socket(daemon, error)))
         return false;
     if (conf->standalone &&
         !(daemon->standalone = standalone_start(daemon->base, conf, error, CONF_ERROR_SIZE)))
@@ -126,7 +128,7 @@ bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgra
         return false;
     daemon->desk = desk_new(daemon->base, conf, daemon->server, daemon->store);
     if (!desk_listen(daemon->desk, error)) {
-        if (!inherited_id)
+        if (!inherits)
             return false;
         log_line(LOG_ERR, "%s", error); /* not worth the locks that were passed on */
     }
@@ -182,13 +184,16 @@ static usec turn(struct daemon *daemon) {
 int daemon_run(struct daemon *daemon) {
     log_line(LOG_INFO, "lockd %s listening on %s", LOCKD_VERSION, daemon->conf->socket);
     service_ready();
+    bool was_in_grace = false; /* when it was told to stop */
     for (struct vigil vigil = {0};;) {
         usec wake_at = turn(daemon), now = clock_now();
         if (daemon->store->refusal) {
             log_line(LOG_ERR, "%s", daemon->store->refusal);
             return EX_CONFIG;
         }
-        if (daemon->stop_at != NEVER && (daemon->stop_at <= now || core_drained(daemon->core)))
+        if (daemon->stop_at == NEVER)
+            was_in_grace = daemon->store->in_grace;
+        else if (daemon->stop_at <= now || core_drained(daemon->core))
             break;
         uint64_t work = server_counts(daemon->server)->requests + (uint64_t)daemon->store->answered_at;
         bool sleeps = wake_at > now && !vigil_keep(&vigil, work, now);
@@ -197,9 +202,7 @@ int daemon_run(struct daemon *daemon) {
         event_base_loop(daemon->base, sleeps ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
     }
     /* A private Redis ends with the daemon. If nobody can still be at work, the next one needs no grace. */
-    if (daemon->standalone && core_drained(daemon->core) && daemon->store->answered_at &&
-        !core_grace_left(daemon->core, clock_now()))
-        memo_forget(&daemon->store->memo);
+    store_save(daemon->store, daemon->standalone && core_drained(daemon->core) && !was_in_grace);
     return EXIT_SUCCESS;
 }
 

@@ -22,6 +22,10 @@ static inline void *memory_new(size_t size) {
     return must(calloc(1, size));
 }
 
+static inline void *memory_copy(const void *from, size_t size) {
+    return memcpy(must(malloc(size)), from, size);
+}
+
 __attribute__((format(printf, 1, 2))) static inline char *memory_format(const char *format, ...) {
     char *text;
     va_list arguments;

@@ -3,7 +3,12 @@
  * Several names are tried all at once, which costs one round trip when they are free. The request then
  * waits for the first, in byte order, that it did not get, and holds only the names before that one. No two
  * requests can wait for each other that way. */
-#include "daemon/core/model.h"
+#include "daemon/core/acquire.h"
+
+#include "daemon/core/keep.h"
+#include "daemon/core/queue.h"
+#include "daemon/core/trouble.h"
+#include "daemon/core/view.h"
 
 struct refusal {
     enum error_code error;
@@ -30,7 +35,7 @@ static struct refusal check_new(const struct core *core, const char *name, const
     if ((ask->mode != MODE_EXCLUSIVE || ask->keep > 0) && core_is_redisson(core, name))
         return (struct refusal){ERROR_BAD_REQUEST, "that name is shared with Redisson (redisson_names), so "
                                                    "mode=shared, limit= and keep= cannot be used with it"};
-    if (lock && lock->holder_count && lock->limit && ask->limit && lock->limit != ask->limit)
+    if (lock && lock_used(lock) && lock->lease.limit && ask->limit && lock->lease.limit != ask->limit)
         return (struct refusal){ERROR_CONFLICT, LIMIT_MESSAGE};
     return (struct refusal){0};
 }
@@ -39,7 +44,7 @@ static struct refusal check_limits(const struct core *core, const struct user *u
     const struct core_limits *limits = &core->config.limits;
     if (user->claims + new_claims > limits->user_locks)
         return (struct refusal){ERROR_LIMIT, "this user has too many locks (max_user_locks)"};
-    if (core->claims.count + new_claims > limits->locks)
+    if (core->claims.count + core->counts.keeps + new_claims > limits->locks)
         return (struct refusal){ERROR_LIMIT, "this host has too many locks (max_locks)"};
     if (user->requests >= limits->user_waiters)
         return (struct refusal){ERROR_LIMIT, "this user has too many waiting requests (max_user_waiters)"};
@@ -67,6 +72,7 @@ static struct refusal check(struct core *core, struct client *client, const stru
 }
 
 void core_lock(struct core *core, struct client *client, const struct ask *ask, usec now) {
+    buckets_watch(core, now);
     struct refusal refusal = check(core, client, ask, now);
     if (refusal.error) {
         answer_error(core, client, ask->tag, refusal.error, refusal.message);
@@ -85,20 +91,36 @@ void core_lock(struct core *core, struct client *client, const struct ask *ask, 
     core_settle(core, now);
 }
 
+/* A keep must outlast the daemon from the moment of the grant, so Redis hears of it first. It counts from the
+ * grant, so Redis is told a little more, and again if its answer took longer than that. */
+static bool keeps_are_recorded(struct core *core, struct request *request, usec now) {
+    if (!request->keep || request_awaits_redis(request) || request->kept_until >= now + request->keep)
+        return !request_awaits_redis(request);
+    usec round_trip = BUCKET_OF(core, request->parts[0].lock)->session.round_trip;
+    request->kept_until = now + request->keep + TTL_SLACK + 4 * round_trip;
+    for (struct part *part = request->parts; part < request->parts + request->part_count; part++) {
+        if (part->claim->count)
+            continue;
+        struct claim_view view = claim_view(part->claim, now);
+        keep_free(core, keep_of(core, part->claim), now);
+        keep_new(core, part->lock, &view, request->kept_until, now);
+        part_set(core, part, PART_UNSENT);
+    }
+    return !request_awaits_redis(request);
+}
+
 /* Its terms count from the moment that the client has all its names. */
 static void start_hold(struct core *core, struct claim *claim, usec now) {
     const struct request *request = claim->request;
-    struct lock *lock = claim->lock;
-    bool on_its_terms = claim->credited && request->part_count == 1;
-    lock_touch(core, lock);
-    if (request->lease)
+    struct keep *keep = keep_of(core, claim);
+    lock_touch(core, claim->lock);
+    if (keep)
+        timers_set(&core->timers, &keep->ends, now + request->keep);
+    if (request->lease) {
         timers_set(&core->timers, &claim->ends, now + request->lease);
-    if (request->keep)
-        keep_attach(lock, claim, now + request->keep);
-    if ((request->lease || request->keep) && !on_its_terms)
-        lock->dirty = true;
-    if (lock->brief && claim->ends.at > lock->valid_until)
-        lock->dirty = true;
+        usec span = MAX(request->lease, request->keep);
+        lock_step(core, claim->lock, &(struct lease_event){LEASE_HOLD_BEGAN, .span = span}, now);
+    }
     claim_report(core, claim, EVENT_GRANT, now);
 }
 
@@ -116,7 +138,7 @@ static void grant(struct core *core, struct request *request, usec now) {
         if (claim->count++ == 0)
             start_hold(core, claim, now);
         tokens[part->position] = claim->token;
-        answer.valid = MIN(answer.valid, claim_valid(claim, now));
+        answer.valid = MIN(answer.valid, claim_valid(core, claim, now));
         if (part->position == 0)
             answer.count = claim->count;
     }
@@ -151,9 +173,11 @@ void acquire_advance(struct core *core, struct request *request, usec now) {
         return;
     }
     if (missing == end) {
-        grant(core, request, now);
+        if (keeps_are_recorded(core, request, now))
+            grant(core, request, now);
         return;
     }
+    request->kept_until = 0;
     enum claim_state state = missing->claim->state;
     if (state == CLAIM_WAITING)
         return;
@@ -175,8 +199,11 @@ void acquire_advance(struct core *core, struct request *request, usec now) {
 /* A wait that runs out is no worse off than a TRY: it gets BUSY only if someone surely has the lock. */
 void acquire_time_out(struct core *core, struct request *request, usec now) {
     struct part *missing = first_missing(core, request, now);
-    if (missing == request->parts + request->part_count)
+    if (missing == request->parts + request->part_count) {
+        for (size_t i = 0; i < request->part_count; i++)
+            lock_touch(core, request->parts[i].lock);
         return;
+    }
     struct claim *claim = missing->claim;
     struct lock *lock = claim->lock;
     const char *trouble = bucket_trouble(core, BUCKET_OF(core, lock), now);
@@ -187,6 +214,7 @@ void acquire_time_out(struct core *core, struct request *request, usec now) {
     } else if (claim->state == CLAIM_WAITING && !claim->hasty) {
         claim->hasty = true;
         lock->contest->hasty_count++;
-        lock_resend(core, lock);
+        lock_touch(core, lock);
+        lock_tell(core, lock, LEASE_WANT_CHANGED, now);
     }
 }

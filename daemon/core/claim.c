@@ -1,5 +1,9 @@
 /* A client's claim on a name, and its changes of state. */
-#include "daemon/core/model.h"
+#include "daemon/core/claim.h"
+
+#include "daemon/core/keep.h"
+#include "daemon/core/request.h"
+#include "daemon/core/view.h"
 
 #include <xxhash.h>
 
@@ -43,16 +47,16 @@ static bool has_place(enum claim_state state) {
     return state == CLAIM_HELD || state == CLAIM_STOPPING;
 }
 
-/* Redis knows of a host's first exclusive waiter only, but of a whole run of the other kinds. */
-static void note_queue_change(struct lock *lock, const struct claim *claim) {
+/* Redis knows of a host's first exclusive waiter only, but of a whole run of the other kinds. A TRY needs a
+ * verdict, unless those ahead of it are known to be blocked. */
+static bool matters_to_redis(const struct lock *lock, const struct claim *claim) {
     const struct claim *first = TAILQ_FIRST(&lock->contest->waiters);
-    bool matters = claim == first || claim->hasty || first->mode != MODE_EXCLUSIVE;
-    if (matters && lock->verdict != VERDICT_NONE)
-        lock->dirty = true;
+    return claim == first || first->mode != MODE_EXCLUSIVE || (claim->hasty && lock->lease.want != WANT_BLOCKED);
 }
 
-static void leave_queue(struct core *core, struct lock *lock, struct claim *claim) {
-    note_queue_change(lock, claim);
+static void leave_queue(struct core *core, struct lock *lock, struct claim *claim, usec now) {
+    if (matters_to_redis(lock, claim))
+        lock_tell(core, lock, LEASE_WANT_CHANGED, now);
     TAILQ_REMOVE(&lock->contest->waiters, claim, queue);
     lock->contest->waiter_count--;
     lock->contest->hasty_count -= claim->hasty;
@@ -65,7 +69,8 @@ static void join_queue(struct core *core, struct lock *lock, struct claim *claim
     lock->contest->hasty_count += claim->hasty;
     core->counts.waiters++;
     claim->since = now;
-    note_queue_change(lock, claim);
+    if (matters_to_redis(lock, claim))
+        lock_tell(core, lock, LEASE_WANT_CHANGED, now);
 }
 
 static void leave_place(struct core *core, struct lock *lock, struct claim *claim, usec now) {
@@ -73,11 +78,13 @@ static void leave_place(struct core *core, struct lock *lock, struct claim *clai
     lock->holder_count--;
     core->counts.holders--;
     timers_set(&core->timers, &claim->ends, NEVER);
-    if (!claim->count)
-        keep_waive(lock, claim);
-    else if (keep_detach(lock, claim, now) && lock->mode != MODE_SHARED && lock->places)
-        lock->places--;
-    lock->linger_until = now + LINGER;
+    struct keep *keep = keep_of(core, claim);
+    if (keep && claim->count)
+        keep_detach(core, keep, now);
+    else
+        keep_free(core, keep, now);
+    usec linger = heat_is_high(&core->heat, lock->node.hash, now) ? 0 : LINGER;
+    lock_step(core, lock, &(struct lease_event){LEASE_HOLD_ENDED, .span = linger}, now);
 }
 
 static void take_place(struct core *core, struct lock *lock, struct claim *claim, usec now) {
@@ -87,16 +94,11 @@ static void take_place(struct core *core, struct lock *lock, struct claim *claim
     claim->since = now;
 }
 
-/* How soon Redis's list of a lock's holders follows a change. Long lists are written less often. */
-static usec describe_delay(const struct lock *lock) {
-    return SETTLE + MIN(lock->holder_count * (MSEC / 4), 5 * SETTLE);
-}
-
 void claim_move(struct core *core, struct claim *claim, enum claim_state state, usec now) {
     struct lock *lock = claim->lock;
     lock_touch(core, lock);
     if (claim->state == CLAIM_WAITING)
-        leave_queue(core, lock, claim);
+        leave_queue(core, lock, claim, now);
     else if (has_place(claim->state) && !has_place(state))
         leave_place(core, lock, claim, now);
     if (state == CLAIM_WAITING)
@@ -104,8 +106,8 @@ void claim_move(struct core *core, struct claim *claim, enum claim_state state, 
     else if (state == CLAIM_HELD)
         take_place(core, lock, claim, now);
     claim->state = state;
-    if (lock->describe_at == NEVER && !(claim->hasty && !claim->token))
-        lock->describe_at = now + describe_delay(lock);
+    if (lock->lease.describe_at == NEVER && !(claim->hasty && !claim->token))
+        lock_step(core, lock, &(struct lease_event){LEASE_CLIENTS_CHANGED, .span = DESCRIBE_AFTER}, now);
 }
 
 void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec ends, usec now) {
@@ -128,13 +130,21 @@ void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec e
 }
 
 void claim_expire(struct core *core, struct claim *claim, usec now) {
-    lease_watch(core, claim->lock, now);
+    buckets_watch(core, now);
+    lock_tell(core, claim->lock, LEASE_TIME, now);
     if (claim->ends.at <= now)
         claim_lose(core, claim, LOSS_EXPIRED, now, now);
 }
 
-usec claim_valid(const struct claim *claim, usec now) {
-    return MAX(MIN(claim->ends.at, claim->lock->valid_until) - now, 0);
+usec claim_valid(const struct core *core, const struct claim *claim, usec now) {
+    usec until = lease_valid_until(&claim->lock->lease, &BUCKET_OF(core, claim->lock)->session);
+    return MAX(MIN(claim->ends.at, until) - now, 0);
+}
+
+/* A request for several names, or with a keep, is not answered the moment that one name has its place. */
+usec claim_span(const struct claim *claim) {
+    const struct request *request = claim->request;
+    return request->lease && request->part_count == 1 && !request->keep ? request->lease : NEVER;
 }
 
 void claim_free(struct core *core, struct claim *claim, usec now) {

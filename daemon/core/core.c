@@ -1,5 +1,7 @@
 /* The core's life, its clients, and the passing of time. */
-#include "daemon/core/model.h"
+#include "daemon/core/acquire.h"
+#include "daemon/core/holder.h"
+#include "daemon/core/keep.h"
 
 /* The most that one call does, so that a million locks falling due together stall nobody. */
 enum { STEPS_PER_CALL = 1024 };
@@ -11,11 +13,13 @@ struct core *core_new(const struct core_config *config, const struct core_sink *
     core->bucket_count = 1;
     table_init(&core->locks);
     table_init(&core->claims);
+    table_init(&core->keeps);
     table_init(&core->tags);
+    ledger_init(&core->ledger, config->seed);
+    core->watch_at = NEVER;
     TAILQ_INIT(&core->moved);
     for (size_t i = 0; i < BUCKETS_MAX; i++)
-        for (size_t urgency = 0; urgency < URGENCY_NONE; urgency++)
-            TAILQ_INIT(&core->buckets[i].queues[urgency]);
+        bucket_init(core, &core->buckets[i]);
     return core;
 }
 
@@ -39,27 +43,24 @@ void core_settle(struct core *core, usec now) {
     }
 }
 
-void core_touch_awaited(struct core *core, bool resend) {
-    struct client *client;
-    struct request *request;
-    LIST_FOREACH (client, &core->clients, link)
-        LIST_FOREACH (request, &client->requests, link)
-            for (size_t i = 0; i < request->part_count; i++) {
-                struct lock *lock = request->parts[i].lock;
-                lock->dirty |= resend && (lock->verdict != VERDICT_NONE || lock->in_flight);
-                lock_touch(core, lock);
-            }
+struct user *user_get(struct core *core, uint32_t uid) {
+    struct user *user = LIST_FIRST(&core->users);
+    while (user && user->uid != uid)
+        user = LIST_NEXT(user, link);
+    if (!user) {
+        user = memory_new(sizeof *user);
+        user->uid = uid;
+        LIST_INSERT_HEAD(&core->users, user, link);
+    }
+    user->references++;
+    return user;
 }
 
-static struct user *user_get(struct core *core, uint32_t uid) {
-    struct user *user;
-    LIST_FOREACH (user, &core->users, link)
-        if (user->uid == uid)
-            return user;
-    user = memory_new(sizeof *user);
-    user->uid = uid;
-    LIST_INSERT_HEAD(&core->users, user, link);
-    return user;
+void user_put(struct user *user) {
+    if (--user->references)
+        return;
+    LIST_REMOVE(user, link);
+    free(user);
 }
 
 struct client *core_connect(struct core *core, const struct peer *peer, void *conn) {
@@ -67,7 +68,6 @@ struct client *core_connect(struct core *core, const struct peer *peer, void *co
     client->conn = conn;
     client->peer = *peer;
     client->user = user_get(core, peer->uid);
-    client->user->clients++;
     LIST_INSERT_HEAD(&core->clients, client, link);
     return client;
 }
@@ -82,10 +82,7 @@ static void client_clear(struct core *core, struct client *client, usec now) {
     }
     if (claim)
         return;
-    if (--client->user->clients == 0) {
-        LIST_REMOVE(client->user, link);
-        free(client->user);
-    }
+    user_put(client->user);
     LIST_REMOVE(client, link);
     free(client);
 }
@@ -97,6 +94,7 @@ static void client_part(struct core *core, struct client *client, usec now) {
 }
 
 void core_disconnect(struct core *core, struct client *client, usec now) {
+    buckets_watch(core, now);
     client_part(core, client, now);
     LIST_REMOVE(client, link);
     LIST_INSERT_HEAD(&core->leavers, client, link);
@@ -107,6 +105,10 @@ void core_disconnect(struct core *core, struct client *client, usec now) {
 static void timer_fire(struct core *core, struct timer *timer, usec now) {
     if (timer->kind == TIMER_CLAIM) {
         claim_expire(core, CONTAINER_OF(timer, struct claim, ends), now);
+        return;
+    }
+    if (timer->kind == TIMER_KEEP) {
+        keep_free(core, CONTAINER_OF(timer, struct keep, ends), now);
         return;
     }
     timers_set(&core->timers, timer, NEVER);
@@ -122,6 +124,7 @@ static void timer_fire(struct core *core, struct timer *timer, usec now) {
 }
 
 void core_expire(struct core *core, usec now) {
+    buckets_watch(core, now);
     if (!LIST_EMPTY(&core->leavers))
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that LIST_REMOVE updates the head */
         client_clear(core, LIST_FIRST(&core->leavers), now);
@@ -138,7 +141,7 @@ usec core_next_expiry(const struct core *core) {
     const struct timer *timer = timers_first(&core->timers);
     if (!LIST_EMPTY(&core->leavers))
         return 0;
-    return timer ? timer->at : NEVER;
+    return MIN(timer ? timer->at : NEVER, core->watch_at);
 }
 
 static void touch(void *core, struct table_node *node) {
@@ -146,6 +149,7 @@ static void touch(void *core, struct table_node *node) {
 }
 
 void core_shutdown(struct core *core, usec now) {
+    buckets_watch(core, now);
     core->stopping = true;
     struct client *client;
     struct request *request;
@@ -158,7 +162,7 @@ void core_shutdown(struct core *core, usec now) {
     LIST_FOREACH (client, &core->clients, link)
         LIST_FOREACH (claim, &client->claims, link)
             if (claim->state == CLAIM_HELD)
-                claim_lose(core, claim, LOSS_SHUTDOWN, now + claim_valid(claim, now), now);
+                claim_lose(core, claim, LOSS_SHUTDOWN, now + claim_valid(core, claim, now), now);
     table_each(&core->locks, touch, core);
     core_settle(core, now);
 }
@@ -194,11 +198,16 @@ void core_free(struct core *core) {
     while (core->touched) {
         struct lock *lock = core->touched;
         core->touched = lock->contest->next_touched;
+        keeps_waive(core, lock, 0, 0);
         lock_free(core, lock);
     }
     table_destroy(&core->locks);
     table_destroy(&core->claims);
+    table_destroy(&core->keeps);
     table_destroy(&core->tags);
+    ledger_destroy(&core->ledger);
+    for (size_t i = 0; i < BUCKETS_MAX; i++)
+        session_destroy(&core->buckets[i].session);
     free(core->timers.heap);
     free(core);
 }

@@ -4,7 +4,7 @@
 #ifndef LOCKD_CORE_CORE_H
 #define LOCKD_CORE_CORE_H
 
-#include "proto/terms.h"
+#include "daemon/lease/timing.h"
 
 #include <stdbool.h>
 
@@ -44,9 +44,11 @@ struct claim_view {
     uint32_t limit;
     bool waiting;
     bool lost; /* told to stop, and still keeps others out */
+    bool kept; /* it has let go, and only keep= keeps the place taken */
     uint64_t token;
     usec age;         /* how long it has held, or waited */
-    uint32_t waiters; /* for this name, on this host */
+    usec keep_left;
+    uint32_t holders, keeps, waiters; /* of this name, on this host */
 };
 
 struct line;
@@ -77,7 +79,9 @@ struct core_limits {
 };
 
 struct core_config {
-    usec lease;
+    struct timing timing;
+    const char *member; /* this daemon's id in Redis, of MEMBER_LENGTH hex digits */
+    bool first_use;     /* a Redis with no trace of lockd is new, so nobody need be waited for */
     struct core_limits limits;
     char *const *redisson_names; /* prefixes, ending in NULL; or NULL */
     const char *key_prefix;      /* starts lockd's own keys, which no Redisson name may touch */
@@ -85,7 +89,7 @@ struct core_config {
 };
 
 struct core_counts {
-    size_t names, holders, waiters;
+    size_t names, holders, keeps, waiters;
     uint64_t local_grants; /* grants that cost no Redis call */
     uint64_t recalls;
 };
@@ -123,18 +127,27 @@ void core_shutdown(struct core *core, usec now);
 
 /* NULL if locks can be granted now, else why not. The text lives until the next call. */
 const char *core_trouble(struct core *core, usec now);
-/* How long grants stay paused by a grace period, or 0. */
+/* The longest for which grants should stay paused by a grace period, or 0. */
 usec core_grace_left(const struct core *core, usec now);
+/* False until Redis has answered for every bucket. */
+bool core_has_joined(const struct core *core);
+/* True while some bucket waits because its Redis shows no trace of lockd. */
+bool core_in_first_use(const struct core *core);
+/* An administrator's word that this is a first use. It counts for the buckets that wait for that now. */
+void core_declare_first_use(struct core *core, usec now);
 struct core_counts core_counts(const struct core *core);
 
 /* True if the name is shared with Redisson. */
 bool core_is_redisson(const struct core *core, const char *name);
 
 typedef void claim_visitor(void *context, const struct claim_view *claim);
-/* Visits a name's holders on this host, then its first `waiters_max` waiters in order. */
-void core_visit(struct core *core, const char *name, uint32_t waiters_max, claim_visitor *visit,
+struct visit_limits {
+    uint32_t places, waiters;
+};
+/* Visits the first of a name's holders and kept places on this host, and then of its waiters. */
+void core_visit(struct core *core, const char *name, struct visit_limits limits, claim_visitor *visit,
                 void *context, usec now);
-/* Visits the holders of some hundreds of names. Start at cursor 0, and go on until 0 comes back.
+/* Visits the holders and kept places of some hundreds of names. Start at cursor 0, and go on until 0 comes back.
  * A name that is held throughout is visited once. */
 uint64_t core_scan(struct core *core, uint64_t cursor, claim_visitor *visit, void *context, usec now);
 

@@ -1,8 +1,11 @@
 /* Requests about a lock that is held: UNLOCK, CHECK, EXTEND and DOWNGRADE. */
-#include "daemon/core/model.h"
+#include "daemon/core/holder.h"
 
-/* How long an answer waits for Redis to hear of the change, beyond the usual round trips. */
-#define PATIENCE (500 * MSEC)
+#include "daemon/core/keep.h"
+
+/* How long an answer waits for Redis to hear of the change, beyond the usual round trips. A stall that is
+ * longer counts as a failure of the link anyway. */
+#define PATIENCE (2500 * MSEC)
 
 #define NOT_HELD_MESSAGE "this connection and owner do not hold that lock"
 
@@ -40,7 +43,7 @@ static void answer_check(struct core *core, struct client *client, const struct 
     for (size_t i = ask->name_count; i-- > 0;) {
         tokens[i] = claims[i]->token;
         answer.count = claims[i]->count;
-        answer.valid = MIN(answer.valid, claim_valid(claims[i], now));
+        answer.valid = MIN(answer.valid, claim_valid(core, claims[i], now));
     }
     core->sink.answer(client->conn, ask->tag, &answer);
 }
@@ -53,14 +56,14 @@ void core_check(struct core *core, struct client *client, const struct ask *ask,
 static struct request *await_redis(struct core *core, struct client *client, enum request_kind kind,
                                    const struct ask *ask, usec now) {
     struct request *request = request_new(core, client, kind, ask, now);
-    usec round_trip = BUCKET_OF(core, request->parts[0].lock)->round_trip;
+    usec round_trip = BUCKET_OF(core, request->parts[0].lock)->session.round_trip;
     timers_set(&core->timers, &request->deadline, now + PATIENCE + 3 * round_trip);
     return request;
 }
 
 static void leave(struct core *core, struct claim *claim, const struct ask *ask, usec now) {
     if (ask->keep == 0)
-        keep_waive(claim->lock, claim);
+        keep_free(core, keep_of(core, claim), now);
     lock_touch(core, claim->lock);
     if (claim->count > 1 && claim->state == CLAIM_HELD) {
         claim->count--;
@@ -94,7 +97,7 @@ void core_unlock(struct core *core, struct client *client, const struct ask *ask
     uint32_t count = claims[0]->count - 1;
     bool strict = false;
     for (size_t i = 0; i < ask->name_count; i++) {
-        strict |= claims[i]->lock->strict;
+        strict |= claims[i]->lock->lease.hold == HOLD_STRICT;
         leave(core, claims[i], ask, now);
     }
     /* Other hosts take a strict lease to be in use, so it is not free until Redis knows. */
@@ -103,7 +106,8 @@ void core_unlock(struct core *core, struct client *client, const struct ask *ask
         request->count = count;
         request->error = error;
         for (size_t i = 0; i < request->part_count; i++)
-            request->parts[i].done = !request->parts[i].lock->strict;
+            if (request->parts[i].lock->lease.hold != HOLD_STRICT)
+                part_set(core, &request->parts[i], PART_DONE);
     }
     core_settle(core, now);
     if (!strict) {
@@ -134,7 +138,7 @@ void core_extend(struct core *core, struct client *client, const struct ask *ask
 static const char *downgrade_obstacle(const struct claim *claim) {
     if (claim->mode != MODE_EXCLUSIVE)
         return "only an exclusive lock can step down to a shared one";
-    if (claim->lock->redisson)
+    if (claim->lock->lease.policy == POLICY_REDISSON)
         return "that name is shared with Redisson (redisson_names), so it cannot be a shared lock";
     return claim->request ? "this owner is still waiting to re-enter that lock" : NULL;
 }
@@ -146,8 +150,8 @@ void core_downgrade(struct core *core, struct client *client, const struct ask *
         for (size_t i = 0; i < ask->name_count && !obstacle; i++)
             obstacle = downgrade_obstacle(claims[i]);
         for (size_t i = 0; i < ask->name_count && !obstacle; i++) {
-            claims[i]->mode = claims[i]->lock->mode = MODE_SHARED;
-            lock_resend(core, claims[i]->lock);
+            claims[i]->mode = MODE_SHARED;
+            lock_tell(core, claims[i]->lock, LEASE_DOWNGRADED, now);
         }
         if (obstacle)
             answer_error(core, client, ask->tag, ERROR_CONFLICT, obstacle);
@@ -157,28 +161,24 @@ void core_downgrade(struct core *core, struct client *client, const struct ask *
     core_settle(core, now);
 }
 
-/* A fixed lease is made longer only once Redis covers the new end. */
-static void finish_extend(struct core *core, const struct request *request, const struct ask *ask, usec now) {
+/* A fixed lease is made longer only once Redis covers the new end. Returns false if it does not. */
+static bool finish_extend(struct core *core, const struct request *request, const struct ask *ask, usec now) {
     struct claim *claims[NAMES_MAX];
     if (find_claims(core, request->client, ask, claims, now))
-        return;
-    for (size_t i = 0; i < ask->name_count; i++) {
-        struct claim *claim = claims[i];
-        usec ends = now + request->lease;
-        if (claim->lock->brief)
-            ends = MIN(ends, claim->lock->valid_until);
-        timers_set(&core->timers, &claim->ends, MAX(claim->ends.at, ends));
-        claim->lock->warned = false;
-    }
+        return true;
+    for (size_t i = 0; i < ask->name_count; i++)
+        if (!lease_covers(&claims[i]->lock->lease, &BUCKET_OF(core, claims[i]->lock)->session, request->lease, now))
+            return false;
+    for (size_t i = 0; i < ask->name_count; i++)
+        timers_set(&core->timers, &claims[i]->ends, MAX(claims[i]->ends.at, now + request->lease));
+    return true;
 }
 
 void holder_advance(struct core *core, struct request *request, usec now) {
     struct ask ask = {.tag = request->tag, .owner = request->owner, .name_count = request->part_count};
-    bool done = true;
-    for (const struct part *part = request->parts; part < request->parts + request->part_count; part++) {
+    for (const struct part *part = request->parts; part < request->parts + request->part_count; part++)
         ask.names[part->position] = part->lock->name;
-        done &= part->done;
-    }
+    bool done = !request_awaits_redis(request);
     if (!done && !request->hasty)
         return;
     if (request->kind == REQUEST_UNLOCK) {
@@ -186,13 +186,10 @@ void holder_advance(struct core *core, struct request *request, usec now) {
         request_end(core, request, &answer, now);
         return;
     }
-    if (request->kind == REQUEST_EXTEND && (request->error || !done)) {
+    if (request->kind == REQUEST_EXTEND && (request->error || !done || !finish_extend(core, request, &ask, now)))
         answer_error(core, request->client, request->tag, ERROR_UNAVAILABLE,
-                     request->error ? request->message : "Redis did not answer in time");
-    } else {
-        if (request->kind == REQUEST_EXTEND)
-            finish_extend(core, request, &ask, now);
+                     request->error ? request->message : "Redis did not confirm the longer lease in time");
+    else
         answer_check(core, request->client, &ask, now);
-    }
     request_end(core, request, NULL, now);
 }

@@ -1,51 +1,97 @@
-/* Places that stay taken for a minimum time, until Redis has taken them over from this host. */
-#include "daemon/core/model.h"
+/* Places that stay taken for a minimum time. */
+#include "daemon/core/keep.h"
 
-static struct keep *keep_find(const struct lock *lock, const struct claim *claim) {
-    struct keep *keep = lock->contest->keeps;
-    while (keep && keep->token != claim->token)
-        keep = keep->next;
+#include <xxhash.h>
+
+static uint64_t keep_hash(const struct lock *lock, uint64_t token) {
+    return XXH3_64bits_withSeed(&token, sizeof token, lock->node.hash);
+}
+
+static struct keep *keep_find(const struct core *core, const struct lock *lock, uint64_t token) {
+    if (!lock->contest->keep_ends)
+        return NULL;
+    for (struct table_node *node = table_chain(&core->keeps, keep_hash(lock, token)); node; node = node->next) {
+        struct keep *keep = CONTAINER_OF(node, struct keep, node);
+        if (keep->lock == lock && keep->token == token)
+            return keep;
+    }
+    return NULL;
+}
+
+struct keep *keep_of(const struct core *core, const struct claim *claim) {
+    return keep_find(core, claim->lock, claim->token);
+}
+
+struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_view *view, usec until, usec now) {
+    size_t owner_size = strlen(view->owner) + 1, note_size = strlen(view->note) + 1;
+    struct keep *keep = must(malloc(sizeof *keep + owner_size + note_size));
+    *keep = (struct keep){
+        .ends = timer_unset(TIMER_KEEP),
+        .lock = lock,
+        .user = user_get(core, view->peer->uid),
+        .peer = *view->peer,
+        .token = view->token,
+        .since = now - view->age,
+        .recorded_until = until,
+        .attached = true,
+    };
+    memcpy(keep->text, view->owner, owner_size);
+    memcpy(keep->text + owner_size, view->note, note_size);
+    table_add(&core->keeps, &keep->node, keep_hash(lock, keep->token));
+    timers_set(&core->timers, &keep->ends, until);
+
+    lock_touch(core, lock);
+    struct contest *contest = lock->contest;
+    TAILQ_INSERT_TAIL(&contest->attached, keep, link);
+    if (!contest->keep_ends)
+        contest->keep_ends = memory_new(sizeof *contest->keep_ends);
+    keep_ends_add(contest->keep_ends, until);
+    lock_tell(core, lock, LEASE_KEEPS_CHANGED, now);
     return keep;
 }
 
-void keep_attach(struct lock *lock, const struct claim *claim, usec until) {
-    struct keep *keep = keep_find(lock, claim);
-    if (!keep) {
-        keep = memory_new(sizeof *keep);
-        *keep = (struct keep){lock->contest->keeps, claim->token, .mode = claim->mode, .limit = claim->limit};
-        lock->contest->keeps = keep;
-    }
-    keep->until = until;
-    keep->attached = true;
-}
-
-bool keep_detach(struct lock *lock, const struct claim *claim, usec now) {
-    struct keep *keep = keep_find(lock, claim);
-    if (!keep || keep->until <= now)
-        return false;
+void keep_detach(struct core *core, struct keep *keep, usec now) {
+    struct contest *contest = keep->lock->contest;
+    struct keep *other = TAILQ_FIRST(&contest->kept);
+    TAILQ_REMOVE(&contest->attached, keep, link);
+    TAILQ_INSERT_TAIL(&contest->kept, keep, link);
     keep->attached = false;
-    keep->mode = claim->mode;
-    lock->shrunk = true;
-    return true;
+    contest->kept_count++;
+    core->counts.keeps++;
+    keep->user->claims++;
+    /* Readers share one place, so only the keep that ends last matters. */
+    if (other && keep->lock->lease.mode == MODE_SHARED)
+        keep_free(core, other->ends.at < keep->ends.at ? other : keep, now);
 }
 
-/* Redis drops an attached keep that its host no longer mentions. */
-void keep_waive(struct lock *lock, const struct claim *claim) {
-    struct keep *keep = keep_find(lock, claim);
-    if (keep) {
-        keep->until = 0;
-        lock->shrunk = true;
+void keep_free(struct core *core, struct keep *keep, usec now) {
+    if (!keep)
+        return;
+    struct lock *lock = keep->lock;
+    struct contest *contest = lock->contest;
+    lock_touch(core, lock);
+    TAILQ_REMOVE(keep->attached ? &contest->attached : &contest->kept, keep, link);
+    contest->kept_count -= !keep->attached;
+    core->counts.keeps -= !keep->attached;
+    keep->user->claims -= !keep->attached;
+    keep_ends_remove(contest->keep_ends, keep->recorded_until);
+    if (TAILQ_EMPTY(&contest->attached) && TAILQ_EMPTY(&contest->kept)) {
+        free(contest->keep_ends);
+        contest->keep_ends = NULL;
     }
+    table_remove(&core->keeps, &keep->node);
+    timers_set(&core->timers, &keep->ends, NEVER);
+    user_put(keep->user);
+    free(keep);
+    lock_tell(core, lock, LEASE_KEEPS_CHANGED, now);
+    lock_step(core, lock, &(struct lease_event){LEASE_CLIENTS_CHANGED, .span = DESCRIBE_AFTER}, now);
 }
 
-void keep_prune(struct lock *lock, bool confirmed, usec now) {
-    for (struct keep **link = &lock->contest->keeps; *link;) {
-        struct keep *keep = *link;
-        if (keep->until <= now || (confirmed && keep->reported)) {
-            *link = keep->next;
-            free(keep);
-        } else {
-            link = &keep->next;
-        }
-    }
+void keeps_waive(struct core *core, struct lock *lock, uint64_t token, usec now) {
+    const struct contest *contest = lock->contest;
+    if (token)
+        keep_free(core, keep_find(core, lock, token), now);
+    while (!token && contest->keep_ends)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE updates the head */
+        keep_free(core, TAILQ_FIRST(contest->kept_count ? &contest->kept : &contest->attached), now);
 }

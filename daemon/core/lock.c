@@ -1,10 +1,18 @@
 /* The table of names, and what follows each change to one. */
-#include "daemon/core/model.h"
+#include "daemon/core/lock.h"
+
+#include "daemon/core/keep.h"
+#include "daemon/core/queue.h"
+#include "daemon/core/request.h"
 
 #include <xxhash.h>
 
+#define EMPTY_LIST(list, type) {NULL, (struct type **)&(list).tqh_first}
 #define CONTEST_EMPTY(contest)                                                                               \
-    { .waiters = {NULL, (struct claim **)&(contest).waiters.tqh_first}, .rival_since = NEVER }
+    {                                                                                                        \
+        .waiters = EMPTY_LIST((contest).waiters, claim), .attached = EMPTY_LIST((contest).attached, keep),   \
+        .kept = EMPTY_LIST((contest).kept, keep),                                                            \
+    }
 
 static const struct contest no_contest = CONTEST_EMPTY(no_contest);
 
@@ -14,10 +22,8 @@ static void contest_end(struct lock *lock) {
     lock->contest = (struct contest *)&no_contest;
 }
 
-static bool contest_is_over(const struct lock *lock) {
-    const struct contest *contest = lock->contest;
-    return !contest->waiter_count && LIST_EMPTY(&contest->parts) && !contest->keeps && !contest->offer &&
-           !contest->peeks && contest->rival_since == NEVER && lock->verdict == VERDICT_NONE;
+static bool contest_is_over(const struct contest *contest) {
+    return !contest->waiter_count && LIST_EMPTY(&contest->parts) && !contest->keep_ends && !contest->peeks;
 }
 
 static struct lock *find(struct core *core, const char *name, size_t size, uint64_t hash) {
@@ -45,25 +51,20 @@ bool core_is_redisson(const struct core *core, const char *name) {
     return false;
 }
 
-unsigned core_bucket_of(const char *name, unsigned bucket_count) {
-    return XXH32(name, strlen(name), 0) % bucket_count;
-}
-
 struct lock *lock_get(struct core *core, const char *name) {
     size_t size = strlen(name);
     uint64_t hash = XXH3_64bits_withSeed(name, size, core->config.seed);
     struct lock *lock = find(core, name, size, hash);
     if (!lock) {
-        lock = must(malloc(sizeof *lock + size + 1));
+        lock = must(malloc(MAX(sizeof *lock, offsetof(struct lock, name) + size + 1)));
         *lock = (struct lock){
             .timer = timer_unset(TIMER_LOCK),
             .holders = TAILQ_HEAD_INITIALIZER(lock->holders),
             .contest = (struct contest *)&no_contest,
-            .describe_at = NEVER,
+            .lease = lease_new(core_is_redisson(core, name) ? POLICY_REDISSON : POLICY_PLAIN),
             .name_size = (uint16_t)size,
-            .spread = (uint8_t)core_bucket_of(name, BUCKETS_MAX),
+            .spread = (uint8_t)bucket_of_name(name, BUCKETS_MAX),
             .urgency = URGENCY_NONE,
-            .redisson = core_is_redisson(core, name),
         };
         memcpy(lock->name, name, size + 1);
         table_add(&core->locks, &lock->node, hash);
@@ -84,57 +85,128 @@ void lock_touch(struct core *core, struct lock *lock) {
     core->touched = lock;
 }
 
-void lock_resend(struct core *core, struct lock *lock) {
-    lock->dirty = true;
-    lock_touch(core, lock);
-}
-
 void lock_free(struct core *core, struct lock *lock) {
-    keep_prune(lock, true, NEVER);
-    bucket_enqueue(core, lock, URGENCY_NONE);
+    bucket_enqueue(BUCKET_OF(core, lock), lock, URGENCY_NONE);
     timers_set(&core->timers, &lock->timer, NEVER);
     table_remove(&core->locks, &lock->node);
     contest_end(lock);
     free(lock);
 }
 
-/* An UNLOCK need not wait for Redis if its place went to a local waiter, and nothing waits for a Redis that
- * is out of reach. */
-static void excuse_parts(struct core *core, struct lock *lock) {
-    const char *failure = BUCKET_OF(core, lock)->failure;
-    bool passed_on = !lease_spare(lock) && !lock->shrunk;
-    struct part *part;
-    LIST_FOREACH (part, &lock->contest->parts, link) {
-        if (!*failure && (!passed_on || part->sent))
-            break; /* the newest come first */
-        if (part->done || (!*failure && part->request->kind != REQUEST_UNLOCK))
-            continue;
-        part->done = true;
-        request_move(core, part->request);
-        if (part->request->kind == REQUEST_EXTEND)
-            request_fail(core, part->request, ERROR_UNAVAILABLE, failure);
+uint32_t lock_used(const struct lock *lock) {
+    uint32_t users = lock->holder_count + lock->contest->kept_count;
+    return lock->lease.mode == MODE_SHARED ? users > 0 : users;
+}
+
+static bool is_awaited(const struct contest *contest) {
+    const struct part *part;
+    LIST_FOREACH (part, &contest->parts, link)
+        if (part->state != PART_DONE)
+            return true;
+    return false;
+}
+
+struct lease_context lock_context(const struct core *core, const struct lock *lock, usec now) {
+    const struct contest *contest = lock->contest;
+    const struct claim *oldest = TAILQ_FIRST(&lock->holders);
+    struct demand demand = {
+        .used = lock_used(lock),
+        .used_since = contest->keep_ends ? 0 : oldest ? oldest->since : NEVER,
+        .wants_since = queue_needs_redis(lock) ? TAILQ_FIRST(&contest->waiters)->since : NEVER,
+        .has_waiters = contest->waiter_count > 0,
+        .awaited = is_awaited(contest),
+        .eager = core->stopping || core->leaving,
+    };
+    return (struct lease_context){&BUCKET_OF(core, lock)->session, demand, now};
+}
+
+void lock_warn(struct core *core, struct lock *lock, usec now) {
+    usec until = lease_valid_until(&lock->lease, &BUCKET_OF(core, lock)->session);
+    for (struct claim *claim = TAILQ_FIRST(&lock->holders), *next; claim; claim = next) {
+        next = TAILQ_NEXT(claim, queue);
+        if (claim->state == CLAIM_HELD && claim->ends.at > until)
+            claim_lose(core, claim, LOSS_UNREACHABLE, until, now);
     }
 }
 
+/* After a session has ended, Redis and the ledger still have its keeps. */
+static void holders_lose(struct core *core, struct lock *lock, enum loss reason, usec now) {
+    lock_touch(core, lock);
+    keeps_waive(core, lock, 0, now);
+    while (lock->holder_count)
+        claim_lose(core, TAILQ_FIRST(&lock->holders), reason, now, now);
+}
+
+struct lease_outcome lock_step(struct core *core, struct lock *lock, const struct lease_event *event, usec now) {
+    struct lease_context context = lock_context(core, lock, now);
+    struct lease_outcome outcome = lease_step(&lock->lease, event, &context);
+    BUCKET_OF(core, lock)->unrecorded += (size_t)outcome.unrecorded;
+    if (outcome.moving)
+        heat_raise(&core->heat, lock->node.hash, now);
+    if (outcome.lost)
+        holders_lose(core, lock, outcome.reason, now);
+    else if (outcome.failing)
+        lock_warn(core, lock, now);
+    return outcome;
+}
+
+void lock_tell(struct core *core, struct lock *lock, enum lease_event_kind kind, usec now) {
+    if (kind != LEASE_TIME || lock->lease.until != NEVER)
+        lock_step(core, lock, &(struct lease_event){.kind = kind}, now);
+}
+
+/* An UNLOCK need not wait for Redis if its place is still in use, and nothing waits for a Redis that is out of
+ * reach. */
+static void parts_excuse(struct core *core, struct lock *lock) {
+    const char *failure = BUCKET_OF(core, lock)->failure;
+    bool in_use = lock_used(lock) == lock->lease.places;
+    struct part *part;
+    LIST_FOREACH (part, &lock->contest->parts, link) {
+        if (*failure && part->state != PART_DONE)
+            part_finish(core, part, false, failure);
+        else if (!*failure && (!in_use || part->state == PART_SENT))
+            break; /* the newest come first */
+        else if (part->state == PART_UNSENT && part->request->kind == REQUEST_UNLOCK)
+            part_finish(core, part, false, NULL);
+    }
+}
+
+static bool is_bulk_work(const struct lock *lock) {
+    const struct part *part = LIST_FIRST(&lock->contest->parts);
+    const struct claim *last = TAILQ_LAST(&lock->contest->waiters, claim_list);
+    const struct client *client = last ? last->client : part ? part->request->client : NULL;
+    return client && client->request_count > REQUESTS_FEW && lock->lease.rival_since == NEVER;
+}
+
+void lock_schedule(struct core *core, struct lock *lock, usec now) {
+    struct lease_context context = lock_context(core, lock, now);
+    usec next = NEVER;
+    enum urgency urgency = lease_urgency(&lock->lease, &context, &next);
+    if (urgency == URGENCY_ASK && is_bulk_work(lock))
+        urgency = URGENCY_TIDY;
+    else if (queue_needs_peek(lock) && !is_bulk_work(lock))
+        urgency = URGENCY_ASK;
+    bucket_enqueue(BUCKET_OF(core, lock), lock, urgency);
+    /* A timer that fires early costs less than moving it at every request. */
+    if (next < lock->timer.at)
+        timers_set(&core->timers, &lock->timer, next);
+}
+
 void lock_settle(struct core *core, struct lock *lock, usec now) {
-    lease_watch(core, lock, now);
-    queue_serve(core, lock, NULL, 0, now);
-    excuse_parts(core, lock);
+    lock_tell(core, lock, LEASE_TIME, now);
+    queue_serve(core, lock, NULL, now);
+    parts_excuse(core, lock);
     lock->touched = false;
     if (!TAILQ_EMPTY(&core->moved)) {
         lock_touch(core, lock); /* Requests go first: how they end decides what the lease needs. */
         return;
     }
-    if (!lock->claim_count && LIST_EMPTY(&lock->contest->parts) && !lock->in_flight &&
-        !lock->contest->peeks && lock->forget_at <= now) {
+    bool simply_held = contest_is_over(lock->contest);
+    if (simply_held && !lock->claim_count && lease_is_absent(&lock->lease)) {
         lock_free(core, lock);
         return;
     }
-    usec next = NEVER;
-    bucket_enqueue(core, lock, lease_urgency(core, lock, now, &next));
-    /* A timer that fires early costs less than moving it at every request. */
-    if (next < lock->timer.at)
-        timers_set(&core->timers, &lock->timer, next);
-    if (contest_is_over(lock))
+    lock_schedule(core, lock, now);
+    if (simply_held)
         contest_end(lock);
 }

@@ -1,5 +1,7 @@
 /* The life of a request that may be answered later. */
-#include "daemon/core/model.h"
+#include "daemon/core/request.h"
+
+#include "daemon/core/view.h"
 
 #include <xxhash.h>
 
@@ -72,9 +74,8 @@ struct request *request_new(struct core *core, struct client *client, enum reque
             (struct part){.request = request, .lock = lock_get(core, ask->names[i]), .position = (uint8_t)i};
     if (ask->name_count > 1)
         qsort(request->parts, ask->name_count, sizeof(struct part), by_name);
-    if (kind != REQUEST_LOCK)
-        for (size_t i = 0; i < ask->name_count; i++)
-            LIST_INSERT_HEAD(&request->parts[i].lock->contest->parts, &request->parts[i], link);
+    for (size_t i = 0; kind != REQUEST_LOCK && i < ask->name_count; i++)
+        part_set(core, &request->parts[i], PART_UNSENT);
     if (can_be_cancelled(request))
         tag_add(core, request);
     LIST_INSERT_HEAD(&client->requests, request, link);
@@ -118,11 +119,9 @@ void request_end(struct core *core, struct request *request, const struct answer
     struct client *client = request->client;
     if (answer)
         core->sink.answer(client->conn, request->tag, answer);
+    for (size_t i = 0; i < request->part_count; i++)
+        part_set(core, &request->parts[i], PART_IDLE);
     drop_claims(core, request, now);
-    for (size_t i = 0; request->kind != REQUEST_LOCK && i < request->part_count; i++) {
-        LIST_REMOVE(&request->parts[i], link);
-        lock_touch(core, request->parts[i].lock);
-    }
     if (request->is_moved)
         TAILQ_REMOVE(&core->moved, request, moved);
     if (can_be_cancelled(request))
@@ -136,6 +135,39 @@ void request_end(struct core *core, struct request *request, const struct answer
     free(request);
 }
 
+bool request_awaits_redis(const struct request *request) {
+    for (size_t i = 0; i < request->part_count; i++)
+        if (request->parts[i].state == PART_UNSENT || request->parts[i].state == PART_SENT)
+            return true;
+    return false;
+}
+
+void part_set(struct core *core, struct part *part, enum part_state state) {
+    if (part->state == state)
+        return;
+    lock_touch(core, part->lock);
+    if (part->state == PART_IDLE)
+        LIST_INSERT_HEAD(&part->lock->contest->parts, part, link);
+    else if (state == PART_IDLE)
+        LIST_REMOVE(part, link);
+    part->state = state;
+}
+
+void part_finish(struct core *core, struct part *part, bool lost, const char *failure) {
+    struct request *request = part->request;
+    /* A LOCK that may wait outlasts the trouble. */
+    if (failure && request->kind == REQUEST_LOCK && !request->hasty) {
+        part->state = PART_UNSENT;
+        return;
+    }
+    part->state = PART_DONE;
+    request_move(core, request);
+    if (lost && request->kind == REQUEST_UNLOCK)
+        request_fail(core, request, ERROR_LOST, "");
+    if (failure && (request->kind == REQUEST_EXTEND || request->kind == REQUEST_LOCK))
+        request_fail(core, request, ERROR_UNAVAILABLE, failure);
+}
+
 void answer_error(struct core *core, struct client *client, const char *tag, enum error_code error,
                   const char *message) {
     core->sink.answer(client->conn, tag,
@@ -146,6 +178,7 @@ bool core_cancel(struct core *core, struct client *client, const char *tag, usec
     struct request *request = tag_find(core, client, tag);
     if (!request)
         return false;
+    buckets_watch(core, now);
     request_fail(core, request, ERROR_CANCELLED, "the request was cancelled");
     core_settle(core, now);
     return true;

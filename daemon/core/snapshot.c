@@ -1,15 +1,19 @@
 /* Saves and loads the lock table. A change to what is on the tape needs a new STATE_FORMAT.
  *
- * The tape has the buckets; each lock, with its holders and waiters in order; and then, for each client,
- * its other claims and its requests. */
+ * The tape has the sessions; the ledger; each lock, with its holders and waiters in order, its lease and its
+ * keeps; and then, for each client, its other claims and its requests. */
 #include "daemon/core/snapshot.h"
 
-#include "daemon/core/model.h"
+#include "daemon/core/keep.h"
+#include "daemon/core/request.h"
+#include "daemon/core/snapshot_format1.h"
+#include "daemon/lease/snapshot.h"
 #include "proto/duration.h"
 
 struct snapshot {
     struct core *core;
     struct tape *tape;
+    unsigned format;
     struct client **clients; /* by number, when loading */
     size_t client_count;
     usec now, pause;
@@ -17,7 +21,7 @@ struct snapshot {
 
 usec core_set_leaving(struct core *core, bool leaving, usec now) {
     core->leaving = leaving;
-    return now + SETTLE + LINGER;
+    return now + STRICT_AFTER + LINGER;
 }
 
 bool core_idle(const struct core *core) {
@@ -35,93 +39,23 @@ void core_tidy(struct core *core, usec now) {
 
 /* Fields, for both directions */
 
-static void bucket_fields(struct tape *tape, struct bucket *bucket) {
-    /* A failure is not passed on, since the new settings may mend it. */
-    bool answered = tape_number(tape, bucket->answered && !*bucket->failure, 1);
-    if (tape->source)
-        bucket->answered = answered;
-    TAPE_FLAG(tape, bucket->full);
-    TAPE_TIME(tape, bucket->round_trip);
-    TAPE_TIME(tape, bucket->grace_until);
-    TAPE_NUMBER(tape, bucket->grace_cause, GRACE_CAUSES - 1);
-    TAPE_NUMBER(tape, bucket->marker.epoch, TOKEN_MAX);
-    TAPE_NUMBER(tape, bucket->marker.mark, TOKEN_MAX);
-    TAPE_TIME(tape, bucket->marker.longest_lease);
-    TAPE_NUMBER(tape, bucket->highest_token, TOKEN_MAX);
-    TAPE_NUMBER(tape, bucket->clock, TOKEN_MAX);
-    TAPE_TIME(tape, bucket->clock_at);
-}
-
 static void core_fields(struct snapshot *snapshot) {
     struct core *core = snapshot->core;
     struct tape *tape = snapshot->tape;
     snapshot->pause = snapshot->now - tape_time(tape, snapshot->now);
-    usec lease = tape_time(tape, core->config.lease);
-    TAPE_TIME(tape, core->former_lease);
-    TAPE_TIME(tape, core->lease_changed_at);
-    tape_require(tape, lease >= SEC && (core->former_lease >= SEC || !core->former_lease));
-    if (lease != core->config.lease) {
-        bool former_lasts = snapshot->now < core->lease_changed_at + core->former_lease;
-        core->former_lease = former_lasts ? MIN(core->former_lease, lease) : lease;
-        core->lease_changed_at = snapshot->now;
-    }
+    if (snapshot->format == 1)
+        format1_settings_load(core, tape);
     tape_require(tape, tape_number(tape, snapshot->client_count, UINT32_MAX) == snapshot->client_count);
     TAPE_NUMBER(tape, core->batch_number, TOKEN_MAX);
     core->bucket_count = tape_number(tape, core->bucket_count > 1, 1) ? BUCKETS_MAX : 1;
     for (size_t i = 0; i < BUCKETS_MAX; i++)
-        bucket_fields(tape, &core->buckets[i]);
-}
-
-static void kind_check(struct tape *tape, enum mode mode, uint32_t limit) {
-    tape_require(tape, (mode == MODE_SEMAPHORE) == (limit > 0));
-}
-
-static void keeps_fields(struct tape *tape, struct keep **link) {
-    for (; tape_more(tape, *link); link = &(*link)->next) {
-        if (!*link)
-            *link = memory_new(sizeof **link);
-        struct keep *keep = *link;
-        TAPE_NUMBER(tape, keep->token, TOKEN_MAX);
-        TAPE_TIME(tape, keep->until);
-        TAPE_NUMBER(tape, keep->mode, MODE_SEMAPHORE);
-        TAPE_NUMBER(tape, keep->limit, PLACES_MAX);
-        TAPE_FLAG(tape, keep->attached);
-    }
-}
-
-static void lock_fields(struct tape *tape, struct lock *lock) {
-    /* Saving assigns to the fields too, and the contest may be the read-only one. */
-    struct contest copy = *lock->contest, *contest = tape->source ? lock->contest : &copy;
-    TAPE_NUMBER(tape, lock->mode, MODE_SEMAPHORE);
-    TAPE_NUMBER(tape, lock->limit, PLACES_MAX);
-    TAPE_NUMBER(tape, lock->places, PLACES_MAX);
-    TAPE_NUMBER(tape, lock->lease_token, TOKEN_MAX);
-    TAPE_NUMBER(tape, lock->token, TOKEN_MAX);
-    TAPE_NUMBER(tape, lock->token_limit, TOKEN_MAX);
-    TAPE_TIME(tape, lock->confirmed_at);
-    TAPE_TIME(tape, lock->valid_until);
-    TAPE_DEADLINE(tape, lock->linger_until);
-    TAPE_DEADLINE(tape, contest->turn_until);
-    TAPE_DEADLINE(tape, contest->rival_since);
-    TAPE_DEADLINE(tape, contest->recheck_at);
-    TAPE_DEADLINE(tape, lock->describe_at);
-    TAPE_DEADLINE(tape, lock->forget_at);
-    TAPE_NUMBER(tape, lock->verdict, VERDICT_FAILED);
-    TAPE_FLAG(tape, lock->in_flight);
-    TAPE_FLAG(tape, lock->dirty);
-    TAPE_FLAG(tape, lock->strict);
-    TAPE_FLAG(tape, lock->shrunk);
-    TAPE_FLAG(tape, lock->alone);
-    TAPE_FLAG(tape, lock->brief);
-    TAPE_FLAG(tape, lock->reused);
-    TAPE_FLAG(tape, lock->warned);
-    keeps_fields(tape, &contest->keeps);
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): only loading allocates, and only saving uses the copy */
-    kind_check(tape, lock->mode, lock->limit);
+        (snapshot->format == 1 ? format1_session_load : session_fields)(tape, &core->buckets[i].session);
+    if (snapshot->format > 1)
+        ledger_fields(tape, &core->ledger);
 }
 
 /* Returns when the claim ends; the caller has the heap to mind. */
-static usec claim_fields(struct tape *tape, struct claim *claim) {
+static usec claim_fields(struct tape *tape, struct claim *claim, unsigned format) {
     TAPE_NUMBER(tape, claim->mode, MODE_SEMAPHORE);
     TAPE_NUMBER(tape, claim->limit, PLACES_MAX);
     TAPE_NUMBER(tape, claim->token, TOKEN_MAX);
@@ -129,13 +63,14 @@ static usec claim_fields(struct tape *tape, struct claim *claim) {
     TAPE_TIME(tape, claim->since);
     TAPE_FLAG(tape, claim->hasty);
     TAPE_FLAG(tape, claim->announced);
-    TAPE_FLAG(tape, claim->credited);
-    kind_check(tape, claim->mode, claim->limit);
+    if (format == 1)
+        tape_number(tape, 0, 1);
+    tape_require(tape, (claim->mode == MODE_SEMAPHORE) == (claim->limit > 0));
     return tape_deadline(tape, claim->ends.at);
 }
 
 /* Likewise returns its deadline. */
-static usec request_fields(struct tape *tape, struct request *request) {
+static usec request_fields(struct core *core, struct tape *tape, struct request *request) {
     TAPE_FLAG(tape, request->hasty);
     TAPE_NUMBER(tape, request->error, ERROR_CODES - 1);
     const char *message = tape_text(tape, request->message ? request->message : "", LINE_SIZE_MAX);
@@ -146,10 +81,29 @@ static usec request_fields(struct tape *tape, struct request *request) {
     TAPE_NUMBER(tape, request->keep, DURATION_MAX);
     TAPE_NUMBER(tape, request->count, UINT32_MAX);
     for (struct part *part = request->parts; part < request->parts + request->part_count; part++) {
-        TAPE_FLAG(tape, part->sent);
-        TAPE_FLAG(tape, part->done);
+        tape_number(tape, part->state == PART_SENT, 1);
+        bool done = tape_number(tape, part->state == PART_DONE, 1);
+        /* Any other is sent again, and a LOCK records its keeps again. */
+        if (tape->source && done && request->kind != REQUEST_LOCK)
+            part_set(core, part, PART_DONE);
     }
     return tape_deadline(tape, request->deadline.at);
+}
+
+void peer_fields(struct tape *tape, struct peer *peer) {
+    TAPE_NUMBER(tape, peer->pid, INT32_MAX);
+    TAPE_NUMBER(tape, peer->uid, UINT32_MAX);
+    tape_chars(tape, peer->user, sizeof peer->user);
+    tape_chars(tape, peer->command, sizeof peer->command);
+}
+
+static void keep_fields(struct tape *tape, struct keep *keep) {
+    peer_fields(tape, &keep->peer);
+    TAPE_NUMBER(tape, keep->token, TOKEN_MAX);
+    TAPE_TIME(tape, keep->since);
+    TAPE_TIME(tape, keep->recorded_until);
+    TAPE_TIME(tape, keep->ends.at);
+    TAPE_FLAG(tape, keep->attached);
 }
 
 static bool is_queued(enum claim_state state) {
@@ -161,8 +115,8 @@ static bool is_queued(enum claim_state state) {
 static void claim_save(struct tape *tape, struct claim *claim) {
     tape_number(tape, claim->state, CLAIM_LOST);
     tape_text(tape, claim->text, OWNER_SIZE_MAX);
-    tape_text(tape, claim->text + strlen(claim->text) + 1, NOTE_SIZE_MAX);
-    claim_fields(tape, claim);
+    tape_text(tape, claim_note(claim), NOTE_SIZE_MAX);
+    claim_fields(tape, claim, CORE_FORMAT);
 }
 
 static void queue_save(struct tape *tape, struct claim_list *queue) {
@@ -174,6 +128,16 @@ static void queue_save(struct tape *tape, struct claim_list *queue) {
     }
 }
 
+static void keeps_save(struct tape *tape, struct keep_list *keeps) {
+    struct keep *keep;
+    TAILQ_FOREACH (keep, keeps, link) {
+        tape_more(tape, true);
+        tape_text(tape, keep->text, OWNER_SIZE_MAX);
+        tape_text(tape, keep->text + strlen(keep->text) + 1, NOTE_SIZE_MAX);
+        keep_fields(tape, keep);
+    }
+}
+
 static void lock_save(void *tape, struct table_node *node) {
     struct lock *lock = CONTAINER_OF(node, struct lock, node);
     tape_more(tape, true);
@@ -181,7 +145,10 @@ static void lock_save(void *tape, struct table_node *node) {
     queue_save(tape, &lock->holders);
     queue_save(tape, &lock->contest->waiters);
     tape_more(tape, false);
-    lock_fields(tape, lock);
+    lease_fields(tape, &lock->lease);
+    keeps_save(tape, &lock->contest->attached);
+    keeps_save(tape, &lock->contest->kept);
+    tape_more(tape, false);
 }
 
 static void request_save(struct tape *tape, struct request *request) {
@@ -194,7 +161,7 @@ static void request_save(struct tape *tape, struct request *request) {
     tape_number(tape, request->part_count, NAMES_MAX);
     for (size_t i = 0; i < request->part_count; i++)
         tape_text(tape, names[i], NAME_SIZE_MAX);
-    request_fields(tape, request);
+    request_fields(NULL, tape, request);
 }
 
 static void client_save(struct tape *tape, struct client *client) {
@@ -216,7 +183,7 @@ static void client_save(struct tape *tape, struct client *client) {
 }
 
 void core_save(struct core *core, struct tape *tape, usec now) {
-    struct snapshot snapshot = {.core = core, .tape = tape, .now = now};
+    struct snapshot snapshot = {.core = core, .tape = tape, .format = CORE_FORMAT, .now = now};
     struct client *client;
     LIST_FOREACH (client, &core->clients, link)
         client->number = (uint32_t)snapshot.client_count++;
@@ -239,7 +206,7 @@ static void claim_load(struct snapshot *snapshot, struct client *client, struct 
     if (!tape_require(tape, lock && is_queued(state) == queued && !claim_find(core, client, lock, owner)))
         return;
     struct claim *claim = claim_new(core, client, lock, &(struct ask){.owner = owner, .note = note});
-    usec ends = claim_fields(tape, claim);
+    usec ends = claim_fields(tape, claim, snapshot->format);
     bool has_place = state == CLAIM_HELD || state == CLAIM_STOPPING;
     if (!tape_require(tape, (state == CLAIM_HELD || (claim->count > 0) == (state > CLAIM_HELD)) &&
                                 (has_place || ends == NEVER)))
@@ -251,6 +218,23 @@ static void claim_load(struct snapshot *snapshot, struct client *client, struct 
     }
     claim->state = state;
     timers_set(&core->timers, &claim->ends, ends);
+}
+
+static void keeps_load(struct snapshot *snapshot, struct lock *lock) {
+    struct core *core = snapshot->core;
+    struct tape *tape = snapshot->tape;
+    while (tape_more(tape, false)) {
+        struct keep saved = {0};
+        struct claim_view view = {.owner = tape_text(tape, NULL, OWNER_SIZE_MAX), .peer = &saved.peer};
+        view.note = tape_text(tape, NULL, NOTE_SIZE_MAX);
+        keep_fields(tape, &saved);
+        view.token = saved.token;
+        view.age = snapshot->now - saved.since;
+        struct keep *keep = keep_new(core, lock, &view, saved.recorded_until, snapshot->now);
+        timers_set(&core->timers, &keep->ends, saved.ends.at);
+        if (!saved.attached)
+            keep_detach(core, keep, snapshot->now);
+    }
 }
 
 static void lock_load(struct snapshot *snapshot) {
@@ -266,13 +250,14 @@ static void lock_load(struct snapshot *snapshot) {
     }
     if (tape->failed)
         return;
-    lock_fields(tape, lock);
-    tape_require(tape, lock->places <= MAX(lock->limit, 1) && lease_spare(lock) <= lock->places);
-    if (lock->in_flight) {
-        lock->in_flight = lock->alone = false;
-        lock->describe_at = 0;
-        lock->dirty = true;
+    if (snapshot->format == 1) {
+        format1_lock_load(snapshot->core, tape, lock, snapshot->now);
+    } else {
+        lease_fields(tape, &lock->lease);
+        keeps_load(snapshot, lock);
     }
+    BUCKET_OF(snapshot->core, lock)->unrecorded += lock->lease.unrecorded;
+    tape_require(tape, lock_used(lock) <= lock->lease.places);
 }
 
 static void request_load(struct snapshot *snapshot, struct client *client) {
@@ -289,7 +274,7 @@ static void request_load(struct snapshot *snapshot, struct client *client) {
     if (!tape_require(tape, ask.name_count > 0))
         return;
     struct request *request = request_new(core, client, kind, &ask, snapshot->now);
-    usec deadline = request_fields(tape, request);
+    usec deadline = request_fields(core, tape, request);
     /* Only a LOCK's deadline is its client's. The others measure Redis, which was not asked meanwhile. */
     if (kind != REQUEST_LOCK && deadline != NEVER)
         deadline += snapshot->pause;
@@ -322,8 +307,8 @@ static void client_discard(struct core *core, struct client *client, usec now) {
         claim_free(core, LIST_FIRST(&client->claims), now);
 }
 
-void core_load(struct core *core, struct tape *tape, usec now) {
-    struct snapshot snapshot = {.core = core, .tape = tape, .now = now};
+void core_load(struct core *core, struct tape *tape, unsigned format, usec now) {
+    struct snapshot snapshot = {.core = core, .tape = tape, .format = format, .now = now};
     struct client *client;
     LIST_FOREACH (client, &core->clients, link)
         client->number = (uint32_t)snapshot.client_count++;
@@ -338,6 +323,10 @@ void core_load(struct core *core, struct tape *tape, usec now) {
         client_load(&snapshot, client);
     free(snapshot.clients);
     if (!tape->failed) {
+        for (struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++)
+            bucket_review_ledger(core, bucket, now);
+        buckets_plan_watch(core);
+        buckets_watch(core, now);
         core_settle(core, now);
         return;
     }

@@ -5,6 +5,11 @@
 #include "daemon/base/tape.h"
 #include "daemon/core/core.h"
 
+/* The state format that core_save() writes. */
+enum { CORE_FORMAT = 2 };
+
+void peer_fields(struct tape *tape, struct peer *peer);
+
 /* While set, no lease lingers, as this host is about to miss recalls. Returns by when none does. */
 usec core_set_leaving(struct core *core, bool leaving, usec now);
 /* True if no client holds, awaits or has lost anything. */
@@ -17,7 +22,7 @@ void core_save(struct core *core, struct tape *tape, usec now);
 /* Fills a new core, to which as many clients have connected as the saved one had, in the same order.
  * Operations that were under way count as failed, and so are sent again. If the tape fails, the core is
  * fit only to be freed. */
-void core_load(struct core *core, struct tape *tape, usec now);
+void core_load(struct core *core, struct tape *tape, unsigned format, usec now);
 unsigned core_bucket_count(const struct core *core);
 
 #endif

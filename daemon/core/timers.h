@@ -4,7 +4,7 @@
 
 #include "proto/terms.h"
 
-enum timer_kind { TIMER_LOCK, TIMER_CLAIM, TIMER_REQUEST };
+enum timer_kind { TIMER_LOCK, TIMER_CLAIM, TIMER_REQUEST, TIMER_KEEP };
 
 struct timer {
     usec at;        /* NEVER while it is not set */

@@ -1,5 +1,8 @@
 /* Shows holders and waiters to operators. */
-#include "daemon/core/model.h"
+#include "daemon/core/view.h"
+
+#include "daemon/core/keep.h"
+#include "daemon/core/request.h"
 
 #include "proto/line.h"
 
@@ -9,13 +12,16 @@ struct claim_view claim_view(const struct claim *claim, usec now) {
     return (struct claim_view){
         .name = claim->lock->name,
         .owner = claim->text,
-        .note = claim->text + strlen(claim->text) + 1,
+        .note = claim_note(claim),
         .peer = &claim->client->peer,
         .mode = claim->mode,
         .limit = claim->limit,
-        .waiting = claim->state<CLAIM_HELD, .lost = claim->state> CLAIM_HELD,
+        .waiting = claim->state <= CLAIM_WAITING,
+        .lost = claim->state >= CLAIM_STOPPING,
         .token = claim->token,
         .age = now - claim->since,
+        .holders = claim->lock->holder_count,
+        .keeps = claim->lock->contest->kept_count,
         .waiters = claim->lock->contest->waiter_count,
     };
 }
@@ -37,36 +43,68 @@ void claim_report(struct core *core, const struct claim *claim, enum event_kind 
     core->sink.event(core->sink.context, &event);
 }
 
+static struct claim_view keep_view(const struct keep *keep, usec now) {
+    const struct lock *lock = keep->lock;
+    return (struct claim_view){
+        .name = lock->name,
+        .owner = keep->text,
+        .note = keep->text + strlen(keep->text) + 1,
+        .peer = &keep->peer,
+        .mode = lock->lease.mode,
+        .limit = lock->lease.limit,
+        .kept = true,
+        .token = keep->token,
+        .age = now - keep->since,
+        .keep_left = keep->ends.at - now,
+        .holders = lock->holder_count,
+        .keeps = lock->contest->kept_count,
+        .waiters = lock->contest->waiter_count,
+    };
+}
+
 struct tour {
+    const struct core *core;
     claim_visitor *visit;
     void *context;
     usec now;
 };
 
-static void visit_list(const struct tour *tour, const struct claim_list *list, uint32_t most) {
-    for (const struct claim *claim = TAILQ_FIRST(list); claim && most; claim = TAILQ_NEXT(claim, queue)) {
+/* Returns how many more may be visited. */
+static uint32_t visit_claims(const struct tour *tour, const struct claim_list *list, uint32_t most) {
+    for (const struct claim *claim = TAILQ_FIRST(list); claim && most; claim = TAILQ_NEXT(claim, queue), most--) {
         struct claim_view view = claim_view(claim, tour->now);
+        const struct keep *keep = view.waiting ? NULL : keep_of(tour->core, claim);
+        view.keep_left = keep ? keep->ends.at - tour->now : 0;
         tour->visit(tour->context, &view);
-        most--;
+    }
+    return most;
+}
+
+static void visit_places(const struct tour *tour, const struct lock *lock, uint32_t most) {
+    most = visit_claims(tour, &lock->holders, most);
+    for (const struct keep *keep = TAILQ_FIRST(&lock->contest->kept); keep && most;
+         keep = TAILQ_NEXT(keep, link), most--) {
+        struct claim_view view = keep_view(keep, tour->now);
+        tour->visit(tour->context, &view);
     }
 }
 
-void core_visit(struct core *core, const char *name, uint32_t waiters_max, claim_visitor *visit,
+void core_visit(struct core *core, const char *name, struct visit_limits limits, claim_visitor *visit,
                 void *context, usec now) {
     const struct lock *lock = lock_find(core, name);
     if (!lock)
         return;
-    struct tour tour = {visit, context, now};
-    visit_list(&tour, &lock->holders, UINT32_MAX);
-    visit_list(&tour, &lock->contest->waiters, waiters_max);
+    struct tour tour = {core, visit, context, now};
+    visit_places(&tour, lock, limits.places);
+    visit_claims(&tour, &lock->contest->waiters, limits.waiters);
 }
 
 static void visit_holders(void *tour, struct table_node *node) {
-    visit_list(tour, &CONTAINER_OF(node, struct lock, node)->holders, UINT32_MAX);
+    visit_places(tour, CONTAINER_OF(node, struct lock, node), UINT32_MAX);
 }
 
 uint64_t core_scan(struct core *core, uint64_t cursor, claim_visitor *visit, void *context, usec now) {
-    struct tour tour = {visit, context, now};
+    struct tour tour = {core, visit, context, now};
     int slots = 0;
     do
         cursor = table_scan(&core->locks, cursor, visit_holders, &tour);

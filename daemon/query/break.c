@@ -10,7 +10,7 @@ struct breaking {
     struct order order;
     struct query *query; /* NULL once the client has gone */
     struct peer peer;
-    uint64_t holders;
+    uint64_t holders, kept;
     usec longest_expiry;
     char name[];
 };
@@ -42,7 +42,7 @@ static void order_log(const struct breaking *breaking, const char *cause) {
 static void on_done(struct order *order, const char *cause) {
     struct breaking *breaking = CONTAINER_OF(order, struct breaking, order);
     struct query *query = breaking->query;
-    bool broken = order->hosts_told || order->keeps_freed;
+    bool broken = order->reached;
     if (cause || broken)
         order_log(breaking, cause);
     if (query && cause) {
@@ -51,8 +51,8 @@ static void on_done(struct order *order, const char *cause) {
         fail_unheld(query);
     } else if (query) {
         struct line ok = query_ok(query);
-        line_number(&ok, "holders", order->hosts_told ? breaking->holders : 0);
-        line_number(&ok, "kept", order->keeps_freed);
+        line_number(&ok, "holders", breaking->holders);
+        line_number(&ok, "kept", breaking->kept);
         line_ms(&ok, "free_ms", order->now ? 0 : breaking->longest_expiry);
         query_finish(query, &ok);
     }
@@ -76,6 +76,7 @@ static void on_looked(const struct inquiry *inquiry, const char *cause) {
         .query = query,
         .peer = *query->peer,
         .holders = inquiry->holders,
+        .kept = inquiry->kept,
         .longest_expiry = inquiry->longest_expiry,
     };
     memcpy(breaking->name, query->name, size);

@@ -14,6 +14,7 @@ static const struct {
 } handlers[] = {
     {VERB_LIST, list_start},     {VERB_SHOW, show_start},     {VERB_BREAK, break_start},
     {VERB_STATUS, status_start}, {VERB_DOCTOR, doctor_start}, {VERB_METRICS, metrics_start},
+    {VERB_INIT, init_start},
 };
 
 struct desk *desk_new(struct event_base *base, const struct conf *conf, struct server *server,

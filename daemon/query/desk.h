@@ -1,4 +1,4 @@
-/* The operators' desk: answers LIST, SHOW, BREAK, STATUS, DOCTOR and METRICS from the core and Redis. */
+/* The operators' desk: answers LIST, SHOW, BREAK, STATUS, DOCTOR, METRICS and INIT from the core and Redis. */
 #ifndef LOCKD_QUERY_DESK_H
 #define LOCKD_QUERY_DESK_H
 
@@ -26,7 +26,7 @@ void desk_free(struct desk *desk);
 
 /* The rest is for this folder. */
 
-query_handler list_start, show_start, break_start, status_start, doctor_start, metrics_start;
+query_handler list_start, show_start, break_start, status_start, doctor_start, metrics_start, init_start;
 
 /* The fields that STATUS and the roll call give for each daemon. */
 fleet_describer status_describe;

@@ -63,7 +63,7 @@ static void on_roll(struct roll_wait *wait, const struct roll *roll) {
         .topology = upstream_topology(store->upstream),
         .down_after = upstream_down_after(store->upstream),
         .subscribed = store->subscribed,
-        .state_saved = !store->memo.retry_at,
+        .state_saved = !store->session_file.failing && !store->keep_file.retry_at,
         .descriptor_limit = desk_descriptor_limit(),
         .connections = server_counts(desk->server)->connections,
         .servers = examination->servers,
@@ -97,7 +97,7 @@ void doctor_start(void *context, struct query *query) {
     struct desk *desk = context;
     struct examination *examination = memory_new(sizeof *examination);
     *examination = (struct examination){.wait.done = on_roll, .desk = desk, .query = query};
-    examination->probe = probe_start(desk->base, desk->store, on_probed, examination);
+    examination->probe = probe_start(desk->base, desk->store, false, on_probed, examination);
     query->job = examination;
     query->gone = on_gone;
 }

@@ -11,9 +11,9 @@ enum { NAMES_LISTED_MAX = 16 << 20, NAMES_FEW = 10000 };
 
 static void row_send(struct query *query, const struct sighting *sighting) {
     static const char *const states[] = {
-        [STANDING_HOLDING] = "holding", [STANDING_KEPT] = "kept", [STANDING_WAITING] = "waiting"};
+        [SIGHTED_HOLDING] = "holding", [SIGHTED_KEPT] = "kept", [SIGHTED_WAITING] = "waiting"};
     const struct claim_view *claim = &sighting->claim;
-    bool waiting = sighting->standing == STANDING_WAITING;
+    bool waiting = sighting->standing == SIGHTED_WAITING;
     struct line row = query_row(query);
     line_text(&row, "state", states[sighting->standing]);
     line_text(&row, "name", claim->name);
@@ -44,13 +44,13 @@ void inquiry_report(void *context, const struct sighting *sighting) {
     if (inquiry->wanted && !inquiry->wanted(inquiry->query, sighting))
         return;
     row_send(inquiry->query, sighting);
-    if (sighting->standing == STANDING_WAITING)
+    if (sighting->standing == SIGHTED_WAITING)
         inquiry->waiters += sighting->count;
-    else if (sighting->standing == STANDING_KEPT)
-        inquiry->kept++;
+    else if (sighting->standing == SIGHTED_KEPT)
+        inquiry->kept += sighting->count;
     else
         inquiry->holders += sighting->count;
-    if (sighting->standing == STANDING_HOLDING)
+    if (sighting->standing == SIGHTED_HOLDING)
         inquiry->longest_expiry = MAX(inquiry->longest_expiry, sighting->expires);
 }
 

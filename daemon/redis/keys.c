@@ -22,25 +22,28 @@ void keys_init(struct keys *keys, const char *namespace, const char *host_id, co
         uuid_unparse_lower(id, keys->host_id);
     }
     keys->prefix = memory_format("%s:{", namespace);
+    keys->member = keys->host_id + HOST_ID_SIZE - 1 - MEMBER_LENGTH;
+    keys->channel_base = memory_format("%s:", namespace);
     keys->channel_prefix = memory_format("%s:host:", namespace);
-    keys->channel = memory_format("%s%s", keys->channel_prefix, keys->host_id);
+    keys->channel = memory_format("%s%s", keys->channel_prefix, keys->member);
     keys->fleet_channel = memory_format("%s:fleet", namespace);
     for (size_t i = 0; i < BUCKETS_MAX; i++) {
         struct bucket_keys *bucket = &keys->buckets[i];
-        bucket->marker = memory_format("%s%s}:marker", keys->prefix, tags[i]);
-        bucket->lock_prefix = memory_format("%s%s}:lock:", keys->prefix, tags[i]);
-        bucket->slot = upstream_slot(bucket->marker, strlen(bucket->marker));
+        bucket->fence = memory_format("%s%s}:marker", keys->prefix, tags[i]);
+        bucket->state = memory_format("%s%s}:state", keys->prefix, tags[i]);
+        bucket->slot = upstream_slot(bucket->state, strlen(bucket->state));
     }
 }
 
 void keys_destroy(struct keys *keys) {
     free(keys->prefix);
+    free(keys->channel_base);
     free(keys->channel_prefix);
     free(keys->channel);
     free(keys->fleet_channel);
     for (size_t i = 0; i < BUCKETS_MAX; i++) {
-        free(keys->buckets[i].marker);
-        free(keys->buckets[i].lock_prefix);
+        free(keys->buckets[i].state);
+        free(keys->buckets[i].fence);
     }
 }
 

@@ -2,21 +2,26 @@
 #ifndef LOCKD_REDIS_KEYS_H
 #define LOCKD_REDIS_KEYS_H
 
-#include "daemon/core/batch.h"
+#include "daemon/lease/batch.h"
 
 enum { HOST_ID_SIZE = 37 };
+/* Starts the field of a name in its bucket's hash. */
+#define NAME_FIELD "n:"
 
 struct keys {
     char host_id[HOST_ID_SIZE]; /* random, and new at each start but for an upgrade */
+    const char *member;         /* the end of that, by which Redis and other daemons know this one */
+    char predecessor[MEMBER_LENGTH + 1]; /* the daemon that last ran with this `state_dir`, or "" */
     const char *host_name;
     char *prefix;         /* NAMESPACE:{ */
-    char *channel_prefix; /* a host's id completes it */
+    char *channel_base;   /* NAMESPACE: */
+    char *channel_prefix; /* a member's id completes it */
     char *channel;        /* this host's */
     char *fleet_channel;
     unsigned bucket_count;
     struct bucket_keys {
-        char *marker;
-        char *lock_prefix; /* a name completes it */
+        char *state; /* the hash */
+        char *fence; /* the marker of storage format 1 */
         unsigned slot;
     } buckets[BUCKETS_MAX];
 };

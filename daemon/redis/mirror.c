@@ -10,11 +10,10 @@
 #include <sys/param.h>
 
 #define CHANNEL_PREFIX "redisson_lock__channel:"
-/* How often to look at a key whose release may not be announced, and at one whose release will be. */
-#define POLL (100 * MSEC)
+/* How often to look at a key whose release will be announced. */
 #define BACKUP SEC
 
-static const char mirror_script[] = {
+const char mirror_script[] = {
 #include "lua/mirror.inc"
     0};
 
@@ -45,6 +44,36 @@ bool mirror_hint(struct core *core, const char *channel, usec now) {
     return true;
 }
 
+bool mirror_prepare(struct mirror_call *call, const struct keys *keys, const struct batch *batch,
+                    const struct op *op) {
+    const union wire_result *result = &op->result;
+    if (!op->redisson || batch->status.standing <= STANDING_OUTDATED || result->verdict == VERDICT_REPEAT)
+        return false;
+    bool holds = result->granted || (op->hold.count && !result->taken);
+    bool may_make = result->granted || batch->status.standing < STANDING_UNVOUCHED;
+    *call = (struct mirror_call){
+        .words = {op->name, keys->host_id, call->number, call->ttl, may_make ? "1" : "0", call->channel}};
+    snprintf(call->number, sizeof call->number, "%" PRId64, batch->header.number);
+    snprintf(call->ttl, sizeof call->ttl, "%" PRId64, holds ? op->hold.ttl / MSEC : 0);
+    snprintf(call->channel, sizeof call->channel, strchr(op->name, '{') ? CHANNEL_PREFIX "%s" : CHANNEL_PREFIX "{%s}",
+             op->name);
+    return true;
+}
+
+/* A lease that Redisson keeps from its key is as good as the head of the queue, and its next operation asks again. */
+void mirror_apply(struct op *op, long long answer, bool poll) {
+    union wire_result *result = &op->result;
+    usec longest = answer < 0 || poll ? POLL : BACKUP;
+    if (answer && result->granted)
+        *result = (union wire_result){{
+            .verdict = VERDICT_BLOCKED,
+            .queued = true,
+            .recheck = answer < -longest / MSEC || answer > longest / MSEC ? longest : llabs(answer) * MSEC,
+        }};
+    else if (answer)
+        result->taken = true;
+}
+
 struct job {
     struct batch *batch;
     bool cluster;
@@ -67,45 +96,27 @@ static void job_step(struct job *job) {
 
 static void mirror_answered(void *context, const struct outcome *outcome) {
     struct call *call = context;
-    struct batch_result *batch = &call->job->batch->result;
-    struct op_result *result = &call->op->result;
-    if (!outcome->reply || outcome->reply->type != REDIS_REPLY_INTEGER) {
-        result->verdict = VERDICT_FAILED;
-        snprintf(batch->cause, sizeof batch->cause, "%s", outcome_cause(outcome));
-    } else if (outcome->reply->integer == 0) {
+    struct batch *batch = call->job->batch;
+    if (outcome->reply && outcome->reply->type == REDIS_REPLY_INTEGER) {
         batch->trusted_at = MIN(batch->trusted_at, outcome->trusted_at);
-    } else if (result->granted) {
-        long long left_ms = outcome->reply->integer;
-        usec longest = left_ms < 0 || call->job->cluster ? POLL : BACKUP;
-        result->verdict = VERDICT_BLOCKED;
-        result->recheck =
-            left_ms < -longest / MSEC || left_ms > longest / MSEC ? longest : llabs(left_ms) * MSEC;
+        mirror_apply(call->op, outcome->reply->integer, call->job->cluster);
     } else {
-        result->fate = HOLD_TAKEN;
+        call->op->result.verdict = VERDICT_FAILED;
+        snprintf(batch->cause, sizeof batch->cause, "%s", outcome_cause(outcome));
     }
     job_step(call->job);
     free(call);
 }
 
 static void mirror_op(struct upstream *upstream, const struct keys *keys, struct job *job, struct op *op) {
-    const struct op_result *result = &op->result;
-    usec ttl = result->granted ? op->want.ttl : result->fate == HOLD_KEPT ? op->hold.ttl : 0;
-    bool may_make = result->granted || job->batch->result.grace;
-    char number[24], ttl_ms[24];
-    snprintf(number, sizeof number, "%" PRIu64, job->batch->number);
-    snprintf(ttl_ms, sizeof ttl_ms, "%" PRId64, ttl / MSEC);
-    char *channel = strchr(op->name, '{') ? memory_format(CHANNEL_PREFIX "%s", op->name)
-                                          : memory_format(CHANNEL_PREFIX "{%s}", op->name);
-    const char *words[] = {op->name, keys->host_id, number, ttl_ms, may_make ? "1" : "0", channel};
-    size_t sizes[COUNT_OF(words)];
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        sizes[i] = strlen(words[i]);
+    struct mirror_call words;
+    if (!mirror_prepare(&words, keys, job->batch, op))
+        return;
     struct call *call = memory_new(sizeof *call);
     *call = (struct call){job, op};
     job->pending++;
     upstream_script(upstream, upstream_slot(op->name, op->name_size), mirror_script, 1,
-                    &(struct command){COUNT_OF(words), words, sizes}, mirror_answered, call);
-    free(channel);
+                    &(struct command){COUNT_OF(words.words), words.words, NULL}, mirror_answered, call);
 }
 
 void mirror_batch(struct upstream *upstream, const struct keys *keys, struct batch *batch,
@@ -113,7 +124,6 @@ void mirror_batch(struct upstream *upstream, const struct keys *keys, struct bat
     struct job *job = must(malloc(sizeof *job));
     *job = (struct job){batch, upstream_topology(upstream) == TOPOLOGY_CLUSTER, 1, done, context};
     for (struct op *op = batch->ops; op < batch->ops + batch->count; op++)
-        if (op->redisson && op->result.verdict != VERDICT_REPEAT)
-            mirror_op(upstream, keys, job, op);
+        mirror_op(upstream, keys, job, op);
     job_step(job);
 }

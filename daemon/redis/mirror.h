@@ -2,6 +2,7 @@
 #ifndef LOCKD_REDIS_MIRROR_H
 #define LOCKD_REDIS_MIRROR_H
 
+#include "daemon/core/batches.h"
 #include "daemon/redis/keys.h"
 #include "daemon/redis/upstream.h"
 
@@ -9,6 +10,20 @@
 char **mirror_patterns(char *const *prefixes);
 /* Passes a release by a Redisson client to the core. False if the channel is not Redisson's. */
 bool mirror_hint(struct core *core, const char *channel, usec now);
+
+extern const char mirror_script[];
+
+/* The words for that script, of which the first is the key. */
+struct mirror_call {
+    const char *words[6];
+    char number[24], ttl[24], channel[NAME_SIZE_MAX + 32];
+};
+
+/* False if the answered operation needs no call. */
+bool mirror_prepare(struct mirror_call *call, const struct keys *keys, const struct batch *batch,
+                    const struct op *op);
+/* Amends the result by what the script has returned. With `poll`, Redisson's releases cannot be heard. */
+void mirror_apply(struct op *op, long long answer, bool poll);
 
 /* Follows up an answered batch, and amends the results of its Redisson names: a grant counts only with
  * Redisson's key. Calls `done` once, at once if there are no such names. */

@@ -6,9 +6,8 @@
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 #include "daemon/redis/mirror.h"
+#include "daemon/redis/script.h"
 
-/* Longer than a daemon that knew this Redis needs to reconnect and check the marker. */
-#define FIRST_WAIT (1200 * MSEC)
 /* Starts the errors that sync.lua raises itself. */
 #define REFUSAL "LOCKD "
 
@@ -18,7 +17,7 @@ struct flight {
 };
 
 static void note_grace(struct store *store, usec now) {
-    bool in_grace = core_grace_left(store->core, now) > 0;
+    bool in_grace = core_grace_left(store->core, now) > 0 && !core_in_first_use(store->core);
     store->counts.graces += in_grace && !store->in_grace;
     store->in_grace = in_grace;
 }
@@ -30,7 +29,7 @@ static void flight_land(void *context) {
     store->answered_at = now;
     histogram_add(&store->counts.round_trip, now - flight->batch->sent);
     core_batch_answered(store->core, flight->batch, now);
-    memo_update(&store->memo, store->core, now);
+    session_file_update(&store->session_file, now);
     note_grace(store, now);
     free(flight);
 }
@@ -54,10 +53,9 @@ static void note_publishing(struct store *store, enum publishing publishing) {
 static void batch_answered(void *context, const struct outcome *outcome) {
     struct flight *flight = context;
     struct store *store = flight->store;
-    enum publishing publishing = PUBLISHING_UNTRIED;
-    if (outcome->reply && codec_read(flight->batch, outcome->reply, &publishing)) {
-        flight->batch->result.trusted_at = outcome->trusted_at;
-        note_publishing(store, publishing);
+    if (outcome->reply && codec_read(flight->batch, outcome->reply)) {
+        flight->batch->trusted_at = outcome->trusted_at;
+        note_publishing(store, (enum publishing)flight->batch->status.publishing);
         mirror_batch(store->upstream, store->keys, flight->batch, flight_land, flight);
         return;
     }
@@ -71,13 +69,21 @@ static void batch_answered(void *context, const struct outcome *outcome) {
 }
 
 void store_flush(struct store *store) {
-    for (struct batch *batch; (batch = core_next_batch(store->core, clock_now()));) {
+    for (struct batch *batch; (batch = core_next_batch(store->core, clock_now(), clock_wall()));) {
         struct flight *flight = must(malloc(sizeof *flight));
         *flight = (struct flight){store, batch};
-        struct command arguments = codec_write(&store->codec, batch);
-        upstream_script(store->upstream, store->keys->buckets[batch->bucket].slot, sync_script,
-                        (int)batch->count + 1, &arguments, batch_answered, flight);
+        int key_count;
+        struct command arguments = codec_write(&store->codec, batch, &key_count);
+        if (batch->verify)
+            upstream_verify(store->upstream);
+        upstream_script(store->upstream, store->keys->buckets[batch->header.bucket].slot, script_source(SCRIPT_SYNC),
+                        key_count, &arguments, batch_answered, flight);
     }
+}
+
+void store_save(struct store *store, bool forget) {
+    if (store->answered_at)
+        session_file_save(&store->session_file, forget, clock_now());
 }
 
 static void link_changed(void *context) {
@@ -89,7 +95,10 @@ static void link_changed(void *context) {
         keys->bucket_count = topology == TOPOLOGY_CLUSTER ? BUCKETS_MAX : 1;
     core_set_buckets(store->core, keys->bucket_count, now);
     for (unsigned i = 0; i < keys->bucket_count; i++)
-        core_set_link(store->core, i, upstream_trouble(store->upstream, keys->buckets[i].slot), now);
+        core_set_link(store->core, i,
+                      (struct link_news){upstream_trouble(store->upstream, keys->buckets[i].slot),
+                                         upstream_uses_dns(store->upstream)},
+                      now);
 }
 
 static void listening_changed(void *context, const char *cause) {
@@ -100,10 +109,10 @@ static void listening_changed(void *context, const char *cause) {
 
 static void message_arrived(void *context, const char *channel, const char *payload) {
     struct store *store = context;
-    bool was_hint = strcmp(channel, store->keys->channel) == 0
-                        ? codec_hint(store->core, payload, clock_now())
-                        : mirror_hint(store->core, channel, clock_now());
-    if (!was_hint && store->overhear)
+    usec now = clock_now();
+    if (mirror_hint(store->core, channel, now) || core_hear(store->core, payload, now))
+        session_file_update(&store->session_file, now);
+    else if (store->overhear)
         store->overhear(store->overhear_context, channel, payload);
 }
 
@@ -121,11 +130,11 @@ struct store *store_new(struct event_base *base, const struct conf *conf, struct
     struct store *store = memory_new(sizeof *store);
     store->core = core;
     store->keys = keys;
-    store->codec = (struct codec){
-        .keys = keys, .core = core, .lease = conf->lease, .first_wait = conf->standalone ? 0 : FIRST_WAIT};
+    store->codec = (struct codec){.keys = keys, .core = core};
     store->patterns = mirror_patterns(conf->redisson_names.items);
     add_pattern(store, must(strdup(keys->fleet_channel)));
-    memo_open(&store->memo, conf, core);
+    session_file_open(&store->session_file, conf, keys, core);
+    keep_file_open(&store->keep_file, conf, core_ledger(core));
     struct subscriptions subscriptions = {keys->channel, (const char *const *)store->patterns};
     struct upstream_hooks hooks = {store, link_changed, listening_changed, message_arrived};
     store->upstream = upstream_new(base, conf, &subscriptions, &hooks, error, error_size);
@@ -145,6 +154,7 @@ void store_free(struct store *store) {
     free(store->patterns);
     free(store->refusal);
     codec_destroy(&store->codec);
-    memo_close(&store->memo);
+    session_file_close(&store->session_file);
+    keep_file_close(&store->keep_file);
     free(store);
 }

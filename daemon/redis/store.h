@@ -4,7 +4,8 @@
 
 #include "daemon/base/histogram.h"
 #include "daemon/redis/codec.h"
-#include "daemon/redis/memo.h"
+#include "daemon/redis/keep_file.h"
+#include "daemon/redis/session_file.h"
 
 struct store_counts {
     uint64_t failures;
@@ -24,7 +25,8 @@ struct store {
     void *overhear_context;
 
     struct codec codec;
-    struct memo memo;
+    struct session_file session_file;
+    struct keep_file keep_file;
     char **patterns;
     bool subscribed, muted, in_grace;
     char *refusal; /* why this daemon may not use the namespace at all */
@@ -39,5 +41,7 @@ void store_free(struct store *store);
 
 /* Sends the batches that the core has ready. */
 void store_flush(struct store *store);
+/* Saves what the next daemon should know. With `forget`, no holder can be at work, and its Redis is new. */
+void store_save(struct store *store, bool forget);
 
 #endif

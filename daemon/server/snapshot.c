@@ -2,6 +2,7 @@
  * STATE_FORMAT. */
 #include "daemon/server/snapshot.h"
 
+#include "daemon/core/snapshot.h"
 #include "daemon/server/model.h"
 #include "proto/duration.h"
 
@@ -9,13 +10,6 @@
 #include <limits.h>
 
 /* Fields, for both directions */
-
-static void peer_fields(struct tape *tape, struct peer *peer) {
-    TAPE_NUMBER(tape, peer->pid, INT32_MAX);
-    TAPE_NUMBER(tape, peer->uid, UINT32_MAX);
-    tape_chars(tape, peer->user, sizeof peer->user);
-    tape_chars(tape, peer->command, sizeof peer->command);
-}
 
 static void buffer_fields(struct tape *tape, struct conn *conn, struct buffer *buffer) {
     size_t count = buffer->length;

@@ -4,8 +4,8 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/query/exporter.h"
+#include "daemon/redis/survey/probe.h"
 #include "daemon/upgrade/state.h"
-#include "proto/words.h"
 
 #include <event2/event.h>
 #include <stdlib.h>
@@ -19,21 +19,55 @@ static bool metrics_try(struct daemon *daemon, char *error) {
     return exporter != NULL;
 }
 
-/* Sends one empty batch, which tries the address, TLS, the password, the ACL and the storage format. */
-static bool redis_try(struct daemon *daemon, char *error) {
-    const char *trouble = NULL;
-    usec deadline = clock_now() + REDIS_PATIENCE;
-    for (usec now = 0; !daemon->store->answered_at && now < deadline; now = clock_now()) {
-        store_flush(daemon->store);
-        event_base_loopexit(daemon->base, &(struct timeval){.tv_usec = 2 * MSEC});
-        event_base_dispatch(daemon->base);
-        trouble = core_trouble(daemon->core, clock_now());
-        if (trouble && !trouble_is_startup(trouble))
-            break;
+struct redis_trial {
+    char *error;
+    bool done;
+};
+
+static void on_probed(void *context, const struct server_facts *servers, size_t count) {
+    struct redis_trial *trial = context;
+    trial->done = true;
+    for (const struct server_facts *server = servers; server < servers + count; server++) {
+        /* Locks work without PUBLISH, which is tried last. */
+        bool lacks_commands = *server->refused && strcmp(server->refused, "+publish") != 0;
+        if (*server->trouble)
+            snprintf(trial->error, CONF_ERROR_SIZE, "the new daemon could not use Redis: %s", server->trouble);
+        else if (lacks_commands)
+            snprintf(trial->error, CONF_ERROR_SIZE,
+                     "the new daemon could not use Redis: its ACL lacks %s, or their keys", server->refused);
+        else if (server->foreign_format)
+            snprintf(trial->error, CONF_ERROR_SIZE,
+                     "the new daemon could not use Redis: the namespace is in another storage format");
     }
-    if (!daemon->store->answered_at)
-        snprintf(error, CONF_ERROR_SIZE, "the new daemon could not use Redis: %s", trouble);
-    return daemon->store->answered_at != 0;
+}
+
+static void loop_turn(struct daemon *daemon) {
+    event_base_loopexit(daemon->base, &(struct timeval){.tv_usec = 2 * MSEC});
+    event_base_dispatch(daemon->base);
+}
+
+static bool is_connecting(const struct store *store) {
+    for (unsigned i = 0; i < store->keys->bucket_count; i++) {
+        const char *trouble = upstream_trouble(store->upstream, store->keys->buckets[i].slot);
+        if (trouble && !*trouble)
+            return true;
+    }
+    return false;
+}
+
+/* Tries the address, TLS, the password, the ACL and the storage format, and changes nothing. */
+static bool redis_try(struct daemon *daemon, bool old_format, char *error) {
+    usec deadline = clock_now() + REDIS_PATIENCE;
+    do
+        loop_turn(daemon);
+    while (is_connecting(daemon->store) && clock_now() < deadline);
+    struct redis_trial trial = {error, false};
+    *error = '\0';
+    struct probe *probe = probe_start(daemon->base, daemon->store, old_format, on_probed, &trial);
+    while (!trial.done)
+        loop_turn(daemon);
+    probe_free(probe);
+    return !*error;
 }
 
 static bool surroundings_try(const struct state_head *head, struct conf *conf, char *error) {
@@ -43,8 +77,9 @@ static bool surroundings_try(const struct state_head *head, struct conf *conf, c
         good = metrics_try(&daemon, error);
     if (good && !conf->standalone) {
         daemon.store = store_new(daemon.base, conf, &daemon.keys, daemon.core, error, CONF_ERROR_SIZE);
-        /* A daemon that cannot use Redis anyway has nothing to lose. */
-        good = daemon.store && (!head->redis_usable || redis_try(&daemon, error));
+        /* A daemon that cannot use Redis anyway has nothing to lose. Format 1 says that of a grace period too. */
+        bool at_stake = head->redis_usable || (head->format == 1 && head->locks);
+        good = daemon.store && (!at_stake || redis_try(&daemon, head->format == 1, error));
     }
     daemon_close(&daemon);
     return good;

@@ -3,7 +3,6 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
-#include "daemon/core/snapshot.h"
 #include "daemon/server/snapshot.h"
 #include "proto/duration.h"
 
@@ -74,7 +73,8 @@ static void head_fields(struct tape *tape, struct state_head *head) {
     TAPE_TIME(tape, head->lease);
     TAPE_NUMBER(tape, head->locks, UINT32_MAX);
     tape_chars(tape, head->host_id, sizeof head->host_id);
-    tape_require(tape, strspn(head->host_id, "0123456789abcdef-") == HOST_ID_SIZE - 1);
+    tape_require(tape, strspn(head->host_id, "0123456789abcdef-") == HOST_ID_SIZE - 1 &&
+                           !strchr(head->host_id + HOST_ID_SIZE - 1 - MEMBER_LENGTH, '-'));
     TAPE_FLAG(tape, head->redis_usable);
     TAPE_FLAG(tape, head->has_leases);
     for (size_t i = 0; i < STATE_SETTINGS; i++)
@@ -100,7 +100,7 @@ int state_save(struct daemon *daemon, bool with_leases, usec now, const char *va
         .saved_at = now,
         .lease = daemon->conf->lease,
         .locks = core_counts(daemon->core).holders,
-        .redis_usable = !core_trouble(daemon->core, now),
+        .redis_usable = !core_trouble(daemon->core, now) || core_grace_left(daemon->core, now),
         .has_leases = with_leases,
     };
     memcpy(head.host_id, daemon->keys.host_id, sizeof head.host_id);
@@ -154,11 +154,11 @@ static bool tape_judge(const struct tape *tape, char *error) {
 bool state_load_head(struct tape *tape, struct state_head *head, char error[CONF_ERROR_SIZE]) {
     *head = (struct state_head){0};
     tape_require(tape, strcmp(tape_text(tape, NULL, sizeof MAGIC), MAGIC) == 0);
-    unsigned format = (unsigned)tape_number(tape, 0, UINT32_MAX);
-    if (!tape->failed && format != STATE_FORMAT) {
+    unsigned format = head->format = (unsigned)tape_number(tape, 0, UINT32_MAX);
+    if (!tape->failed && (!format || format > STATE_FORMAT)) {
         snprintf(
             error, CONF_ERROR_SIZE,
-            "lockd %s reads state of format %d, but the running daemon's is of format %u; restart instead",
+            "lockd %s reads state up to format %d, but the running daemon's is of format %u; restart instead",
             LOCKD_VERSION, STATE_FORMAT, format);
         return false;
     }
@@ -170,7 +170,7 @@ bool state_load_body(struct tape *tape, const struct state_head *head, struct da
                      char error[CONF_ERROR_SIZE]) {
     server_load(daemon->server, tape, adopt);
     if (head->has_leases)
-        core_load(daemon->core, tape, adopt ? clock_now() : head->saved_at);
+        core_load(daemon->core, tape, head->format, adopt ? clock_now() : head->saved_at);
     daemon->keys.bucket_count = core_bucket_count(daemon->core);
     tape_require(tape, tape->position == tape->size);
     return tape_judge(tape, error);

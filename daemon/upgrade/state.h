@@ -3,12 +3,14 @@
 #define LOCKD_DAEMON_UPGRADE_STATE_H
 
 #include "daemon/base/tape.h"
+#include "daemon/core/snapshot.h"
 #include "daemon/daemon.h"
 
 /* A later version must go on reading each format that has been released. */
-enum { STATE_FORMAT = 1, STATE_SETTINGS = 8 };
+enum { STATE_FORMAT = CORE_FORMAT, STATE_SETTINGS = 8 };
 
 struct state_head {
+    unsigned format;
     usec saved_at;
     usec lease;
     size_t locks;

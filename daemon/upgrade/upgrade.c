@@ -253,8 +253,12 @@ struct upgrade *upgrade_new(char *const *argv, char error[CONF_ERROR_SIZE]) {
     return NULL;
 }
 
+bool upgrade_is_arriving(const struct upgrade *upgrade) {
+    return upgrade->inheritance.source != NULL;
+}
+
 const char *upgrade_inherited_id(const struct upgrade *upgrade) {
-    return upgrade->inheritance.source ? upgrade->head.host_id : NULL;
+    return upgrade->head.has_leases ? upgrade->head.host_id : NULL;
 }
 
 static bool inherit(struct upgrade *upgrade, char *error) {

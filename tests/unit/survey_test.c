@@ -1,7 +1,7 @@
 /* What the operators' tools make of facts that a test cannot bring about in a real Redis. */
 #include "conf/conf.h"
 #include "daemon/query/diagnosis.h"
-#include "daemon/redis/survey/roster.h"
+#include "daemon/redis/survey/sighting.h"
 #include "daemon/redis/survey/seen.h"
 
 #include <check.h>
@@ -71,11 +71,11 @@ END_TEST
 
 static void sighting_print(void *out, const struct sighting *sighting) {
     const struct claim_view *claim = &sighting->claim;
-    fprintf(out, "[%s pid %d token %d x%u]", sighting->standing == STANDING_HOLDING ? "holds" : "waits",
+    fprintf(out, "[%s pid %d token %d x%u]", sighting->standing == SIGHTED_HOLDING ? "holds" : "waits",
             claim->peer->pid, (int)claim->token, sighting->count);
 }
 
-/* `rows` are another host's, as roster.lua gives them. */
+/* `rows` are another host's, as inspect.lua gives them. */
 static void expect_roster(const char *rows, bool patient, const char *expected) {
     char copy[512], seen[512] = "";
     snprintf(copy, sizeof copy, "daemon=other\t%s", rows);
@@ -83,14 +83,14 @@ static void expect_roster(const char *rows, bool patient, const char *expected) 
     redisReply hosts = {.type = REDIS_REPLY_ARRAY, .elements = 1, .element = (redisReply *[]){&host}};
     struct store store = {.core = core_new(&(struct core_config){.lease = SEC}, &(struct core_sink){0}),
                           .keys = &(struct keys){.host_id = "me", .host_name = "here"}};
-    struct roster roster = {0};
+    struct sightings sightings = {0};
     FILE *out = fmemopen(seen, sizeof seen, "w");
-    if (!roster_visit(&roster, &store, &(struct roster_request){"x", &hosts, true, patient}, sighting_print,
+    if (!sightings_visit(&sightings, &store, &(struct sightings_request){"x", &hosts, true, patient}, sighting_print,
                       out))
         fputs("later", out);
     fclose(out);
     ck_assert_str_eq(seen, expected);
-    roster_destroy(&roster);
+    sightings_destroy(&sightings);
     core_free(store.core);
 }
 

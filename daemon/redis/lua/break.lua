@@ -1,64 +1,64 @@
--- An operator's order to a name's holders to stop. Needs record.lua, marker.lua and queue.lua.
+-- An operator's order to a name's holders to stop.
 --
--- KEYS: the marker, the name's key.
--- ARGV: the prefix of the hosts' channels, the name, a token or 0 for every holder, 1 to free the lock now.
--- Returns how many hosts were told, and how many places kept by keep= were freed.
+-- KEYS: the bucket's hash.
+-- ARGV: the bucket's number, the prefix of channels, the name, a token or 0 for every holder, 1 to free it now.
+-- Returns how many entries the order was for.
 
-local ORDERS_MAX = 16
+--include bucket.lua
 
-local name, token, at_once = ARGV[2], ARGV[3] + 0, ARGV[4] == '1'
-hints.channel = ARGV[1]
-local values = redis.call('MGET', KEYS[1], KEYS[2])
-local marker = values[1] and marker_parse(values[1])
-local record = record_parse(KEYS[2], values[2])
+local header, name, token, at_once = {bucket = ARGV[1] + 0}, ARGV[3], ARGV[4] + 0, ARGV[5] == '1'
+local values = call('HMGET', KEY, 'marker', 'clock', 'n:' .. name)
+marker = values[1] and marker_parse(values[1])
+if not marker or not values[2] then
+    return 0
+end
+clock, epoch, channel = match(values[2], '^%d+') + 0, marker.epoch, ARGV[2]
 
--- Whether the host has published a holder with the token, and how many holders it has published.
-local function published(hold)
-    local granted, first, text = match(record.infos[hold.host] or '', '^%d+ (%d+) (%d+) (.*)')
-    if not text then
-        return hold.token == token, 1
+--include mail.lua
+--include record.lua
+--include queue.lua
+
+local record = record_parse(name, values[3])
+
+-- Whether the order may be for one of the entry's clients, how many it has, and how many of those only keep a place.
+local function aim(entry)
+    local description = entry.description or get('d:' .. entry.id .. ':' .. name) or ''
+    local holders, kept = match(description, '^[^\t]* holders=(%d+) kept=(%d+)')
+    if not holders then
+        return token == 0 or token == entry.token, 1, 0
     end
-    local _, holders = string.gsub(text, '\tstate=holding ', '')
-    local found = find(text, format(' token=%d ', token), 1, true) or (token >= first + 0 and token < first + granted)
-    return found, holders + granted
+    local _, waiting = string.gsub(description, '\tstate=waiting', '')
+    local _, rows = string.gsub(description, '\t', '')
+    local found = token == 0 or rows - waiting < holders + kept or find(description, ' token=' .. ARGV[4] .. ' ', 1, true)
+    return found, holders + kept, kept + 0
 end
 
-local function add_order(hold)
-    local orders = {}
-    for order in string.gmatch(hold.breaks, '[%d:]+') do
-        orders[#orders + 1] = order
-    end
-    local last = token > 0 and token or math.max(now, marker and marker.mark or 0)
-    orders[#orders + 1] = format('%d:%d:%d:%d', token, last, flag(at_once), now)
-    hold.breaks = table.concat(orders, ',', math.max(#orders - ORDERS_MAX + 1, 1))
-end
-
-local told, freed = {}, 0
-for _, hold in ipairs(record.holds) do
-    local found, holders = published(hold)
-    if hold.count > 0 and (token == 0 or found) then
-        add_order(hold)
-        -- One place among several can be freed only by its host.
-        if at_once and (token == 0 or holders <= 1) then
-            hold.count = 0
+local holders, count = record.holders, 0
+for index = 1, ids_count(holders) do
+    local entry = entry_of(record, ids_at(holders, index))
+    local found, clients, kept = aim(entry)
+    local whole, live, places = token == 0 or clients <= 1, entry_is_live(entry), entry.count
+    if found and (live or whole and keeps_left(entry) > 0) then
+        hold_remove(record, entry)
+        entry.keeps = whole and '' or entry.keeps
+        -- One place among several can be freed only by its host. A TRY waits for it to free a kept one.
+        if live and not (whole and at_once) then
+            entry.strict = kept > 0 and 0 or entry.strict
+            hold_add(record, entry, places)
         end
-        told[#told + 1] = hold.host
-    end
-end
-for i = #record.keeps, 1, -1 do
-    local keep = record.keeps[i]
-    if token == 0 or keep.token == token then
-        table.remove(record.keeps, i)
-        freed = freed + flag(not keep.attached)
+        hint(entry.id, name,
+            {kind = HINT_BREAK, token = entry.token, count = entry.count, target = token, urgent = flag(at_once)})
+        count = count + 1
     end
 end
 
-if #told + freed > 0 then
-    redis.call('PERSIST', KEYS[1]) -- a write that needs no memory, so that the next is allowed at maxmemory
-    for _, host in ipairs(told) do
-        hint(host, 'w', name)
-    end
-    notify(record, admit(record, occupancy(record)), name, nil, math.huge)
+if count > 0 then
+    call('HDEL', KEY, '') -- a write that needs no memory, so that the next is allowed at maxmemory
+    -- The broken holders' tokens may be ahead of the clock.
+    pending.clock = format('%.0f', clock + (at_once and FRESH + TOKEN_LEAD or 0)) .. match(values[2], ' .*')
+    record_tell(record, {})
     record_save(record)
+    mail_send()
+    flush()
 end
-return {#told, freed}
+return count

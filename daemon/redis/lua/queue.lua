@@ -1,98 +1,187 @@
 -- Decides who is next for a name, and tells the hosts that need to know. Needs record.lua.
+--
+-- The host that sent the batch, `me`, is told of its own operation's name in the result, not by hints.
 
-local function occupy(taken, mode, limit, count)
-    if taken.mode and (taken.mode ~= mode or taken.limit ~= limit) then
-        mode = 'x'
-    end
-    taken.mode, taken.limit, taken.count = mode, limit, taken.count + count
-end
+local GRANTS_MAX = 32 -- in one go; the next host is woken to go on
+local CLOCK_NOISE = 1000 -- by which two estimates of one arrival may differ
+local orphans_due = NEVER
 
--- How many more of this kind fit.
-local function room(taken, mode, limit)
-    if taken.mode and (mode == 'x' or taken.mode ~= mode or taken.limit ~= limit) then
+-- How many more of this kind fit beside so many of the places held.
+local function room(record, count, want)
+    if count > 0 and (want.mode == MODE_EXCLUSIVE or want.mode ~= record.mode or want.limit ~= record.limit) then
         return 0
     end
-    return mode == 'x' and 1 or mode == 's' and math.huge or math.max(limit - taken.count, 0)
+    return want.mode == MODE_SHARED and NEVER or math.max(math.max(want.limit, 1) - count, 0)
 end
 
--- With `sure_only`, as it would be if every lease that may be idle were given up. Host `me` has just spoken.
-local function occupancy(record, sure_only, me)
-    local taken = {count = 0}
-    for _, hold in ipairs(record.holds) do
-        if hold.count > 0 and (not sure_only or hold.host == me or hold_is_sure(hold)) then
-            occupy(taken, hold.mode, hold.limit, hold.count)
-        end
-    end
-    for _, keep in ipairs(record.keeps) do
-        if not keep.attached then
-            occupy(taken, keep.mode, keep.limit, 1)
-        end
-    end
-    return taken
+local function other_limit(record, want)
+    return want.mode == MODE_SEMAPHORE and record.mode == MODE_SEMAPHORE and want.limit ~= record.limit
 end
 
--- Walks the queue in order, setting places aside, up to the first want that does not fit. Returns how many
--- places each want before that one may have. A barrier stands for a waiter that its host has yet to enter.
-local function admit(record, taken)
-    local admitted, barrier = {}, math.huge
-    for _, want in ipairs(record.wants) do
-        local free = want.arrival <= barrier and room(taken, want.mode, want.limit) or 0
+-- Leaves only the keeps of an entry that is not live. If its session is, that has written back all that it has.
+local function entry_retire(record, entry)
+    want_remove(record, entry)
+    hold_remove(record, entry)
+    record.holders = ids_without(record.holders, entry.id)
+    if not live_session(entry.id) then
+        local count, due = keeps_left(entry)
+        entry.epoch, entry.strict, entry.ttl, orphans_due = 0, 1, 0, math.min(orphans_due, due)
+        hold_add(record, entry, count)
+    end
+end
+
+-- Takes out the holds that have ended. A TTL has only if `proof` shows it. Returns a hold that needs more proof.
+local function holders_expire(record, proof)
+    local holders, overdue = record.holders, nil
+    for index = 1, ids_count(holders) do
+        local entry = entry_of(record, ids_at(holders, index))
+        if not entry_is_live(entry) then
+            if entry.epoch ~= 0 or entry_due(entry) == NEVER or keeps_left(entry) ~= entry.count then
+                entry_retire(record, entry)
+            end
+        elseif entry_due(entry) <= clock then
+            if proof and proof.proof_stamp >= entry.stamp and proof.proof_age >= ttl_proof_age(entry) then
+                hold_remove(record, entry)
+            elseif not overdue or entry.stamp < overdue.stamp then
+                overdue = entry
+            end
+        end
+    end
+    local due, record_epoch = record.due, record.epoch
+    record.count, record.unsure, record.due, record.epoch = 0, 0, NEVER, epoch
+    for index = 1, ids_count(record.holders) do
+        totals_add(record, entry_of(record, ids_at(record.holders, index)))
+    end
+    record.changed = record.changed or record.due ~= due or record_epoch ~= epoch
+    return overdue
+end
+
+local function first_waiter(record)
+    while record.queue ~= '' do
+        local entry = entry_of(record, ids_at(record.queue, 1))
+        if entry.want and (not marker.open or entry_is_live(entry)) then
+            return entry
+        end
+        entry_retire(record, entry)
+    end
+end
+
+-- When the first waiter arrived that is not of this session, or 0.
+local function rival_of(record, id)
+    local index = ids_at(record.queue, 1) == id and 2 or 1
+    return index <= ids_count(record.queue) and arrival_at(record, index) or 0
+end
+
+-- Gives the first in the queue some places. What is left of its want goes back in by the next one's arrival.
+local function grant(record, entry, free)
+    local want, held = entry.want, entry.count
+    local all_fit = want.mode == MODE_SHARED or record.wanted <= free or #record.queue == SESSION_LENGTH
+    local count = all_fit and math.min(want.count, free) or 1
+    want_remove(record, entry)
+    hold_remove(record, entry)
+    if held == 0 then
+        entry.token, entry.mode, entry.limit, entry.keeps = clock, want.mode, want.limit, ''
+    end
+    if entry.id ~= record.speaker then
+        entry.ttl, entry.strict = 0, held > 0 and entry.strict or 0
+    end
+    hold_add(record, entry, want.mode == MODE_SHARED and 1 or held + count)
+    entry.granted = (entry.granted or 0) + count
+
+    local left, gap, gaps = want.count - count, match(want.gaps, '^(%d+),(.*)')
+    if left > 0 and count == 1 and gap then
+        want.count, want.arrival, want.gaps = left, want.arrival + gap, gaps
+    elseif left > 0 or want.barrier > 0 then
+        want.count, want.arrival = 0, left > 0 and want.arrival or want.barrier
+    else
+        return
+    end
+    want.ticket = 0
+    want_add(record, entry, want)
+end
+
+-- Returns those who got places, and whether more could.
+local function queue_serve(record)
+    local served = {}
+    for _ = 1, GRANTS_MAX do
+        local entry = first_waiter(record)
+        local free = entry and entry.want.count > 0 and room(record, record.count, entry.want) or 0
         if free == 0 then
-            break
+            return served, false
         end
-        admitted[want] = math.min(free, want.count)
-        occupy(taken, want.mode, want.limit, admitted[want])
-        if want.barrier > 0 then
-            barrier = math.min(barrier, want.barrier)
-        end
+        served[#served + 1] = not entry.granted and entry or nil
+        grant(record, entry, free)
     end
-    return admitted
+    return served, true
 end
 
--- When the first waiter arrived that is blocked on a host other than this one.
-local function rival_of(record, admitted, host)
-    local first = math.huge
-    for _, want in ipairs(record.wants) do
-        if want.host ~= host then
-            local since = (admitted[want] or 0) < want.count and want.arrival or want.barrier
-            first = since > 0 and math.min(first, since) or first
-        end
-    end
-    return first < math.huge and first or nil
+-- True if the first waiter cannot wait for long, and only leases that may be idle are in its way.
+local function needs_answer(record, first)
+    local want, sure = first.want, record.count - record.unsure
+    return record.unsure > 0 and (want.hasty == 1 or other_limit(record, want)) and room(record, sure, want) > 0
 end
 
--- `channel` is the prefix of the hosts' channels. `refused` says how the last PUBLISH went.
-local hints = {}
-
--- A hint is a letter, its numbers and the name: `w` wakes, `r AGE` recalls, `t AGE` recalls for a TRY, and
--- `h BATCH TOKEN CLOCK RIVAL_AGE` hands over. It is only a short cut, so one that is refused fails nothing.
-local function hint(host, news, name)
-    hints.refused = type(redis.pcall('PUBLISH', hints.channel .. host, news .. ' ' .. name)) == 'table'
+-- Tells holders that somebody waits, so that they give up idle places and keep to the order.
+local function holders_recall(record, first, urgent)
+    local count, arrival = ids_count(record.holders), first.want.arrival
+    if urgent and not record.asked or arrival < record.rival - CLOCK_NOISE then
+        record.untold, record.rival, record.asked, record.changed = count, 0, urgent or record.asked, true
+    end
+    if record.untold == 0 then
+        return
+    end
+    for index = math.max(count - record.untold, 0) + 1, count do
+        local id = ids_at(record.holders, index)
+        local entry = (urgent or record.entries[id]) and entry_of(record, id)
+        if id ~= record.speaker and not (entry and entry.granted) then
+            hint(id, record.name,
+                {kind = HINT_RECALL, rival = rival_of(record, id), urgent = flag(urgent and entry.strict == 0)})
+        end
+    end
+    record.untold, record.rival, record.changed = 0, math.max(record.rival, arrival), true
 end
 
--- Wakes the hosts whose turn or verdict has come, or that would sleep past `expiry`, and recalls the leases
--- that are in their way. Each is told once. Returns true if the record has changed.
-local function notify(record, admitted, name, me, expiry)
-    local changed, unsure, hopeful = false, false, nil
-    for _, want in ipairs(record.wants) do
-        local decided = admitted[want]
-        if want.hasty and not decided then
-            hopeful = hopeful or admit(record, occupancy(record, true))
-            decided = not hopeful[want]
-            unsure = unsure or not decided
-        end
-        if want.host ~= me and want.recheck > 0 and (decided or want.recheck > expiry) then
-            hint(want.host, 'w', name)
-            want.recheck, changed = 0, true
+-- Wakes the first waiter when its turn or its verdict has come, or in time for a hold that may end by itself.
+local function first_wake(record, first, at_once)
+    local want = first.want
+    local decided = (want.hasty == 1 or other_limit(record, want)) and not needs_answer(record, first)
+    local at = (at_once or decided) and clock or record.due
+    if first.id ~= record.speaker and want.count > 0 and at < want.alarm then
+        hint(first.id, record.name, {kind = HINT_WAKE, recheck = math.max(at - clock, 0)})
+        want.alarm, first.changed, record.changed = at, true, true
+    end
+end
+
+-- Sends the hints that a change calls for, after these have been served. Returns true if a TRY needs to know
+-- whether the leases that may be idle are in use.
+local function record_tell(record, served)
+    local first = marker.open and first_waiter(record)
+    local urgent = first and needs_answer(record, first)
+    local own = record.entries[record.speaker]
+    local informed = #served + flag(own and own.count > 0 and not own.granted)
+    if first then
+        holders_recall(record, first, urgent)
+        first_wake(record, first, room(record, record.count, first.want) > 0)
+        record.rival = informed > 0 and math.max(record.rival, first.want.arrival) or record.rival
+    else
+        record.untold = math.min(math.max(record.untold, informed), ids_count(record.holders))
+    end
+    for _, entry in ipairs(served) do
+        if entry.id ~= record.speaker then
+            hint(entry.id, record.name, {
+                kind = HINT_GRANT, token = entry.token, mode = entry.mode, limit = entry.limit, count = entry.granted,
+                queued = flag(entry.want), rival = rival_of(record, entry.id), urgent = flag(urgent),
+            })
         end
     end
-    for _, hold in ipairs(record.holds) do
-        local rival = hold.count > 0 and rival_of(record, admitted, hold.host)
-        local ask = rival and unsure and not hold.asked and not hold_is_sure(hold)
-        if ask or (rival and hold.host ~= me and (hold.told == 0 or rival < hold.told)) then
-            hint(hold.host, format('%s %d', ask and 't' or 'r', math.max(now - rival, 0)), name)
-            hold.told, hold.asked, changed = rival, hold.asked or ask, true
-        end
+    return urgent
+end
+
+-- Orphans that nobody asks about are swept out too, but one pass in a lease is enough for that.
+local function orphans_note()
+    if orphans_due < NEVER then
+        sweep_plan(math.max(orphans_due, clock + marker.longest))
+        marker.chores_at = math.min(marker.chores_at, sweep_state().at)
+        marker_put()
     end
-    return changed
 end

@@ -1,136 +1,215 @@
--- Reads and writes a name's record: a string of lines, each about one host. Needs base.lua.
+-- Reads and writes a name's record: a head, and an entry and a description for each session. Needs mail.lua.
 --
---   h HOST BATCH TOKEN AT ENDS TOLD ASKED BREAKS MODE LIMIT COUNT STRICT                   places held
---   w HOST BATCH ENDS MODE LIMIT COUNT TICKET ARRIVAL BARRIER HASTY RECHECK OFFER STRICT   places wanted
---   k HOST TOKEN ENDS MODE LIMIT ATTACHED                                                  kept by keep=
---   i HOST AT GRANTED TOKEN TEXT                                                           who they are
+--   n:NAME            MODE LIMIT COUNT UNSURE WANTED EPOCH DUE RIVAL UNTOLD ASKED HOLDERS|QUEUE
+--   e:SESSION:NAME    EPOCH STAMP HOLD_FIELDS KEEPS[|MODE LIMIT COUNT HASTY TICKET ARRIVAL BARRIER ALARM GAPS]
+--   d:SESSION:NAME    rows of key=value fields parted by tabs, which only operators read
 --
--- MODE is x (exclusive), s (shared) or n (semaphore). A record with one hold and nothing else but its `i`
--- line starts instead with H and its host's lease in milliseconds. It ends with the key's TTL, so a new TTL
--- alone renews it; the number keeps a late renewal from undoing a change of the `lease` setting.
--- Wants are in order of arrival. Until OFFER, one may be turned into a hold without its host asking again.
--- A hold with no places was broken, and stays until its host has seen that.
+-- or, for as long as only one session has had to do with the name,
 --
--- TEXT is rows of key=value fields, parted by tabs: first `host= waiters=`, then one for each holder and for
--- the first waiters, with `age_ms` as of AT. The first GRANTED waiters have held since AT, with tokens from
--- TOKEN up.
+--   n:NAME            =SESSION ENTRY[LF DESCRIPTION]    with no space, and with no meaning in a want
+--
+-- HOLDERS and QUEUE are sessions' ids one after the other, the queue in order of arrival. COUNT places are held,
+-- UNSURE of them by leases that may be idle, and WANTED are waited for. At DUE some hold may end by itself. All
+-- holders but the last UNTOLD know of a waiter that came by RIVAL. ASKED is 1 if the unsure have been asked.
+--
+-- KEEPS is PLACES:TIME, for each end, counted from STAMP. An entry is live if it is of this epoch and its session
+-- is. Otherwise only its keeps count: it becomes an orphan, whose EPOCH is 0.
+--
+-- A want with a COUNT of 0 stands for a waiter that its host has yet to tell of. BARRIER is when that one came,
+-- and GAPS are the times between the next few of a semaphore's. ALARM is the DUE that its host was told.
 
--- A live host makes its lease strict, refreshes it or gives it up well within this time.
-local SILENCE = 500000
-
-local function hold_parse(line)
-    local host, batch, token, at, ends, told, asked, breaks, mode, limit, count, strict =
-        match(line, '^%S+ (%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%S+) (%a) (%d+) (%d+) (%d)$')
-    return host and {
-        host = host, batch = batch + 0, token = token + 0, ends = ends + 0, told = told + 0,
-        at = math.min(at + 0, now), -- the clock may have stepped back
-        asked = asked == '1', breaks = breaks, mode = mode, limit = limit + 0, count = count + 0,
-        strict = strict == '1',
-    }
+local function ids_count(ids)
+    return #ids / SESSION_LENGTH
 end
 
-local function want_parse(line)
-    local host, batch, ends, mode, limit, count, ticket, arrival, barrier, hasty, recheck, offer, strict =
-        match(line, '^w (%S+) (%d+) (%d+) (%a) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%d+) (%d+) (%d)$')
-    return host and {
-        host = host, batch = batch + 0, ends = ends + 0, mode = mode, limit = limit + 0, count = count + 0,
-        ticket = ticket, arrival = arrival + 0, barrier = barrier + 0, hasty = hasty == '1',
-        recheck = recheck + 0, offer = offer + 0, strict = strict == '1',
-    }
+local function ids_at(ids, index)
+    local id = sub(ids, (index - 1) * SESSION_LENGTH + 1, index * SESSION_LENGTH)
+    return id ~= '' and id
 end
 
-local function keep_parse(line)
-    local host, token, ends, mode, limit, attached = match(line, '^k (%S+) (%d+) (%d+) (%a) (%d+) (%d)$')
-    return host and {
-        host = host, token = token + 0, ends = ends + 0, mode = mode, limit = limit + 0,
-        attached = attached == '1',
-    }
+local function ids_without(ids, id)
+    local from, to = find(ids, id, 1, true)
+    return from == 1 and sub(ids, to + 1) or from and sub(ids, 1, from - 1) .. sub(ids, to + 1) or ids
 end
 
-local function append_live(list, entry)
-    if entry and entry.ends > now then
-        list[#list + 1] = entry
+-- Returns the hold at the start of `text`, and what follows it.
+local function hold_parse(text, from)
+    local hold, after = hold_read(text, from)
+    if hold then
+        hold.keeps, after = match(text, '^([%d:,]*)()', after)
     end
+    return hold, after
 end
 
-local function entry_of(list, host)
-    for i = 1, #list do
-        if list[i].host == host then
-            return list[i], i
+local function entry_parse(id, text, from)
+    local entry_epoch, stamp, after = match(text, '^(%d+) (%d+) ()', from)
+    local entry
+    if after then
+        entry, after = hold_parse(text, after)
+    end
+    if not entry then
+        return {id = id, epoch = 0, stamp = 0, token = 0, mode = 0, limit = 0, count = 0, strict = 0, ttl = 0, keeps = ''}
+    end
+    entry.id, entry.epoch, entry.stamp = id, entry_epoch + 0, stamp + 0
+    return entry, after
+end
+
+local function entry_of(record, id)
+    local entry = record.entries[id]
+    if entry then
+        return entry
+    end
+    local text, after = record.lone == nil and get('e:' .. id .. ':' .. record.name) or '', nil
+    entry, after = entry_parse(id, text, 1)
+    if after and after <= #text then
+        local mode, limit, count, hasty, ticket, arrival, barrier, alarm, gaps =
+            match(text, '^|(%d) (%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (.*)', after)
+        entry.want = mode and {
+            mode = mode + 0, limit = limit + 0, count = count + 0, hasty = hasty + 0, ticket = ticket + 0,
+            arrival = arrival + 0, barrier = barrier + 0, alarm = alarm + 0, gaps = gaps,
+        }
+    end
+    record.entries[id], work = entry, work + 1
+    return entry
+end
+
+local function entry_is_live(entry)
+    return entry.epoch == epoch and live_session(entry.id)
+end
+
+-- How many places the entry's keeps still take, and when the first and the last of them end.
+local function keeps_left(entry)
+    local count, first, last = 0, NEVER, 0
+    for places, time in string.gmatch(entry.keeps, '(%d+):(%d+),') do
+        local ends = entry.stamp + time
+        if ends > clock then
+            count, first, last = count + places, math.min(first, ends), math.max(last, ends)
         end
     end
+    return math.min(count, math.max(entry.limit, 1)), first, last
 end
 
--- Leaves out what has expired, and lines that it cannot read. `infos` maps a host to "AT GRANTED TOKEN TEXT".
--- The caller is about to replace the hold of host `me`, if given, which saves asking for its TTL.
-local function record_parse(key, value, me)
-    local record = {key = key, holds = {}, wants = {}, keeps = {}, infos = {}}
-    local from = 1
-    while value and from <= #value do
-        local stop = find(value, '\n', from, true) or #value + 1
-        local kind = sub(value, from, from)
-        if kind == 'i' then
-            local _, last, host = find(value, '^i (%S+) ', from)
-            if host then
-                record.infos[host] = sub(value, last + 1, stop - 1)
-            end
-        elseif kind == 'w' then
-            append_live(record.wants, want_parse(sub(value, from, stop - 1)))
-        elseif kind == 'k' then
-            append_live(record.keeps, keep_parse(sub(value, from, stop - 1)))
+-- How long a TTL must be known to have run, by a clock that may be fast and with tokens that may be ahead.
+local function ttl_proof_age(entry)
+    return math.ceil(entry.ttl * (100 + DRIFT_PERCENT) / 100) + TOKEN_LEAD
+end
+
+local function entry_due(entry)
+    if entry.epoch == 0 then
+        return select(2, keeps_left(entry))
+    end
+    return entry.ttl > 0 and entry.stamp + ttl_proof_age(entry) or NEVER
+end
+
+-- Adds a hold to the head's totals. Holds of different kinds, which only a loss of data brings, leave no room.
+local function totals_add(record, entry)
+    local mixed = record.count > 0 and (record.mode ~= entry.mode or record.limit ~= entry.limit)
+    record.mode, record.limit = mixed and MODE_EXCLUSIVE or entry.mode, mixed and 0 or entry.limit
+    record.count, record.due = record.count + entry.count, math.min(record.due, entry_due(entry))
+    if entry.strict == 0 then
+        record.unsure = record.unsure + entry.count
+    end
+end
+
+local function hold_remove(record, entry)
+    if entry.count > 0 then
+        record.count, record.holders = math.max(record.count - entry.count, 0), ids_without(record.holders, entry.id)
+        record.unsure = math.max(record.unsure - (1 - entry.strict) * entry.count, 0)
+        record.due = record.count > 0 and record.due or NEVER
+    end
+    entry.count, entry.changed, record.changed = 0, true, true
+end
+
+-- The entry must have no hold, and its other fields must be set.
+local function hold_add(record, entry, count)
+    entry.count, entry.changed, record.changed = count, true, true
+    if count > 0 then
+        totals_add(record, entry)
+        record.holders, record.asked = record.holders .. entry.id, entry.strict == 1 and record.asked
+        record.untold = record.untold + flag(record.untold > 0)
+    end
+end
+
+local function want_remove(record, entry)
+    if entry.want then
+        record.wanted = math.max(record.wanted - math.max(entry.want.count, 1), 0)
+    end
+    record.queue, entry.want, entry.changed, record.changed = ids_without(record.queue, entry.id), nil, true, true
+end
+
+local function arrival_at(record, index)
+    local want = entry_of(record, ids_at(record.queue, index)).want
+    return want and want.arrival or 0
+end
+
+-- Most come last. The others are placed by a binary search.
+local function want_add(record, entry, want)
+    local low, high = 0, ids_count(record.queue)
+    local index = high
+    while low < high do
+        if arrival_at(record, index) <= want.arrival then
+            low = index
         else
-            local hold = hold_parse(sub(value, from, stop - 1))
-            if hold and kind == 'H' then
-                hold.ends = now + 1000 + (hold.host == me and 0 or 1000 * redis.call('PTTL', key))
-            end
-            append_live(record.holds, hold)
+            high = index - 1
         end
-        from = stop + 1
+        index = math.ceil((low + high) / 2)
     end
-    for _, keep in ipairs(record.keeps) do
-        local hold = entry_of(record.holds, keep.host)
-        keep.attached = keep.attached and hold ~= nil and hold.count > 0
+    local queue, split = record.queue, low * SESSION_LENGTH
+    record.queue = split == #queue and queue .. entry.id or sub(queue, 1, split) .. entry.id .. sub(queue, split + 1)
+    record.wanted = record.wanted + math.max(want.count, 1)
+    entry.want, entry.changed, record.changed = want, true, true
+end
+
+-- `record.lone` is nil if there may be fields for its entries.
+local function record_parse(name, value)
+    local mode, limit, count, unsure, wanted, record_epoch, due, rival, untold, asked, from =
+        match(value or '', '^(%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) ()')
+    local split = mode and find(value, '|', from, true)
+    if split then
+        return {
+            name = name, entries = {}, mode = mode + 0, limit = limit + 0, count = count + 0, unsure = unsure + 0,
+            wanted = wanted + 0, epoch = record_epoch + 0, due = due + 0, rival = rival + 0, untold = untold + 0,
+            asked = asked == '1', holders = sub(value, from, split - 1), queue = sub(value, split + 1),
+        }
+    end
+    local record = {
+        name = name, entries = {}, mode = 0, limit = 0, count = 0, unsure = 0, wanted = 0, epoch = epoch, due = NEVER,
+        rival = 0, untold = 0, holders = '', queue = '', lone = false,
+    }
+    if value and sub(value, 1, 1) == '=' then
+        local entry = entry_parse(sub(value, 2, SESSION_LENGTH + 1), value, SESSION_LENGTH + 2)
+        local described = find(value, '\n', 1, true)
+        entry.description = described and sub(value, described + 1)
+        record.entries[entry.id], record.lone, record.epoch = entry, entry, entry.epoch
+        hold_add(record, entry, entry.count)
+        record.untold, record.changed = 1, false
     end
     return record
 end
 
--- True if the hold is in use, or its host has failed. Otherwise it may be an idle lease that lingers.
-local function hold_is_sure(hold)
-    return hold.strict or now - hold.at >= SILENCE
+local function entry_format(e)
+    local w = e.want
+    return format('%.0f %.0f', e.epoch, e.stamp) .. hold_write(e) .. ' ' .. e.keeps .. (w and
+        format('|%d %d %d %d %.0f %.0f %.0f %.0f ', w.mode, w.limit, w.count, w.hasty, w.ticket, w.arrival, w.barrier,
+            w.alarm) .. w.gaps or '')
 end
 
--- Returns true if the record is one that starts with H. Only its holder, `me`, may write it so.
-local function record_save(record, me, lease)
-    local holds, lines, hosts, last = record.holds, {}, {}, 0
-    local first = holds[1]
-    local alone = #holds == 1 and #record.wants + #record.keeps == 0 and first.host == me and first.breaks == '-'
-    local kind = alone and format('H%d', lease / 1000) or 'h'
-    local function add(entry, line)
-        lines[#lines + 1] = line
-        hosts[#hosts + 1] = entry.host
-        last = math.max(last, entry.ends)
+local function record_save(record)
+    if not record.changed then
+        return
     end
-    for _, h in ipairs(holds) do
-        add(h, format('%s %s %d %d %d %d %d %d %s %s %d %d %d', kind, h.host, h.batch, h.token,
-            h.at, alone and 0 or h.ends, h.told, flag(h.asked), h.breaks, h.mode, h.limit, h.count, flag(h.strict)))
-    end
-    for _, w in ipairs(record.wants) do
-        add(w, format('w %s %d %d %s %d %d %s %d %d %d %d %d %d', w.host, w.batch, w.ends, w.mode, w.limit, w.count,
-            w.ticket, w.arrival, w.barrier, flag(w.hasty), w.recheck, w.offer, flag(w.strict)))
-    end
-    for _, k in ipairs(record.keeps) do
-        add(k, format('k %s %d %d %s %d %d', k.host, k.token, k.ends, k.mode, k.limit, flag(k.attached)))
-    end
-    for _, host in ipairs(hosts) do
-        if record.infos[host] then
-            lines[#lines + 1] = 'i ' .. host .. ' ' .. record.infos[host]
-            record.infos[host] = nil
+    local name = record.name
+    for id, entry in pairs(record.entries) do
+        local exists, suffix = entry.count > 0 or entry.want ~= nil, id .. ':' .. name
+        if entry.changed and (exists or record.lone == nil) then
+            pending['e:' .. suffix] = exists and entry_format(entry)
+            if entry.description or not exists then
+                pending['d:' .. suffix] = exists and entry.description
+            end
         end
     end
-    if #lines == 0 then
-        redis.call('DEL', record.key)
-    else
-        redis.call('SET', record.key, table.concat(lines, '\n'), 'PX', format('%d', math.ceil((last - now) / 1000)))
-    end
-    return alone
+    local r = record
+    pending['n:' .. name] = (r.holders ~= '' or r.queue ~= '') and
+        format('%d %d %d %d %.0f %.0f %.0f %.0f %d %d ', r.mode, r.limit, r.count, r.unsure, r.wanted, r.epoch, r.due,
+            r.rival, r.untold, flag(r.asked)) .. r.holders .. '|' .. r.queue
 end

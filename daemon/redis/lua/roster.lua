@@ -1,52 +1,86 @@
--- Tells who holds and wants some names, and changes nothing. Needs record.lua.
+-- The list of the hosts that have a session, and the ending of sessions. A part of sync.lua.
 --
--- KEYS: the names' keys. Returns a list for each, or for the first few if they are large. A list has a string
--- for each host: rows of key=value fields parted by tabs, which are `daemon=`, an `entry=` for each of the
--- host's lines in the record, and the TEXT of its `i` line.
+--   roster    a line for each: MEMBER NAME
+--   review    SENIOR NEXT    the lowest JOINED of them all; when to look through their sessions again
 
-local BYTES_MAX = 262144
-local MODES = {x = 'exclusive', s = 'shared', n = 'semaphore'}
+local senior, review_at = match(get('review') or '0 0', '^(%d+) (%d+)$')
+senior, review_at = senior + 0, review_at + 0
+local roster_text = get('roster') or ''
 
-local function hosts_of(record)
-    local rows, order = {}, {}
-    local function add(kind, entry, more)
-        local host = entry.host
-        if not rows[host] then
-            rows[host], order[#order + 1] = {'daemon=' .. host}, host
-        end
-        table.insert(rows[host], format('entry=%s mode=%s limit=%d expires_ms=%d %s', kind, MODES[entry.mode] or '',
-            entry.limit, (entry.ends - now) / 1000, more))
-    end
-    for _, hold in ipairs(record.holds) do
-        if hold.count > 0 then
-            add('hold', hold, format('count=%d token=%d sure=%d', hold.count, hold.token, flag(hold_is_sure(hold))))
-        end
-    end
-    for _, want in ipairs(record.wants) do
-        add('want', want, format('count=%d age_ms=%d', want.count, math.max(now - want.arrival, 0) / 1000))
-    end
-    for _, keep in ipairs(record.keeps) do
-        if not keep.attached then
-            add('keep', keep, format('token=%d age_ms=%d', keep.token, math.max(now - keep.token, 0) / 1000))
-        end
-    end
-    for i, host in ipairs(order) do
-        local at, granted, token, text = match(record.infos[host] or '', '^(%d+) (%d+) (%d+) (.*)')
-        if at then
-            table.insert(rows[host], format('entry=info age_ms=%d granted=%s token=%s ',
-                math.max(now - at, 0) / 1000, granted, token) .. text)
-        end
-        order[i] = table.concat(rows[host], '\t')
-    end
-    return order
+-- These two take any list of such lines.
+local function list_has(list, who)
+    return find(list, who .. ' ', 1, true)
 end
 
-local reply, bytes = {}, 0
-for i, value in ipairs(redis.call('MGET', unpack(KEYS))) do
-    reply[i] = value and hosts_of(record_parse(KEYS[i], value)) or {}
-    bytes = bytes + #(value or '')
-    if bytes > BYTES_MAX then
-        break
+local function list_without(list, who)
+    local from = list_has(list, who)
+    return from and sub(list, 1, from - 1) .. sub(list, find(list, '\n', from, true) + 1) or list
+end
+
+local function roster_put(text)
+    roster_text, pending.roster, marker.version = text, text, marker.version + 1
+end
+
+local function session_end(who, leaves_records)
+    sessions[who], pending['s:' .. who] = false, false
+    roster_put(list_without(roster_text, who))
+    if leaves_records then
+        sweep_plan(clock)
     end
 end
-return reply
+
+-- Takes a session into what the marker and `review` say of them all.
+local function roster_count(s)
+    local due_age = s.lease / 1000 * DEAD_PERMILLE
+    if marker.due_age == 0 or s.stamp + due_age < marker.due_stamp + marker.due_age then
+        marker.due_stamp, marker.due_age = s.stamp, math.ceil(due_age)
+    end
+    marker.longest = math.max(marker.longest, s.lease)
+    senior, review_at = math.min(senior, s.joined), math.min(review_at, clock + math.floor(s.lease / 4))
+end
+
+local function roster_reset_counts()
+    marker.due_age, senior, review_at = 0, marker.version + 1, clock + header.lease
+    if marker.open then
+        marker.longest = header.lease
+    end
+end
+
+-- Ends the sessions that this batch proves to have been silent for long enough.
+local function roster_review()
+    roster_reset_counts()
+    for who in string.gmatch(roster_text, '(%x+) [^\n]*\n') do
+        local s = session_of(who)
+        if s and (s.stamp > header.proof_stamp or header.proof_age < s.lease / 1000 * DEAD_PERMILLE) then
+            roster_count(s)
+        else
+            session_end(who, true)
+        end
+    end
+end
+
+local function session_begin()
+    local replaces = session and true
+    if replaces then
+        session_end(member, true)
+    end
+    roster_put(list_without(roster_text, member) .. member .. ' ' .. ARGV[4] .. '\n')
+    session = {
+        id = me, batch = 0, stamp = clock, lease = header.lease, joined = marker.version, mailed = 0, acknowledged = 0,
+    }
+    sessions[member] = session
+    roster_count(session)
+    if replaces then
+        roster_review()
+    end
+end
+
+-- For people: how many lines a list has, and the names in the first few.
+local function list_summary(list)
+    local names, count = {}, 0
+    for name in string.gmatch(list, '%x+ ([^\n]*)\n') do
+        count = count + 1
+        names[count] = count <= 3 and name or nil
+    end
+    return count > 0 and count .. ' ' .. table.concat(names, ' ') or ''
+end

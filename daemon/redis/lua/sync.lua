@@ -1,103 +1,153 @@
--- Runs one batch of one host's operations. Needs marker.lua.
+-- Runs one batch of one host: its heartbeat, and its operations.
 --
--- It does the common cases, and leaves the rest to sync_rest.lua. Most batches return from here, before Lua
--- has made the functions that the rest needs.
+-- KEYS: the bucket's hash; outside a Cluster also the key of fence.lua.
+-- ARGV: the header, the session's id, the prefix of channels, the host's name, the member that ran before this
+--       daemon, its copy of the roster, a letter for each operation's kind; then each operation's field; then
+--       each one's HOLD_FIELDS KEEPS[|WANT_FIELDS GAPS][LF DESCRIPTION]. OP_RESTORE has its session for a
+--       description.
+-- Returns the status, the roster if the copy is old, the hosts that grants wait for, unacknowledged hints, and
+-- the index and result of each operation but for those that went the common way: done, and granted in full.
 --
--- KEYS: the marker, then the names to drop, to take, to sync and to renew.
--- ARGV: the header, then a spec for each name to take or sync.
--- Returns the state of the marker, then the index and result of each operation but for those that went the
--- common way: renewed, dropped, or taken in full with the batch's token.
+-- Most batches are a heartbeat and common cases. Lua makes a function each time that it passes the definition,
+-- so the parts that they don't need come last, or inside an `if`.
 
-local REPEAT = 5 -- as in enum verdict
+--include bucket.lua
 
-local host, number, drops, takes, syncs, lease_ms, first_wait, buckets, epoch, mark, longest, highest_token,
-    tokens_wanted, channel = match(ARGV[1], '^(%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S+)$')
-local lease = lease_ms * 1000
+local FIRST_FIELD = 8
+local header, me, kinds = header_read(ARGV[1]), ARGV[2], ARGV[7]
+local member, op_count = sub(me, 1, MEMBER_LENGTH), #kinds
+channel = ARGV[3]
 
-local call = redis.call
-local first_take = 2 + drops
-local first_sync = first_take + takes
-local first_renew = first_sync + syncs
-local values = call('MGET', unpack(KEYS, 1, first_renew - 1))
-
-local marker = values[1] and marker_parse(values[1])
+local values = call('HMGET', KEY, 'marker', 'clock', 's:' .. member,
+    unpack(ARGV, FIRST_FIELD, FIRST_FIELD + op_count - 1))
+marker = values[1] and marker_parse(values[1])
 if values[1] and not marker then
-    return redis.error_reply('LOCKD the key ' .. KEYS[1] .. ' is not in storage format ' .. FORMAT_VERSION ..
+    return redis.error_reply('LOCKD the key ' .. KEY .. ' is not in storage format ' .. STORAGE_FORMAT ..
         ': upgrade this lockd, or give it another namespace')
-elseif marker and marker.buckets ~= buckets then
-    return redis.error_reply('LOCKD the namespace was set up for ' .. marker.buckets .. ' buckets, not ' .. buckets ..
-        ': it cannot be shared between a Cluster and a single server')
+elseif marker and marker.buckets ~= header.buckets then
+    return redis.error_reply('LOCKD the namespace was set up for ' .. marker.buckets .. ' buckets, not ' ..
+        header.buckets .. ': it cannot be shared between a Cluster and a single server')
 end
-marker = marker_check(marker, {
-    buckets = buckets, lease = lease, first_wait = first_wait + 0, epoch = epoch + 0, mark = mark + 0,
-    longest = longest + 0,
-})
-local token = math.max(now, marker.mark + 1, highest_token + 1)
-marker.mark = token + tokens_wanted - 1
+
+local last_clock, skew, speaker = match(values[2] or '0 0 -', '^(%d+) (%-?%d+) (%S+)$')
+last_clock = last_clock + 0
+clock = math.max(last_clock + 1, header.clock + 1)
+local session = session_parse(values[3])
+sessions[member] = session
+
+-- The first 12 digits tell two ids apart as well as all 40.
+local function info_id(info, name)
+    local _, last = find(info, name, 1, true)
+    return last and match(sub(info, last + 1, last + 12), '^%w+') or '-'
+end
+
+local replication = call('INFO', 'replication')
+local replid = info_id(replication, '\nmaster_replid:')
+local same_server = marker and replid == marker.replid and
+    (replid ~= '-' or info_id(call('INFO', 'server'), '\nrun_id:') == marker.run_id)
 
 -- At maxmemory Redis refuses a script's first write if it may need memory, and no later one.
-local written, full = redis.pcall('SET', KEYS[1], marker_format(marker)), false
-if written.err then
-    full = find(written.err, 'OOM', 1, true) ~= nil
-    if full then
-        call('PERSIST', KEYS[1])
+local refusal, full = redis.pcall('HSET', KEY, 'clock', values[2] or '0 0 -'), false
+if type(refusal) == 'table' then
+    full = find(refusal.err, 'OOM', 1, true) ~= nil
+    if not full then
+        call('HSET', KEY, 'clock', values[2] or '0 0 -') -- raises it again, with its line
     end
-    call('SET', KEYS[1], marker_format(marker)) -- raises any other error again, with its line
+    call('HDEL', KEY, '')
 end
 
-local grace = math.max(marker.grace_ends - now, 0)
-local reply = {marker.epoch, token, marker.longest, now, grace, marker.cause, flag(full), 0}
-local function report(index, result)
-    reply[#reply + 1] = index - 2
-    reply[#reply + 1] = result
+local FENCE, fence_key = '2 lockd has moved to the key that ends in :state', KEYS[2] or sub(KEY, 1, -6) .. 'marker'
+local FENCE_PERIOD = 250000
+local status, roster, missing, mail = {standing = STANDING_ADMITTED, full = flag(full)}, '', '', {}
+local sweeping = false
+
+local routine = same_server and marker.open and header.epoch == marker.epoch and header.version == marker.version and
+    marker.vouched == marker.version and header.stage == STAGE_ROUTINE and header.proof_age == 0 and
+    clock < marker.chores_at and last_clock >= header.seen and session and session.id == me and
+    session.lease == header.lease and session.batch >= header.answered and session.batch < header.number and
+    (clock - last_clock < FENCE_PERIOD and clock % FENCE_PERIOD > last_clock % FENCE_PERIOD or
+        redis.pcall('GET', fence_key) == FENCE)
+local keeps_to_import
+if not routine then
+--include roster.lua
+--include fence.lua
+--include roll_call.lua
+--include attend.lua
+end
+epoch = marker.epoch
+
+local stamp, joined = format('%.0f', clock), status.standing > STANDING_OUTDATED and status.standing < STANDING_LEFT
+local granting = status.standing == STANDING_ADMITTED and not full
+if status.standing == STANDING_ADMITTED then
+    pending.clock = format('%s %.0f %s', stamp, clock - header.wall, member)
+else
+    pending.clock = stamp .. ' ' .. skew .. ' ' .. speaker
 end
 
-local mine = 'H' .. lease_ms .. ' ' .. host .. ' '
-local mine_size = #mine
-
-local rest, dropped = {}, {}
-for i = 2, first_take - 1 do
-    local value = values[i]
-    if value and sub(value, 1, mine_size) == mine and match(value, '^%d+', mine_size + 1) + 0 <= number + 0 then
-        dropped[#dropped + 1] = KEYS[i]
-    else
-        rest[#rest + 1] = i
+if joined then
+    for serial = session.acknowledged + 1, math.min(header.mail, session.mailed) do
+        pending[format('m:%s:%.0f', member, serial)], session.acknowledged = false, serial
     end
-end
-if #dropped > 0 then
-    call('DEL', unpack(dropped))
-end
-
-local taken = first_take < first_sync and format('%s%s %d %d 0 0 0 - ', mine, number, token, now)
-for i = first_take, first_renew - 1 do
-    local spec = ARGV[i - first_take + 2]
-    if i < first_sync and not values[i] and grace == 0 and not full then
-        local ttl, places = match(spec, '^(%d+) (%a %d+ %d+ %d)')
-        local info = find(spec, '\n', 1, true)
-        if info then
-            places = places .. format('\ni %s %d %s %d ', host, now, match(places, '(%d+) %d$'), token) ..
-                sub(spec, info + 1)
-        end
-        call('SET', KEYS[i], taken .. places, 'PX', ttl)
-    else
-        rest[#rest + 1] = i
+    for serial = session.acknowledged + 1, math.min(session.mailed, session.acknowledged + 128) do
+        mail[#mail + 1] = get(format('m:%s:%.0f', member, serial)) or nil
     end
+    session.batch, session.stamp = header.number, clock
+    session_put(session)
 end
 
--- Only the start of each value is read: it is the same for all, so Lua makes no new string. After a loss the
--- entry may be an older one of this host, which only a full operation can tell.
-if first_renew <= #KEYS then
-    local same_epoch, try, keys = marker.epoch == epoch + 0, redis.pcall, KEYS
-    local last, ends = format('%d', mine_size - 1), format('%d', (now + lease) / 1000)
-    for i = first_renew, #keys do
-        if same_epoch and try('GETRANGE', keys[i], '0', last) == mine then
-            call('PEXPIREAT', keys[i], ends)
+-- A name that only one host has to do with is one field. See record.lua.
+local reply, rest = {0, roster, missing, mail}, {}
+if joined and op_count > 0 then
+    local mine = '=' .. me .. marker.epoch_text .. ' '
+    local prefix, mine_size, byte, writes = mine .. stamp .. ' ', #mine, string.byte, pending
+    for i = 1, op_count do
+        local kind, value, field = byte(kinds, i) - 48, values[i + 3], ARGV[FIRST_FIELD + i - 1]
+        local spec = ARGV[FIRST_FIELD + op_count + i - 1]
+        local is_mine = value and sub(value, 1, mine_size) == mine
+        if kind == OP_TAKE and not value and granting then
+            writes[field] = prefix .. stamp .. sub(spec, 2) -- its token, which is 0 so far
+        elseif kind == OP_DROP and is_mine then
+            writes[field] = false
+        elseif kind == OP_UPDATE and is_mine then
+            local described = not find(spec, '\n', 1, true) and find(value, '\n', 1, true)
+            writes[field] = prefix .. spec .. (described and sub(value, described) or '')
+        elseif kind == OP_UPDATE and not marker.open and (not value or sub(value, 1, #me + 1) == '=' .. me) then
+            writes[field] = prefix .. spec
         else
-            report(i, {REPEAT})
+            rest[#rest + 1] = i
         end
     end
 end
 
-if #rest == 0 then
-    return reply
+if #rest > 0 or sweeping or keeps_to_import then
+--include mail.lua
+--include record.lua
+--include queue.lua
+--include op.lua
+--include sweep.lua
+
+    -- A script holds up everyone else, so what is too much for this one is left for the next.
+    for _, i in ipairs(rest) do
+        local field, spec = ARGV[FIRST_FIELD + i - 1], ARGV[FIRST_FIELD + op_count + i - 1]
+        reply[#reply + 1] = i - 1
+        reply[#reply + 1] = result_write(work < WORK_MAX and
+            op_run(string.byte(kinds, i) - 48, sub(field, 3), pending[field] or values[i + 3], spec) or
+            {verdict = VERDICT_REPEAT})
+    end
+    for _, kept in ipairs(keeps_to_import or {}) do
+        keeps_restore(kept.name, kept.session, kept.hold, kept.description)
+    end
+    if sweeping then
+        flush()
+        sweep_step()
+    end
+    status.publishing = mail_send()
+    orphans_note()
 end
+
+flush()
+status.epoch, status.clock, status.cause, status.longest = epoch, clock, marker.cause, marker.longest
+status.version, status.due_stamp, status.due_age = marker.version, marker.due_stamp, marker.due_age
+status.mail = joined and session.mailed or 0
+reply[1] = status_write(status)
+return reply

@@ -112,7 +112,7 @@ static void call_begin(struct fleet *fleet) {
     fleet->heard = 0;
     timer_set(fleet->timer, REDIS_WAIT);
     char call[96];
-    snprintf(call, sizeof call, "?daemon=%s round=%" PRIu64, store->keys->host_id, ++fleet->round);
+    snprintf(call, sizeof call, "?daemon=%s round=%" PRIu64, store->keys->member, ++fleet->round);
     survey_call(store, slot, (const char *[]){"PUBLISH", fleet->store->keys->fleet_channel, call, NULL},
                 on_published, fleet);
 }
@@ -153,7 +153,7 @@ static void on_replied(void *context, const struct outcome *outcome) {
 
 static void call_answer(struct fleet *fleet, const char *caller, uint64_t round) {
     const struct keys *keys = fleet->store->keys;
-    if (!caller || strcmp(caller, keys->host_id) == 0 || fleet->replies_under_way >= REPLIES_UNDER_WAY_MAX)
+    if (!caller || strcmp(caller, keys->member) == 0 || fleet->replies_under_way >= REPLIES_UNDER_WAY_MAX)
         return;
     char text[ROLL_ANSWER_SIZE];
     struct line line = line_begin(text, sizeof text - 1, NULL, "!");

@@ -1,6 +1,6 @@
-/* Reads rosters from Redis a page at a time, with one call under way at most.
+/* Reads records from Redis a page at a time, with one call under way at most.
  *
- *     SCAN --> `unread` --> roster.lua --> visited
+ *    HSCAN --> `unread` --> inspect.lua --> visited
  *                 ^              |
  *                 +-- `aside` <--+   while some host has yet to publish
  */
@@ -10,17 +10,19 @@
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
 #include "daemon/redis/net/decoder.h"
+#include "daemon/redis/script.h"
 #include "daemon/redis/survey/seen.h"
 #include "daemon/redis/survey/survey.h"
 #include "proto/text.h"
 
 #include <event2/util.h>
+#include <inttypes.h>
 
 /* Longer than a host takes to publish a change, and than a lease lingers. */
 #define SETTLING (150 * MSEC)
 #define SCAN_COUNT "1000"
 
-enum { PAGE_KEYS = 128, REREADS_MAX = 2, ASIDE_MAX = 8192 };
+enum { PAGE_NAMES = 128, REREADS_MAX = 2, ASIDE_MAX = 8192 };
 
 static const char stranger_script[] = {
 #include "lua/stranger.inc"
@@ -30,8 +32,7 @@ struct lead {
     STAILQ_ENTRY(lead) link;
     usec due;
     unsigned bucket, rereads;
-    const char *name;
-    char key[];
+    char name[];
 };
 STAILQ_HEAD(leads, lead);
 
@@ -43,8 +44,8 @@ struct listing {
     char *subject;
     bool one_name, stranger_unasked;
 
-    struct primary primaries[BUCKETS_MAX];
-    size_t primary_count, scanned;
+    unsigned scanned, scan_end;        /* buckets */
+    char address[sizeof((struct primary){0}.address)]; /* of the server that the cursor is from */
     char cursor[32];
     struct seen seen;
 
@@ -52,14 +53,12 @@ struct listing {
     size_t aside_count;
     unsigned bucket; /* of the page under way */
     size_t page_size;
-    struct roster roster;
+    struct sightings sightings;
 };
 
 static void lead_add(struct listing *listing, unsigned bucket, const char *name) {
-    const char *prefix = listing->store->keys->buckets[bucket].lock_prefix;
-    struct lead *lead = memory_new(sizeof *lead + strlen(prefix) + strlen(name) + 1);
-    char *tail = stpcpy(lead->key, prefix);
-    lead->name = memcpy(tail, name, strlen(name) + 1);
+    struct lead *lead = memory_new(sizeof *lead + strlen(name) + 1);
+    memcpy(lead->name, name, strlen(name) + 1);
     lead->bucket = bucket;
     STAILQ_INSERT_TAIL(&listing->unread[bucket], lead, link);
 }
@@ -81,7 +80,7 @@ static void listing_destroy(struct listing *listing) {
         leads_free(&listing->unread[i]);
     leads_free(&listing->aside);
     seen_destroy(&listing->seen);
-    roster_destroy(&listing->roster);
+    sightings_destroy(&listing->sightings);
     free(listing->subject);
     free(listing);
 }
@@ -107,32 +106,27 @@ static bool call_end(struct listing *listing) {
 static void fail(struct listing *listing, const char *cause) {
     struct listing_hooks *hooks = &listing->hooks;
     if (listing->one_name)
-        roster_visit(&listing->roster, listing->store,
-                     &(struct roster_request){.name = listing->subject, .waiters = true}, hooks->visit,
+        sightings_visit(&listing->sightings, listing->store,
+                     &(struct sightings_request){.name = listing->subject, .waiters = true}, hooks->visit,
                      hooks->context);
     hooks->ended(hooks->context, cause);
 }
 
-/* The pattern's first star matches more than a hash tag, so each key is checked again. */
-static void key_found(struct listing *listing, const redisReply *key) {
-    const struct keys *keys = listing->store->keys;
-    for (unsigned bucket = 0; bucket < keys->bucket_count; bucket++) {
-        size_t skip = strlen(keys->buckets[bucket].lock_prefix);
-        if (strncmp(key->str, keys->buckets[bucket].lock_prefix, skip) != 0)
-            continue;
-        const char *name = key->str + skip;
-        size_t size = strlen(name);
-        if (size && size <= NAME_SIZE_MAX && skip + size == (size_t)key->len && text_is_utf8(name) &&
-            strncmp(name, listing->subject, strlen(listing->subject)) == 0 && seen_add(&listing->seen, name))
-            lead_add(listing, bucket, name);
-    }
+static void field_found(struct listing *listing, const redisReply *field) {
+    size_t skip = strlen(NAME_FIELD), size = strlen(field->str);
+    if (size > skip && size - skip <= NAME_SIZE_MAX && size == (size_t)field->len && text_is_utf8(field->str) &&
+        seen_add(&listing->seen, field->str + skip))
+        lead_add(listing, listing->scanned, field->str + skip);
+}
+
+static const char *scan_address(const struct listing *listing) {
+    return upstream_address(listing->store->upstream, listing->store->keys->buckets[listing->scanned].slot);
 }
 
 static void on_scan(void *context, const struct outcome *outcome) {
     struct listing *listing = context;
     if (!call_end(listing))
         return;
-    const struct primary *primary = &listing->primaries[listing->scanned];
     const redisReply *cursor = reply_element(outcome->reply, 0, REDIS_REPLY_STRING);
     const redisReply *found = cursor ? reply_element(outcome->reply, 1, REDIS_REPLY_ARRAY) : NULL;
     if (!found || (size_t)cursor->len >= sizeof listing->cursor) {
@@ -140,25 +134,26 @@ static void on_scan(void *context, const struct outcome *outcome) {
         return;
     }
     /* A cursor means nothing to another server. */
-    if (strcmp(primary->address, upstream_address(listing->store->upstream, primary->slot)) != 0) {
+    if (strcmp(listing->address, scan_address(listing)) != 0) {
         fail(listing, "Redis failed over or moved a slot during the listing; try again");
         return;
     }
-    for (size_t i = 0; i < found->elements; i++)
+    for (size_t i = 0; i < found->elements; i += 2)
         if (found->element[i]->type == REDIS_REPLY_STRING)
-            key_found(listing, found->element[i]);
+            field_found(listing, found->element[i]);
     snprintf(listing->cursor, sizeof listing->cursor, "%s", cursor->str);
     listing->scanned += strcmp(listing->cursor, "0") == 0;
     listing->hooks.paused(listing->hooks.context);
 }
 
 static void scan_send(struct listing *listing) {
-    char *head = memory_format("%s*}:lock:", listing->store->keys->prefix);
-    char *pattern = keys_pattern(head, listing->subject);
-    free(head);
+    const struct bucket_keys *bucket = &listing->store->keys->buckets[listing->scanned];
+    char *pattern = keys_pattern(NAME_FIELD, listing->subject);
+    if (strcmp(listing->cursor, "0") == 0)
+        snprintf(listing->address, sizeof listing->address, "%s", scan_address(listing));
     listing->calling = true;
-    survey_call(listing->store, listing->primaries[listing->scanned].slot,
-                (const char *[]){"SCAN", listing->cursor, "MATCH", pattern, "COUNT", SCAN_COUNT, NULL},
+    survey_call(listing->store, bucket->slot,
+                (const char *[]){"HSCAN", bucket->state, listing->cursor, "MATCH", pattern, "COUNT", SCAN_COUNT, NULL},
                 on_scan, listing);
     free(pattern);
 }
@@ -175,9 +170,9 @@ static void on_page(void *context, const struct outcome *outcome) {
     usec due = clock_now() + SETTLING;
     for (size_t i = 0; i < page->elements; i++) {
         struct lead *lead = lead_take(&listing->unread[listing->bucket]);
-        struct roster_request request = {lead->name, page->element[i], listing->one_name,
+        struct sightings_request request = {lead->name, page->element[i], listing->one_name,
                                          lead->rereads++ < REREADS_MAX};
-        if (roster_visit(&listing->roster, listing->store, &request, listing->hooks.visit,
+        if (sightings_visit(&listing->sightings, listing->store, &request, listing->hooks.visit,
                          listing->hooks.context)) {
             free(lead);
         } else {
@@ -190,16 +185,19 @@ static void on_page(void *context, const struct outcome *outcome) {
 }
 
 static void page_send(struct listing *listing, unsigned bucket) {
-    const char *keys[PAGE_KEYS + 1] = {0};
+    struct store *store = listing->store;
+    char clock[24];
+    snprintf(clock, sizeof clock, "%" PRId64,
+             bucket_clock_estimate(&core_session(store->core, bucket)->clock, clock_now()));
+    const char *words[PAGE_NAMES + 3] = {store->keys->buckets[bucket].state, clock};
     size_t count = 0;
-    for (struct lead *lead = STAILQ_FIRST(&listing->unread[bucket]); lead && count < PAGE_KEYS;
+    for (struct lead *lead = STAILQ_FIRST(&listing->unread[bucket]); lead && count < PAGE_NAMES;
          lead = STAILQ_NEXT(lead, link))
-        keys[count++] = lead->key;
+        words[2 + count++] = lead->name;
     listing->bucket = bucket;
     listing->page_size = count;
     listing->calling = true;
-    survey_script(listing->store, listing->store->keys->buckets[bucket].slot, roster_script, (int)count, keys,
-                  on_page, listing);
+    survey_script(store, store->keys->buckets[bucket].slot, script_source(SCRIPT_INSPECT), 1, words, on_page, listing);
 }
 
 static void on_stranger(void *context, const struct outcome *outcome) {
@@ -237,15 +235,15 @@ static const char *begin(struct listing *listing) {
     struct store *store = listing->store;
     listing->begun = true;
     if (listing->one_name) {
-        unsigned bucket = core_bucket_of(listing->subject, store->keys->bucket_count);
+        unsigned bucket = bucket_of_name(listing->subject, store->keys->bucket_count);
         lead_add(listing, bucket, listing->subject);
         listing->stranger_unasked = core_is_redisson(store->core, listing->subject);
         return survey_trouble(store, store->keys->buckets[bucket].slot);
     }
     const char *trouble = NULL;
-    listing->primary_count = survey_primaries(store, listing->primaries);
-    for (size_t i = 0; i < listing->primary_count && !trouble; i++)
-        trouble = survey_trouble(store, listing->primaries[i].slot);
+    listing->scan_end = store->keys->bucket_count;
+    for (size_t i = 0; i < listing->scan_end && !trouble; i++)
+        trouble = survey_trouble(store, store->keys->buckets[i].slot);
     return trouble;
 }
 
@@ -263,7 +261,7 @@ void listing_continue(struct listing *listing) {
         stranger_send(listing);
     else if (bucket < BUCKETS_MAX)
         page_send(listing, bucket);
-    else if (listing->scanned < listing->primary_count && listing->aside_count < ASIDE_MAX)
+    else if (listing->scanned < listing->scan_end && listing->aside_count < ASIDE_MAX)
         scan_send(listing);
     else if (listing->aside_count)
         timer_set(listing->timer, STAILQ_FIRST(&listing->aside)->due - now);

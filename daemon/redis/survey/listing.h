@@ -1,11 +1,11 @@
-/* Reads the rosters of one name, or of all that have a prefix, a page at a time.
+/* Reads the records of one name, or of all that have a prefix, a page at a time.
  *
  * Hosts publish their clients a moment after they change, so a listing waits out that moment first: it
  * shows all that happened before it began, and no idle lease. */
 #ifndef LOCKD_SURVEY_LISTING_H
 #define LOCKD_SURVEY_LISTING_H
 
-#include "daemon/redis/survey/roster.h"
+#include "daemon/redis/survey/sighting.h"
 
 struct event_base;
 struct listing;

@@ -10,7 +10,7 @@ struct order {
     bool now;
     /* Runs once, from the event loop. With a `cause`, the order may or may not have been given. */
     void (*done)(struct order *order, const char *cause);
-    uint64_t hosts_told, keeps_freed;
+    bool reached; /* some holder or kept place */
 };
 
 /* The order must live until it is done. */

@@ -18,6 +18,8 @@ struct probe {
     void *context;
     struct event *timer; /* NULL once the probe is freed */
     usec sent, sent_wall;
+    bool old_format;
+    unsigned bucket_count;
     size_t count, calls;
     struct server_facts servers[BUCKETS_MAX];
     struct visit {
@@ -76,6 +78,10 @@ static void on_facts(void *context, const struct outcome *outcome) {
         if (facts->clock_known)
             facts->clock_ahead = time->integer - visit->probe->sent_wall - facts->round_trip / 2;
         info_read(facts, info->str);
+        const redisReply *marker = reply_element(outcome->reply, 3, REDIS_REPLY_STRING);
+        char expected[16];
+        int size = snprintf(expected, sizeof expected, "%d %u ", STORAGE_FORMAT, visit->probe->bucket_count);
+        facts->foreign_format = marker && marker->len && strncmp(marker->str, expected, (size_t)size) != 0;
     }
     call_end(visit->probe);
 }
@@ -99,11 +105,13 @@ static void visit_start(struct visit *visit, struct store *store) {
     }
     snprintf(facts->trouble, sizeof facts->trouble, "Redis at %.200s does not answer",
              facts->primary.address);
-    /* No name is empty, and no daemon's id. */
-    const char *words[] = {store->keys->buckets[facts->primary.bucket].lock_prefix,
-                           store->keys->channel_prefix, NULL};
+    const char *state = store->keys->buckets[facts->primary.bucket].state;
+    char *scratch = memory_format("%s:probe", state);
+    /* No daemon's id is empty. */
+    const char *words[] = {scratch, state, store->keys->channel_prefix, visit->probe->old_format ? "1" : "0", NULL};
     visit->probe->calls++;
-    survey_script(store, slot, probe_script, 1, words, on_facts, visit);
+    survey_script(store, slot, probe_script, 2, words, on_facts, visit);
+    free(scratch);
     if (upstream_topology(store->upstream) != TOPOLOGY_CLUSTER)
         return;
     visit->probe->calls++;
@@ -119,17 +127,17 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     handler(probe->context, probe->servers, probe->count);
 }
 
-struct probe *probe_start(struct event_base *base, struct store *store, probe_handler *handler,
+struct probe *probe_start(struct event_base *base, struct store *store, bool old_format, probe_handler *handler,
                           void *context) {
     struct probe *probe = memory_new(sizeof *probe);
     struct primary primaries[BUCKETS_MAX];
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
+    probe->old_format = old_format;
+    probe->bucket_count = store->keys->bucket_count;
     probe->handler = handler;
     probe->context = context;
     probe->timer = must(evtimer_new(base, on_timer, probe));
     probe->sent = clock_now();
-    probe->sent_wall = wall.tv_sec * SEC + wall.tv_nsec / 1000;
+    probe->sent_wall = clock_wall();
     probe->count = survey_primaries(store, primaries);
     for (size_t i = 0; i < probe->count; i++) {
         probe->servers[i] = (struct server_facts){.primary = primaries[i], .node_timeout = -1};

@@ -11,6 +11,7 @@ struct probe;
 struct server_facts {
     struct primary primary;
     char trouble[TROUBLE_SIZE]; /* if set, the rest is unknown */
+    bool foreign_format;        /* the namespace has data that this lockd cannot use */
     char refused[128];          /* as ACL rules: "+scan +publish" */
     char version[32], eviction_policy[32];
     usec round_trip;
@@ -23,7 +24,8 @@ struct server_facts {
 /* Runs once, from the event loop, within two seconds. It may free the probe, and with that the facts. */
 typedef void probe_handler(void *context, const struct server_facts *servers, size_t count);
 
-struct probe *probe_start(struct event_base *base, struct store *store, probe_handler *handler,
+/* With `old_format`, it also tries the commands that the move from storage format 1 needs. */
+struct probe *probe_start(struct event_base *base, struct store *store, bool old_format, probe_handler *handler,
                           void *context);
 /* At any time. The handler does not run afterwards. */
 void probe_free(struct probe *probe);

@@ -1,4 +1,4 @@
-/* A set of names, kept as 64-bit hashes, to leave out the keys that SCAN repeats. */
+/* A set of names, kept as 64-bit hashes, to leave out the fields that HSCAN repeats. */
 #ifndef LOCKD_SURVEY_SEEN_H
 #define LOCKD_SURVEY_SEEN_H
 

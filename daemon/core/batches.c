@@ -1,0 +1,248 @@
+/* Gathers operations into batches, no faster than Redis takes them, and hands out the answers. */
+#include "daemon/core/batches.h"
+
+#include "daemon/core/lock.h"
+#include "daemon/core/op.h"
+#include "daemon/core/trouble.h"
+
+enum {
+    BATCH_MAX = 128,   /* operations, which keeps a script to a few milliseconds */
+    SHARE_MIN = 32,    /* of a batch, for each urgency */
+    BATCHES_MAX = 16,  /* under way for a bucket */
+    BACKGROUND_BATCHES_MAX = 4, /* the same while no client waits, so that the next one finds Redis free */
+    WINDOW_MIN = 32,
+    WINDOW_MAX = BATCHES_MAX * BATCH_MAX,
+    BACKLOG_MAX = 2048, /* past this many operations, clients with many requests are slowed */
+};
+
+bool core_congested(const struct core *core, const struct client *client) {
+    for (unsigned i = 0; client->request_count > REQUESTS_FEW && i < core->bucket_count; i++)
+        if (core->buckets[i].in_flight && bucket_backlog(&core->buckets[i]) > BACKLOG_MAX / core->bucket_count)
+            return true;
+    return false;
+}
+
+static unsigned index_of(const struct core *core, const struct bucket *bucket) {
+    return (unsigned)(bucket - core->buckets);
+}
+
+static bool is_written_back(const struct core *core, const struct bucket *bucket) {
+    return !bucket->unrecorded && !core->ledger.restoring[index_of(core, bucket)];
+}
+
+static bool has_holders(const struct core *core) {
+    return core->counts.holders || !LIST_EMPTY(&core->leavers);
+}
+
+static bool can_leave(const struct core *core, const struct bucket *bucket) {
+    return core->stopping && !has_holders(core) && bucket->session.valid_until && !bucket->in_flight &&
+           !bucket_backlog(bucket) && is_written_back(core, bucket);
+}
+
+bool core_drained(const struct core *core) {
+    for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++)
+        if (bucket->linked && !*bucket->failure && (bucket->in_flight || bucket->session.valid_until))
+            return false;
+    return !has_holders(core);
+}
+
+static enum session_stage stage_of(const struct core *core, const struct bucket *bucket) {
+    if (can_leave(core, bucket))
+        return core->counts.keeps ? STAGE_ABANDON : STAGE_LEAVE;
+    bool reports = bucket->session.state == SESSION_RECLAIMING && is_written_back(core, bucket);
+    return reports ? STAGE_REPORT : STAGE_ROUTINE;
+}
+
+/* How many operations of this urgency may go now. Until Redis answers again, it gets only heartbeats. */
+static size_t sendable(const struct core *core, const struct bucket *bucket, enum urgency urgency) {
+    if (*bucket->failure || bucket->session.state == SESSION_JOINING || bucket->session.state == SESSION_LEFT)
+        return 0;
+    size_t waiting = bucket->queued[urgency];
+    if (urgency == URGENCY_RENEW && !TAILQ_EMPTY(&core->ledger.unrestored[index_of(core, bucket)]))
+        waiting += SHARE_MIN;
+    size_t under_way = urgency == URGENCY_ASK ? bucket->asks_in_flight : bucket->ops_in_flight;
+    size_t window = MAX(bucket->window, WINDOW_MIN);
+    return MIN(waiting, window - MIN(under_way, window));
+}
+
+static usec batch_at(const struct core *core, const struct bucket *bucket) {
+    if (!bucket->linked || bucket->session.state == SESSION_LEFT ||
+        bucket->in_flight >= (*bucket->failure ? 1 : BATCHES_MAX))
+        return NEVER;
+    /* Each batch has a fixed cost, so the more clients wait on those under way, the larger the next must be. */
+    size_t asks = sendable(core, bucket, URGENCY_ASK);
+    bool worth_it = asks && 2 * asks + 8 > bucket->asks_in_flight;
+    size_t others = sendable(core, bucket, URGENCY_RENEW) + sendable(core, bucket, URGENCY_TIDY);
+    bool background = asks + others && (bucket->in_flight < BACKGROUND_BATCHES_MAX / 2 ||
+                                        (bucket->in_flight < BACKGROUND_BATCHES_MAX && others >= BATCH_MAX));
+    bool at_once = worth_it || background || *bucket->failure ||
+                   (!bucket->in_flight && stage_of(core, bucket) != STAGE_ROUTINE);
+    return MAX(at_once ? 0 : bucket->session.beat_at, bucket->pause_until);
+}
+
+usec core_next_batch_at(const struct core *core) {
+    usec at = NEVER;
+    for (unsigned i = 0; i < core->bucket_count; i++)
+        at = MIN(at, batch_at(core, &core->buckets[i]));
+    return at;
+}
+
+/* Returns their sum. */
+static size_t shares_plan(const struct core *core, const struct bucket *bucket, size_t shares[URGENCY_NONE]) {
+    size_t wanted[URGENCY_NONE], count = 0;
+    for (enum urgency urgency = 0; urgency < URGENCY_NONE; urgency++) {
+        wanted[urgency] = sendable(core, bucket, urgency);
+        count += shares[urgency] = MIN(wanted[urgency], SHARE_MIN);
+    }
+    for (enum urgency urgency = 0; urgency < URGENCY_NONE; urgency++) {
+        size_t more = MIN(wanted[urgency] - shares[urgency], BATCH_MAX - count);
+        shares[urgency] += more;
+        count += more;
+    }
+    return count;
+}
+
+static struct batch *batch_build(struct core *core, struct bucket *bucket, usec now, int64_t wall) {
+    size_t shares[URGENCY_NONE], most = shares_plan(core, bucket, shares);
+    unsigned index = index_of(core, bucket);
+    struct batch *batch = must(malloc(sizeof *batch + most * sizeof(struct op)));
+    *batch = (struct batch){.sent = now, .asks = shares[URGENCY_ASK]};
+    session_send(&bucket->session, batch, stage_of(core, bucket), wall);
+    batch->header.number = ++core->batch_number;
+    batch->header.bucket = index;
+    batch->header.buckets = core->bucket_count;
+    batch->header.init = bucket->first_use;
+    if (!core->listening && core->locks.count)
+        session_beat_by(&bucket->session, now + POLL);
+
+    for (enum urgency urgency = 0; urgency < URGENCY_NONE; urgency++)
+        for (size_t taken = 0; taken < shares[urgency]; taken++) {
+            struct op *op = &batch->ops[batch->count];
+            struct lock *lock = TAILQ_FIRST(&bucket->queues[urgency]);
+            if (lock) {
+                bucket_enqueue(bucket, lock, URGENCY_NONE);
+                op_build(core, lock, batch, op);
+            } else if (!ledger_next_op(&core->ledger, index, op)) {
+                break;
+            }
+            batch->verify |= op->want.proof_stamp > 0;
+            batch->count++;
+        }
+    bucket->asks_in_flight += batch->asks;
+    bucket->ops_in_flight += batch->count;
+    bucket->in_flight++;
+    core_settle(core, now);
+    return batch;
+}
+
+struct batch *core_next_batch(struct core *core, usec now, int64_t wall) {
+    if (now >= core->watch_at) {
+        buckets_watch(core, now);
+        core_settle(core, now);
+    }
+    for (unsigned i = 0; i < core->bucket_count; i++)
+        if (batch_at(core, &core->buckets[i]) <= now)
+            return batch_build(core, &core->buckets[i], now, wall);
+    return NULL;
+}
+
+/* With a `cause` the operations have failed. With `repeat` they must simply be sent again. */
+static void batch_end(struct core *core, struct batch *batch, const char *cause, bool repeat, usec now) {
+    unsigned index = (unsigned)batch->header.bucket;
+    struct bucket *bucket = &core->buckets[index];
+    bucket->in_flight--;
+    bucket->asks_in_flight -= batch->asks;
+    bucket->ops_in_flight -= batch->count;
+    for (struct op *op = batch->ops; op < batch->ops + batch->count; op++) {
+        bool done = !cause && !repeat && op->result.verdict != VERDICT_REPEAT;
+        if (op->kind == OP_RESTORE)
+            ledger_op_ended(&core->ledger, index, op, done ? batch->status.epoch : 0);
+        else if (done)
+            op_answered(core, batch, op, now);
+        else
+            op_failed(core, op, cause, now);
+    }
+    batch_free(batch);
+    bucket_review(core, bucket, now);
+    core_settle(core, now);
+}
+
+void core_batch_failed(struct core *core, struct batch *batch, const char *cause, usec now) {
+    struct bucket *bucket = &core->buckets[batch->header.bucket];
+    buckets_watch(core, now);
+    snprintf(bucket->failure, sizeof bucket->failure, "%s", cause);
+    bucket->pause_until = now + core->config.timing.retry;
+    bucket->window = WINDOW_MIN;
+    batch_end(core, batch, cause, false, now);
+}
+
+/* The window grows while it is what holds work back, and halves when Redis is slow to answer. So a fleet that
+ * has much to send shares Redis's time, and heartbeats still get through. */
+static void window_adjust(const struct core *core, struct bucket *bucket, const struct batch *batch, usec now) {
+    size_t window = bucket->window;
+    if (now - batch->sent > core->config.timing.congested)
+        window /= 2;
+    else if (bucket_backlog(bucket))
+        window += batch->count;
+    else if (!batch->count && !bucket->ops_in_flight)
+        window = BATCH_MAX;
+    bucket->window = MIN(MAX(window, WINDOW_MIN), WINDOW_MAX);
+}
+
+static bool hint_take(struct core *core, const char *text, usec now) {
+    struct hint hint;
+    if (!hint_parse(text, &hint))
+        return false;
+    if (hint.news.bucket < core->bucket_count &&
+        session_accept(&core->buckets[hint.news.bucket].session, &hint, now))
+        op_hinted(core, &hint, now);
+    return true;
+}
+
+void core_batch_answered(struct core *core, struct batch *batch, usec now) {
+    struct bucket *bucket = &core->buckets[batch->header.bucket];
+    struct session *session = &bucket->session;
+    if (batch->trusted_at < batch->sent - core->config.timing.lease / 3) {
+        core_batch_failed(core, batch, "lockd has not been able to check lately that this Redis is the primary",
+                          now);
+        return;
+    }
+    buckets_watch(core, now);
+    bucket->failure[0] = '\0';
+    window_adjust(core, bucket, batch, now);
+    enum session_change change = session_answered(session, batch, now);
+    bucket_apply(core, bucket, change, now);
+    buckets_plan_watch(core);
+    bucket->first_use &= session_in_first_use(session) || core->config.first_use;
+    if (batch->status.standing == STANDING_IGNORED)
+        bucket->pause_until = now + MSEC;
+    for (size_t i = 0; change != SESSION_STALE && i < batch->mail_count; i++)
+        hint_take(core, batch->mail[i], now);
+    if (change != SESSION_STALE && batch->status.mail > session->mail)
+        session_beat_by(session, now + MSEC);
+    batch_end(core, batch, NULL, change == SESSION_STALE, now);
+}
+
+/* "#BUCKET" asks for a heartbeat, as when a roll call begins or ends. */
+bool core_hear(struct core *core, const char *message, usec now) {
+    if (*message == '#') {
+        unsigned long index = strtoul(message + 1, NULL, 10);
+        if (index < core->bucket_count)
+            session_beat_by(&core->buckets[index].session, now);
+        return true;
+    }
+    buckets_watch(core, now);
+    bool is_hint = hint_take(core, message, now);
+    core_settle(core, now);
+    return is_hint;
+}
+
+void core_wake_waiters(struct core *core, const char *name, usec now) {
+    struct lock *lock = lock_find(core, name);
+    if (!lock || !lock->contest->waiter_count)
+        return;
+    buckets_watch(core, now);
+    lock_touch(core, lock);
+    lock_tell(core, lock, LEASE_WAKE, now);
+    core_settle(core, now);
+}

@@ -1,0 +1,39 @@
+/* The names that share a hash in Redis, and so a session and its batches. */
+#ifndef LOCKD_CORE_BUCKET_H
+#define LOCKD_CORE_BUCKET_H
+
+#include "daemon/core/batches.h"
+#include "daemon/lease/lease.h"
+
+struct lock;
+
+struct bucket {
+    struct session session;
+    TAILQ_HEAD(, lock) queues[URGENCY_NONE];
+    size_t queued[URGENCY_NONE];
+    size_t unrecorded; /* leases that have yet to be written back */
+
+    unsigned in_flight;
+    size_t ops_in_flight, asks_in_flight;
+    size_t window; /* how many operations may be under way; it follows Redis's speed */
+    usec pause_until;
+
+    bool linked, first_use;
+    bool was_granting, was_troubled; /* when the waiters last looked */
+    char failure[TROUBLE_SIZE];      /* "" if the last batch was answered */
+};
+
+void bucket_init(struct core *core, struct bucket *bucket);
+void bucket_enqueue(struct bucket *bucket, struct lock *lock, enum urgency urgency);
+size_t bucket_backlog(const struct bucket *bucket);
+/* Passes a change of the session on to its leases. */
+void bucket_apply(struct core *core, struct bucket *bucket, enum session_change change, usec now);
+/* Queues the keeps of ended sessions that Redis may lack. */
+void bucket_review_ledger(struct core *core, struct bucket *bucket, usec now);
+/* Lets waiters know if the bucket has begun or ceased to grant. */
+void bucket_review(struct core *core, struct bucket *bucket, usec now);
+/* Applies the losses that time has brought to sessions, whether or not a timer has said so. */
+void buckets_watch(struct core *core, usec now);
+void buckets_plan_watch(struct core *core);
+
+#endif

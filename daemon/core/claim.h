@@ -1,0 +1,56 @@
+/* A claim ties one owner on one connection to one name. */
+#ifndef LOCKD_CORE_CLAIM_H
+#define LOCKD_CORE_CLAIM_H
+
+#include "daemon/core/lock.h"
+
+#define LOST_MESSAGE "the lock was lost; UNLOCK it before you ask again"
+#define LIMIT_MESSAGE "the present holders of that lock use another limit"
+
+/*  UNASKED -> WAITING -> HELD -> STOPPING -> LOST
+ *     ^        |  ^       |
+ *     |        v  |       |   Until its request is answered, a claim can fall back from WAITING or HELD.
+ *     +------- REFUSED <--+   HELD and STOPPING take up a place. A claim in any state may be freed. */
+enum claim_state { CLAIM_UNASKED, CLAIM_REFUSED, CLAIM_WAITING, CLAIM_HELD, CLAIM_STOPPING, CLAIM_LOST };
+
+struct claim {
+    struct table_node node;
+    struct timer ends; /* when it gives up its place by itself */
+    struct lock *lock;
+    struct client *client;
+    struct request *request;  /* the LOCK that is taking or re-entering it */
+    TAILQ_ENTRY(claim) queue; /* among the lock's holders or waiters */
+    LIST_ENTRY(claim) link;   /* among the client's claims */
+    usec since;
+    uint64_t token;
+    uint32_t count; /* entries that the client has been told of */
+    uint32_t limit;
+    enum mode mode : 8;
+    enum claim_state state : 8;
+    bool hasty : 1;     /* waits only for a verdict */
+    bool announced : 1; /* watchers know that it waits */
+    char text[];        /* the owner, then the note */
+};
+
+struct claim *claim_find(struct core *core, struct client *client, struct lock *lock, const char *owner);
+struct claim *claim_new(struct core *core, struct client *client, struct lock *lock, const struct ask *ask);
+void claim_move(struct core *core, struct claim *claim, enum claim_state state, usec now);
+/* Tells the holder, which keeps its place until `ends`. */
+void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec ends, usec now);
+/* Applies the losses that time has brought, whether or not their timers have fired. */
+void claim_expire(struct core *core, struct claim *claim, usec now);
+void claim_free(struct core *core, struct claim *claim, usec now);
+
+usec claim_valid(const struct core *core, const struct claim *claim, usec now);
+/* For how long a waiter would need its place from the moment that it gets it, or NEVER if that is not known. */
+usec claim_span(const struct claim *claim);
+
+static inline bool claim_is_kind(const struct claim *claim, enum mode mode, uint32_t limit) {
+    return claim->mode == mode && claim->limit == limit;
+}
+
+static inline const char *claim_note(const struct claim *claim) {
+    return claim->text + strlen(claim->text) + 1;
+}
+
+#endif

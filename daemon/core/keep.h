@@ -1,0 +1,33 @@
+/* Places that stay taken for a minimum time. This host holds them as it would for a client, and Redis knows
+ * when they end in case it dies. */
+#ifndef LOCKD_CORE_KEEP_H
+#define LOCKD_CORE_KEEP_H
+
+#include "daemon/core/claim.h"
+
+struct keep {
+    struct table_node node; /* by lock and token */
+    struct timer ends;
+    TAILQ_ENTRY(keep) link;
+    struct lock *lock;
+    struct user *user;
+    struct peer peer;
+    uint64_t token;
+    usec since;
+    usec recorded_until; /* what Redis is told; no earlier than `ends` */
+    bool attached;       /* its holder is still there */
+    char text[];         /* the owner, then the note */
+};
+
+/* Makes an attached keep for the holder that `view` describes. */
+struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_view *view, usec until, usec now);
+/* NULL if the holder has none. */
+struct keep *keep_of(const struct core *core, const struct claim *claim);
+/* Its holder has left, and the keep takes over the place. */
+void keep_detach(struct core *core, struct keep *keep, usec now);
+/* Takes NULL. */
+void keep_free(struct core *core, struct keep *keep, usec now);
+/* Frees the keep with this token, or with 0 all. */
+void keeps_waive(struct core *core, struct lock *lock, uint64_t token, usec now);
+
+#endif

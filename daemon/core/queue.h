@@ -1,0 +1,24 @@
+/* Serves a lock's local waiters from its lease, in order, and refuses those that cannot wait. */
+#ifndef LOCKD_CORE_QUEUE_H
+#define LOCKD_CORE_QUEUE_H
+
+#include "daemon/core/claim.h"
+
+/* What Redis has just said. `op` is NULL for a hint. */
+struct verdict_news {
+    const struct op *op;
+    usec sent;
+};
+
+/* `news` may be NULL. */
+void queue_serve(struct core *core, struct lock *lock, const struct verdict_news *news, usec now);
+/* With `trouble` they get that error, else BUSY. */
+void queue_refuse_hasty(struct core *core, struct lock *lock, const char *trouble, usec now);
+/* True if the first waiter surely has to wait for someone. */
+bool queue_stuck(const struct lock *lock);
+/* True if a TRY has come too late for the operation under way, and need not wait for its answer. */
+bool queue_needs_peek(const struct lock *lock);
+/* True if only Redis can bring the first waiter any further. */
+bool queue_needs_redis(const struct lock *lock);
+
+#endif

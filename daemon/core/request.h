@@ -1,0 +1,59 @@
+/* The life of a request that may be answered later. */
+#ifndef LOCKD_CORE_REQUEST_H
+#define LOCKD_CORE_REQUEST_H
+
+#include "daemon/core/claim.h"
+
+enum request_kind { REQUEST_LOCK, REQUEST_UNLOCK, REQUEST_EXTEND, REQUEST_DOWNGRADE };
+
+/* Whether a request waits for Redis to hear of a change to this name. */
+enum part_state { PART_IDLE, PART_UNSENT, PART_SENT, PART_DONE };
+
+/* One name of a request. */
+struct part {
+    struct request *request;
+    struct claim *claim; /* of a LOCK */
+    struct lock *lock;
+    LIST_ENTRY(part) link; /* among the lock's, unless it is idle */
+    uint8_t position;      /* in the order asked; parts are sorted by name */
+    enum part_state state;
+};
+
+struct request {
+    struct table_node node; /* by client and tag, for a tagged LOCK */
+    /* A list of those with the same client and tag. Only its head is in the table, to keep chains short. */
+    struct request *previous_twin, *next_twin;
+    struct timer deadline;
+    struct client *client;
+    LIST_ENTRY(request) link;
+    TAILQ_ENTRY(request) moved; /* in core->moved while `is_moved` */
+    enum request_kind kind;
+    bool is_moved;
+    bool hasty; /* it may not wait, or not any longer */
+    enum error_code error;
+    char *message; /* goes with `error` */
+    usec arrival, lease, keep;
+    usec kept_until; /* what Redis is being told of `keep`, or 0 */
+    uint32_t count;  /* an UNLOCK's answer */
+    const char *tag, *owner;
+    size_t part_count;
+    struct part parts[];
+};
+
+struct request *request_new(struct core *core, struct client *client, enum request_kind kind,
+                            const struct ask *ask, usec now);
+/* Has it advance before the public call ends. */
+void request_move(struct core *core, struct request *request);
+/* The request will end with this error when it next advances. */
+void request_fail(struct core *core, struct request *request, enum error_code error, const char *message);
+/* `answer` is NULL if the client has gone. */
+void request_end(struct core *core, struct request *request, const struct answer *answer, usec now);
+bool request_awaits_redis(const struct request *request);
+void answer_error(struct core *core, struct client *client, const char *tag, enum error_code error,
+                  const char *message);
+
+void part_set(struct core *core, struct part *part, enum part_state state);
+/* Redis has heard, or with a `failure` may not have. With `lost` it said that the lease was gone. */
+void part_finish(struct core *core, struct part *part, bool lost, const char *failure);
+
+#endif

@@ -1,0 +1,10 @@
+/* Shows holders and waiters to operators. */
+#ifndef LOCKD_CORE_VIEW_H
+#define LOCKD_CORE_VIEW_H
+
+#include "daemon/core/claim.h"
+
+struct claim_view claim_view(const struct claim *claim, usec now);
+void claim_report(struct core *core, const struct claim *claim, enum event_kind kind, usec now);
+
+#endif

@@ -1,0 +1,140 @@
+/* This host's standing in Redis on one name: the places that it holds, and its place in the queue.
+ *
+ * A lease knows nothing of clients. The local table tells it what is used and wanted, and lease_step() is
+ * the only thing that changes it. Its state has three parts:
+ *
+ *   hold    NONE --grant--> LAZY --held for long, or a TRY asks--> STRICT
+ *            ^                |                                      |
+ *            +----------------+-------- given up, or lost -----------+
+ *
+ *   want    NONE --answer--> QUEUED | RECALLING | BLOCKED | PAUSED --granted, or given up--> NONE
+ *
+ *   sync    CURRENT --change--> STALE --send--> SENT --answer--> CURRENT
+ *                                ^  ^           |  |
+ *                                |  +--failure--+  +--change--> SENT_STALE
+ *                                +------------answer or failure-----+
+ */
+#ifndef LOCKD_LEASE_LEASE_H
+#define LOCKD_LEASE_LEASE_H
+
+#include "daemon/lease/session.h"
+
+enum hold_state {
+    HOLD_NONE,
+    HOLD_LAZY,   /* others know that it may be idle, so a release need not wait for Redis */
+    HOLD_STRICT, /* others may take it to be in use, so a release is not over until Redis knows */
+};
+
+enum want_state {
+    WANT_NONE,
+    WANT_QUEUED,    /* with no verdict yet on its present first waiter */
+    WANT_RECALLING, /* these three are as in enum verdict */
+    WANT_BLOCKED,
+    WANT_PAUSED,
+};
+
+enum sync_state { SYNC_CURRENT, SYNC_STALE, SYNC_SENT, SYNC_SENT_STALE };
+
+enum lease_policy {
+    POLICY_PLAIN,
+    /* The name has a key in Redisson's layout too. That key has a TTL, so the lease is renewed by itself. It
+     * is taken and released for each holder, so the lease is never handed over, reused or left to linger. */
+    POLICY_REDISSON,
+};
+
+struct lease {
+    uint64_t id;        /* the token of its first grant */
+    int64_t batch;      /* that carried its last operation */
+    int64_t overdue;    /* as in the last result */
+    usec until;         /* when its TTL ends, or NEVER if it lasts as long as the session */
+    usec linger_until;  /* when idle places are given up */
+    usec describe_at;   /* NEVER if Redis's description of the clients is current */
+    usec rival_since;   /* when the first waiter on another host came, or NEVER */
+    usec turn_until;    /* until then, later waiters here may pass that one */
+    usec recheck_at;    /* when to ask again if no hint comes; after a failure, not before then */
+    uint32_t places;    /* one serves any number of readers */
+    uint32_t limit;
+    enum mode mode : 2;
+    enum hold_state hold : 2;
+    enum want_state want : 3;
+    enum sync_state sync : 2;
+    enum lease_policy policy : 1;
+    bool unrecorded : 1;     /* it has yet to be written back in this epoch */
+    bool final_ttl : 1;      /* its TTL outlasts its holders */
+    bool backing_off : 1;    /* its last operation failed by itself */
+    unsigned recalled_ms : 16; /* how long a TRY has waited for the answer to a recall */
+};
+
+/* What the local table does with the name. */
+struct demand {
+    uint32_t used;    /* places, by holders and keeps */
+    usec used_since;  /* the oldest holder; 0 with a keep, and NEVER with neither */
+    usec wants_since; /* the first waiter, if only Redis can bring it further; else NEVER */
+    bool has_waiters;
+    bool awaited; /* a request waits until Redis has heard of a change */
+    bool eager;   /* nothing may linger, as the daemon is about to stop or pause */
+};
+
+enum lease_event_kind {
+    LEASE_TIME,            /* time has passed */
+    LEASE_WANT_CHANGED,    /* the waiters that Redis was told of are others now */
+    LEASE_KEEPS_CHANGED,
+    LEASE_CLIENTS_CHANGED, /* `span` is how soon their description should follow */
+    LEASE_HOLD_BEGAN,      /* with a fixed length, `span` */
+    LEASE_HOLD_ENDED,      /* `span` is how long its place may linger */
+    LEASE_DOWNGRADED,
+    LEASE_SEND,    /* completes `op`, whose want and keeps are filled in; its places are needed for `span` */
+    LEASE_ANSWER,  /* to `op` in `batch` */
+    LEASE_FAILURE, /* `op` may or may not have been done */
+    LEASE_HINT,
+    LEASE_WAKE,    /* what blocked the want may have gone */
+    LEASE_SESSION_JOINED, /* these two are as in enum session_change */
+    LEASE_SESSION_EXPIRED,
+};
+
+struct lease_event {
+    enum lease_event_kind kind;
+    usec span;
+    struct op *op;
+    const struct batch *batch;
+    const union wire_hint *hint;
+};
+
+/* What a step means for the lease's users. */
+struct lease_outcome {
+    bool granted;      /* it has more places */
+    bool lost;         /* it has none any more, for `reason` */
+    enum loss reason;
+    bool failing;      /* it cannot be renewed: tell holders that would outlast it */
+    bool moving;       /* the name is moving between hosts */
+    int unrecorded;    /* +1 or -1 as that field changes */
+};
+
+struct lease_context {
+    const struct session *session;
+    struct demand demand;
+    usec now;
+};
+
+/* Why a lease needs Redis. Every batch has room for each, so that none can starve another. */
+enum urgency { URGENCY_RENEW, URGENCY_ASK, URGENCY_TIDY, URGENCY_NONE };
+
+struct lease lease_new(enum lease_policy policy);
+struct lease_outcome lease_step(struct lease *lease, const struct lease_event *event,
+                                const struct lease_context *context);
+
+/* `next` is lowered to when the answer may change, or the lease has more to say to LEASE_TIME. */
+enum urgency lease_urgency(const struct lease *lease, const struct lease_context *context, usec *next);
+/* True if it lasts for a hold of this length, or NEVER, that begins now. */
+bool lease_covers(const struct lease *lease, const struct session *session, usec span, usec now);
+/* True if such a hold may begin without asking Redis, for a waiter of this kind that came at `since`. */
+bool lease_can_serve(const struct lease *lease, const struct lease_context *context, enum mode mode,
+                     uint32_t limit, usec since, usec span);
+usec lease_valid_until(const struct lease *lease, const struct session *session);
+bool lease_is_sent(const struct lease *lease);
+/* True if Redis has nothing of it, and will get nothing. */
+bool lease_is_absent(const struct lease *lease);
+/* NULL, or the invariant that it breaks. */
+const char *lease_fault(const struct lease *lease);
+
+#endif

@@ -1,0 +1,268 @@
+/* A host's session with one bucket. */
+#include "daemon/lease/session.h"
+
+#include "daemon/base/memory.h"
+
+#include <assert.h>
+#include <sys/param.h>
+
+/* The pause between batches while Redis has more to do, or a sponsor or a check of the server is due. */
+#define SOON (2 * MSEC)
+#define VERIFY_WAIT (25 * MSEC)
+
+static void id_write(struct session *session) {
+    snprintf(session->id + MEMBER_LENGTH, sizeof session->id - MEMBER_LENGTH, "%02x", session->generation);
+}
+
+void session_init(struct session *session, const struct timing *timing, const char *member) {
+    assert(strlen(member) == MEMBER_LENGTH);
+    *session = (struct session){.timing = timing, .lease = timing->lease, .warn_at = NEVER};
+    memcpy(session->id, member, MEMBER_LENGTH);
+    id_write(session);
+}
+
+void session_destroy(struct session *session) {
+    free(session->roster);
+    free(session->missing);
+}
+
+void session_recall(struct session *session, struct session_memory memory) {
+    session->known = memory;
+    session->clock.reading = MAX(memory.clock, memory.token);
+}
+
+void session_set_route(struct session *session, bool behind_dns) {
+    session->behind_dns = behind_dns;
+}
+
+bool session_in_grace(const struct session *session) {
+    return session->state == SESSION_RECLAIMING || session->state == SESSION_REPORTED;
+}
+
+bool session_in_first_use(const struct session *session) {
+    return session_in_grace(session) && session->status.cause == GRACE_FIRST_USE;
+}
+
+bool session_can_grant(const struct session *session, usec now) {
+    return session->state == SESSION_ADMITTED && !session->status.full &&
+           session->valid_until - now > session->timing->lease / 2;
+}
+
+static usec dns_allowance(const struct session *session) {
+    return session->behind_dns ? session->timing->stale_dns : 0;
+}
+
+static usec pause_ends_at(const struct session *session) {
+    return session->since + session->status.longest + dns_allowance(session);
+}
+
+usec session_pause_left(const struct session *session, usec now) {
+    bool paused = session_in_grace(session) || session->state == SESSION_UNVOUCHED;
+    return paused ? MAX(pause_ends_at(session) - now, MSEC) : 0;
+}
+
+/* Time counts only while the server is known to be the primary. So nothing ever expires on one that has been
+ * deposed, where hosts that have moved on to its successor fall silent. */
+static usec vouched_since(const struct session *session, usec since, usec now) {
+    return MAX(MIN(session->trusted_at, now) - since, 0);
+}
+
+usec session_prove(const struct session *session, int64_t stamp, int64_t *covers, usec now) {
+    const struct clock_sample *sample = bucket_clock_after(&session->clock, stamp);
+    *covers = sample ? sample->reading : stamp;
+    return sample ? vouched_since(session, sample->seen_at, now) : 0;
+}
+
+/* When this host could show that another session is dead, or that a roll call has lasted long enough. */
+static usec death_due_at(const struct session *session) {
+    const struct clock_sample *sample = bucket_clock_after(&session->clock, session->status.due_stamp);
+    return sample && session->status.due_age ? sample->seen_at + session->status.due_age : NEVER;
+}
+
+static usec proof_due_at(const struct session *session) {
+    return MIN(death_due_at(session), session_in_grace(session) ? pause_ends_at(session) : NEVER);
+}
+
+void session_beat_by(struct session *session, usec at) {
+    session->beat_at = MIN(session->beat_at, at);
+}
+
+void session_send(struct session *session, struct batch *batch, enum session_stage stage, int64_t wall) {
+    const struct timing *timing = session->timing;
+    usec now = batch->sent;
+    if (session->valid_until <= now + timing->validity)
+        session->lease = timing->lease;
+    session->lease = MAX(session->lease, timing->lease);
+    bucket_clock_slew(&session->clock, wall, now);
+    session->beat_at = now + timing->heartbeat;
+
+    /* Having lost everything, it must not hold up a roll call, even if no answer ever reaches it. */
+    if (stage == STAGE_ROUTINE && !session->valid_until && session->generation)
+        stage = STAGE_REPORT;
+
+    memcpy(batch->session, session->id, sizeof batch->session);
+    union wire_header *header = &batch->header;
+    *header = (union wire_header){{
+        .stage = stage,
+        .epoch = session->known.epoch,
+        .answered = session->answered,
+        .seen = session->known.clock,
+        .clock = MAX(bucket_clock_estimate(&session->clock, now), session->known.token),
+        .wall = wall,
+        .lease = session->lease,
+        .longest = session->known.longest,
+        .version = session->roster_version,
+        .mail = session->mail,
+        .fresh = session->fresh,
+    }};
+    if (death_due_at(session) <= now)
+        header->proof_age = session_prove(session, session->status.due_stamp, &header->proof_stamp, now);
+    if (session_in_grace(session))
+        header->epoch_age = vouched_since(session, session->since + dns_allowance(session), now);
+    batch->roster_copy = stage >= STAGE_REPORT ? session->roster : NULL;
+    batch->verify = proof_due_at(session) <= now && session->trusted_at < proof_due_at(session);
+}
+
+/* What it has seen of others' silence no longer counts: they may have been on another server meanwhile. */
+static void rejoin(struct session *session) {
+    session->state = SESSION_JOINING;
+    session->answered = session->mail = 0;
+    session->clock.sample_count = 0;
+    session->beat_at = 0;
+}
+
+usec session_watch_at(const struct session *session) {
+    return session->valid_until ? MIN(session->warn_at, session->valid_until) : NEVER;
+}
+
+enum session_change session_watch(struct session *session, usec now) {
+    if (now < session_watch_at(session))
+        return SESSION_SAME;
+    session->warn_at = NEVER;
+    if (now < session->valid_until)
+        return SESSION_WARNED;
+    session->valid_until = 0;
+    session->generation++;
+    id_write(session);
+    rejoin(session);
+    return SESSION_EXPIRED;
+}
+
+/* Count from sending: no other host can have seen this batch's stamp earlier. A primary that has been deposed
+ * since `trusted_at` answers in vain, and its successor waits only one lease from then. */
+static void confirm(struct session *session, const struct batch *batch, usec now) {
+    const struct timing *timing = session->timing;
+    usec until = MIN(batch->sent + timing->validity,
+                     MIN(batch->trusted_at, batch->sent) + timing->vouched_validity);
+    if (until > session->valid_until) {
+        session->valid_until = until;
+        if (session->warn_at != NEVER || until - timing->notice > now)
+            session->warn_at = until - timing->notice;
+    }
+    session->trusted_at = batch->trusted_at;
+    session->confirmed_at = batch->sent;
+    usec round_trip = now - batch->sent;
+    session->round_trip = session->round_trip ? (3 * session->round_trip + round_trip) / 4 : round_trip;
+}
+
+/* From here on, answers from earlier epochs are not believed. */
+static void enter_epoch(struct session *session, int64_t epoch, usec now) {
+    session->fresh = now < session->fresh_until;
+    session->known.epoch = epoch;
+    session->known.clock = session->roster_version = 0;
+    rejoin(session);
+}
+
+static void replace_text(char **kept, char **given) {
+    free(*kept);
+    *kept = *given;
+    *given = NULL;
+}
+
+static void take_status(struct session *session, struct batch *batch, usec now) {
+    const union wire_status *status = &batch->status;
+    session->status = *status;
+    session->answered = batch->header.number;
+    session->known.clock = status->clock;
+    if (!session_in_first_use(session))
+        session->known.longest = status->longest;
+    bucket_clock_sample(&session->clock, status->clock, status->longest, now);
+    replace_text(&session->missing, &batch->missing);
+    if (batch->roster) {
+        replace_text(&session->roster, &batch->roster);
+        session->roster_version = status->version;
+    }
+}
+
+static void plan_heartbeat(struct session *session, const struct batch *batch, usec now) {
+    if (session->status.busy)
+        session_beat_by(session, now + SOON);
+    /* Often at first, since most waits end at once. */
+    if (session->state == SESSION_REPORTED || session->state == SESSION_UNVOUCHED)
+        session_beat_by(session, now + MAX(now - session->since, 2 * SOON));
+    usec due = proof_due_at(session);
+    if (due > batch->sent)
+        session_beat_by(session, due);
+    else if (batch->verify)
+        session_beat_by(session, session->trusted_at >= due ? now : now + MAX(now - due, VERIFY_WAIT));
+}
+
+static void note_clock(struct session *session, int64_t clock, usec now) {
+    bucket_clock_raise(&session->clock, clock, now);
+    session->known.token = MAX(session->known.token, clock - 1);
+}
+
+enum session_change session_answered(struct session *session, struct batch *batch, usec now) {
+    static const enum session_state states[] = {
+        [STANDING_AWAITED] = SESSION_RECLAIMING,  [STANDING_REPORTED] = SESSION_REPORTED,
+        [STANDING_UNVOUCHED] = SESSION_UNVOUCHED, [STANDING_ADMITTED] = SESSION_ADMITTED,
+        [STANDING_LEFT] = SESSION_LEFT,
+    };
+    const union wire_status *status = &batch->status;
+    if (session->state == SESSION_LEFT)
+        return SESSION_STALE;
+    note_clock(session, status->clock, now);
+    if (status->epoch > session->known.epoch)
+        enter_epoch(session, status->epoch, now);
+    if (status->standing <= STANDING_OUTDATED || batch->header.epoch != session->known.epoch ||
+        strcmp(batch->session, session->id) != 0)
+        return SESSION_STALE;
+    if (batch->header.number < session->answered)
+        return SESSION_SAME;
+
+    enum session_state before = session->state;
+    session->state = states[status->standing];
+    if (before == SESSION_JOINING || (session->state == SESSION_UNVOUCHED && before != SESSION_UNVOUCHED))
+        session->since = now;
+    take_status(session, batch, now);
+    if (session->state == SESSION_LEFT) {
+        session->valid_until = 0;
+        return SESSION_SAME;
+    }
+    confirm(session, batch, now);
+    if (session->state == SESSION_ADMITTED)
+        session->fresh_until = session->valid_until - session->timing->notice;
+    plan_heartbeat(session, batch, now);
+    return before == SESSION_JOINING ? SESSION_JOINED : SESSION_SAME;
+}
+
+bool session_accept(struct session *session, const struct hint *hint, usec now) {
+    if (strcmp(hint->session, session->id) != 0 || hint->news.epoch < session->known.epoch ||
+        session->state == SESSION_JOINING)
+        return false;
+    if (hint->news.epoch > session->known.epoch || hint->news.serial > session->mail + 1)
+        session_beat_by(session, now);
+    if (hint->news.epoch > session->known.epoch || hint->news.serial != session->mail + 1)
+        return false;
+    session->mail++;
+    note_clock(session, hint->news.clock, now);
+    return true;
+}
+
+/* Every batch moves the clock past this host's tokens, so the next host's are higher. If this host dies, the
+ * clock passes them before its locks are free. */
+uint64_t session_next_token(struct session *session, usec now) {
+    if (session->known.token >= bucket_clock_estimate(&session->clock, now) + TOKEN_LEAD)
+        return 0;
+    return (uint64_t)++session->known.token;
+}

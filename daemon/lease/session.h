@@ -1,0 +1,97 @@
+/* A host's session with one bucket. All its leases there last as long as it does, so a heartbeat renews them.
+ *
+ *              in a roll call
+ *     JOINING ----------------> RECLAIMING --> REPORTED
+ *        |                                      |    |
+ *        +--------> UNVOUCHED <-----------------+    | if fresh
+ *                       |                            |
+ *                       +--------> ADMITTED <--------+
+ *
+ * From any state it goes back to JOINING: with its leases when Redis may have lost data, which starts a new
+ * epoch; and without them when no heartbeat has been answered in time. A clean stop ends in LEFT.
+ * Only an ADMITTED session grants locks. docs/design.md explains why that is safe. */
+#ifndef LOCKD_LEASE_SESSION_H
+#define LOCKD_LEASE_SESSION_H
+
+#include "daemon/lease/batch.h"
+#include "daemon/lease/bucket_clock.h"
+#include "daemon/lease/timing.h"
+
+enum session_state {
+    SESSION_JOINING,
+    SESSION_RECLAIMING,
+    SESSION_REPORTED,
+    SESSION_UNVOUCHED,
+    SESSION_ADMITTED,
+    SESSION_LEFT,
+};
+
+/* What `state_dir` keeps of a session. */
+struct session_memory {
+    int64_t epoch, clock; /* the latest that it has seen */
+    int64_t token;        /* the latest that it has granted, or the clock if that is higher */
+    usec longest; /* 0 if this host has never known the bucket to be in use */
+};
+
+/* Only session.c and the loading of a snapshot change the fields. */
+struct session {
+    const struct timing *timing;
+    enum session_state state;
+    char id[SESSION_LENGTH + 1];
+    uint8_t generation;
+    usec since; /* when it last entered a roll call, or began to wait for a sponsor */
+
+    struct session_memory known;
+    int64_t answered, mail;
+    struct bucket_clock clock;
+    char *roster; /* the copy, from when the bucket was last open */
+    int64_t roster_version;
+    union wire_status status; /* Redis's last word */
+    char *missing;
+
+    usec lease; /* that Redis is told: a longer former setting, while holders still count on that */
+    usec confirmed_at, trusted_at, round_trip;
+    usec valid_until, warn_at; /* 0 and NEVER while there is nothing to lose */
+    usec fresh_until;          /* a loss of data that it learns of until then finds it fresh */
+    usec beat_at;
+    bool fresh, behind_dns;
+};
+
+/* What an answer, or the passing of time, means for the session's leases. */
+enum session_change {
+    SESSION_SAME,
+    SESSION_WARNED,  /* it is about to end: tell the holders */
+    SESSION_EXPIRED, /* it has ended, and all its leases with it */
+    SESSION_JOINED,  /* Redis knows none of its leases: write them back */
+    SESSION_STALE,   /* the answer is about an earlier session or server, and means nothing */
+};
+
+/* `timing` must outlive it. */
+void session_init(struct session *session, const struct timing *timing, const char *member);
+void session_destroy(struct session *session);
+void session_recall(struct session *session, struct session_memory memory);
+void session_set_route(struct session *session, bool behind_dns);
+
+/* Fills in the batch's header, but for its number, bucket and `init`. The batch's `sent` is the time. */
+void session_send(struct session *session, struct batch *batch, enum session_stage stage, int64_t wall);
+enum session_change session_answered(struct session *session, struct batch *batch, usec now);
+enum session_change session_watch(struct session *session, usec now);
+/* When session_watch() has more to say. */
+usec session_watch_at(const struct session *session);
+/* Brings the next heartbeat forward. */
+void session_beat_by(struct session *session, usec at);
+/* True if the hint is the session's next. A gap brings a heartbeat, whose answer has the missing ones. */
+bool session_accept(struct session *session, const struct hint *hint, usec now);
+
+bool session_in_grace(const struct session *session);
+bool session_in_first_use(const struct session *session);
+bool session_can_grant(const struct session *session, usec now);
+/* The longest for which a roll call, or the wait for a sponsor, should still pause grants; else 0. */
+usec session_pause_left(const struct session *session, usec now);
+/* How long ago this stamp was made, at least; `*covers` becomes the latest stamp that is as old. */
+usec session_prove(const struct session *session, int64_t stamp, int64_t *covers, usec now);
+
+/* The next fencing token, or 0 if the clock must move on first. */
+uint64_t session_next_token(struct session *session, usec now);
+
+#endif

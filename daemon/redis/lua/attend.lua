@@ -1,0 +1,74 @@
+-- What a batch does about its session when that is more than to renew it. A part of sync.lua.
+
+local function admit()
+    -- This host's copy of the roster lists all who joined up to that version.
+    if session.joined <= marker.vouched then
+        marker.vouched = math.max(marker.vouched, header.version)
+    end
+    -- With no admitted host left there is nobody to tell. One that has died never reports, so a roll call that
+    -- waits for it also waits for its successor.
+    local others = list_without(roster_text, member)
+    local only_predecessor = ARGV[5] ~= '' and others ~= '' and list_without(others, ARGV[5]) == ''
+    if session.joined > marker.vouched and (senior > marker.vouched or only_predecessor) then
+        marker.vouched = marker.version
+        clock = math.max(clock, header.wall + skew) -- nobody has kept the clock going
+    end
+    if session.joined > marker.vouched then
+        status.standing = STANDING_UNVOUCHED
+        missing = list_summary(list_has(others, speaker) and match(others, speaker .. ' [^\n]*\n') or others)
+        redis.pcall('PUBLISH', channel .. 'host:' .. speaker, '#' .. header.bucket)
+    else
+        status.standing = STANDING_ADMITTED
+        status.busy = flag(marker.vouched < marker.version and speaker == member or status.busy == 1)
+    end
+    if header.version ~= marker.version then
+        roster = roster_text
+    end
+end
+
+local function attend(fence_is_sound)
+    if not session or session.id ~= me then
+        session_begin()
+    end
+    local changed_lease = session.lease ~= header.lease
+    session.stamp, session.lease = clock, header.lease
+    if changed_lease or clock >= review_at or header.proof_age > 0 and header.proof_stamp >= marker.due_stamp then
+        roster_review()
+    end
+    if not marker.open then
+        roll_call_attend(fence_is_sound)
+    end
+    if header.stage >= STAGE_LEAVE and status.standing ~= STANDING_OUTDATED then
+        session_end(member, header.stage == STAGE_ABANDON or session.mailed > session.acknowledged)
+        roster_review()
+        status.standing = STANDING_LEFT
+    elseif marker.open then
+        admit()
+    end
+end
+
+local cause = loss_cause()
+if cause and not roll_call_begin(cause) then
+    return redis.error_reply('LOCKD this server gives neither run_id nor master_replid in INFO, so lockd cannot ' ..
+        'see when it has been replaced, and could grant a lock twice')
+end
+local fence_is_sound, old_format = fence_mend()
+if old_format and not get('old_format') then
+    roll_call_begin(GRACE_OLD_FORMAT)
+    pending.old_format = '0 0 ' .. evicted_count() .. ' -'
+elseif cause and get('old_format') then
+    pending.old_format = '0 0 ' .. (old_format and evicted_count() or '-') .. ' -'
+end
+
+if header.epoch ~= marker.epoch then
+    status.standing = STANDING_OUTDATED
+elseif session and session.batch >= header.number or not session and header.answered > 0 then
+    status.standing = STANDING_IGNORED
+else
+    attend(fence_is_sound)
+end
+
+sweeping = marker.open and status.standing == STANDING_ADMITTED and clock >= sweep_state().at
+pending.review = format('%.0f %.0f', senior, review_at)
+marker.chores_at = math.min(review_at, sweep_state().at)
+marker_put()

@@ -1,0 +1,111 @@
+-- A bucket's hash, KEYS[1], and the fields that every script starts from. daemon/redis/script.c puts the
+-- constants, readers and writers of daemon/lease/wire.h before each script.
+--
+--   marker      FORMAT BUCKETS EPOCH CAUSE OPEN VERSION VOUCHED LONGEST DUE_STAMP DUE_AGE CHORES_AT REPLID RUN_ID
+--   clock       CLOCK SKEW SPEAKER
+--   s:MEMBER    SESSION BATCH STAMP LEASE JOINED MAILED ACKNOWLEDGED
+--   sweep       AT CURSOR AGAIN_AT    when sweep.lua takes its next step, from where, and when another pass is due
+--
+-- EPOCH is the clock when a loss of data was last noticed. OPEN is 0 while its roll call lasts. VERSION counts
+-- the changes of the roster, and a session is admitted once VOUCHED has reached its JOINED. CHORES_AT is when
+-- the roster or the records are next due to be looked through. SKEW is the clock less the wall clock of SPEAKER,
+-- the last admitted member to send a batch.
+--
+-- Numbers are written with %.0f, since %d has only 32 bits on some servers.
+
+local KEY, call, format, find, sub = KEYS[1], redis.call, string.format, string.find, string.sub
+local NEVER = 2 ^ 53
+
+local function flag(value)
+    return value and 1 or 0
+end
+
+-- Writes are gathered, and made together at the end. False deletes a field.
+local pending = {}
+
+local function get(field)
+    local value = pending[field]
+    if value == nil then
+        return call('HGET', KEY, field)
+    end
+    return value
+end
+
+local function flush()
+    local sets, set_count, deletes, delete_count = {}, 0, {}, 0
+    for field, value in pairs(pending) do
+        if value then
+            sets[set_count + 1], sets[set_count + 2], set_count = field, value, set_count + 2
+        else
+            deletes[delete_count + 1], delete_count = field, delete_count + 1
+        end
+    end
+    for first = 1, delete_count, 4000 do
+        call('HDEL', KEY, unpack(deletes, first, math.min(first + 3999, delete_count)))
+    end
+    for first = 1, set_count, 4000 do
+        call('HSET', KEY, unpack(sets, first, math.min(first + 3999, set_count)))
+    end
+    pending = {}
+end
+
+local function marker_parse(value)
+    local storage, buckets, epoch, cause, open, version, vouched, longest, due_stamp, due_age, chores_at, replid,
+        run_id = match(value, '^(%d+) (%d+) (%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S+) (%S+)$')
+    return storage and storage + 0 == STORAGE_FORMAT and {
+        buckets = buckets + 0, epoch = epoch + 0, cause = cause + 0, open = open == '1', version = version + 0,
+        vouched = vouched + 0, longest = longest + 0, due_stamp = due_stamp + 0, due_age = due_age + 0,
+        chores_at = chores_at + 0, replid = replid, run_id = run_id, epoch_text = epoch,
+    }
+end
+
+local function session_parse(value)
+    local id, batch, stamp, lease, joined, mailed, acknowledged =
+        match(value or '', '^(%x+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+)$')
+    return id and {
+        id = id, batch = batch + 0, stamp = stamp + 0, lease = lease + 0, joined = joined + 0, mailed = mailed + 0,
+        acknowledged = acknowledged + 0,
+    } or false
+end
+
+local function session_put(s)
+    pending['s:' .. sub(s.id, 1, MEMBER_LENGTH)] = format('%s %.0f %.0f %.0f %.0f %.0f %.0f', s.id, s.batch, s.stamp,
+        s.lease, s.joined, s.mailed, s.acknowledged)
+end
+
+-- Sessions that have been read, by member. False for a member that has none.
+local sessions = {}
+
+local function session_of(member)
+    if sessions[member] == nil then
+        sessions[member] = session_parse(get('s:' .. member))
+    end
+    return sessions[member]
+end
+
+-- Each script sets these before it uses the other parts.
+local marker, clock, epoch, channel
+
+local function marker_put()
+    local m = marker
+    pending.marker = format('%d %d %s %d %d %.0f %.0f %.0f %.0f %.0f %.0f %s %s', STORAGE_FORMAT, m.buckets,
+        m.epoch_text, m.cause, flag(m.open), m.version, m.vouched, m.longest, m.due_stamp, m.due_age, m.chores_at,
+        m.replid, m.run_id)
+end
+
+local function sweep_state()
+    local at, cursor, again_at = match(get('sweep') or '', '^(%d+) (%d+) (%d+)$')
+    return {at = tonumber(at) or NEVER, cursor = cursor or '0', again_at = tonumber(again_at) or NEVER}
+end
+
+local function sweep_put(sweep)
+    pending.sweep = sweep.at < NEVER and format('%.0f %s %.0f', sweep.at, sweep.cursor, sweep.again_at)
+end
+
+-- Has a whole pass of the sweep begin by this time, or after the one that is under way.
+local function sweep_plan(at)
+    local sweep = sweep_state()
+    local key = sweep.cursor == '0' and 'at' or 'again_at'
+    sweep[key] = math.min(sweep[key], at)
+    sweep_put(sweep)
+end
