@@ -30,6 +30,7 @@ static const struct verb_spec verbs[VERBS] = {
     [VERB_METRICS] = {"METRICS", SUBJECT_NONE, 0, false, "show the metrics"},
     [VERB_DOCTOR] = {"DOCTOR", SUBJECT_NONE, 0, false, "look for faults in the set-up"},
     [VERB_UPGRADE] = {"UPGRADE", SUBJECT_NONE, 0, true, "run the installed binary, keeping every lock"},
+    [VERB_INIT] = {"INIT", SUBJECT_NONE, 0, true, "say that this is a first use, and end its wait"},
 };
 
 static const struct option_spec options[OPTIONS] = {

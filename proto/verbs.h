@@ -23,6 +23,7 @@ enum verb {
     VERB_METRICS,
     VERB_DOCTOR,
     VERB_UPGRADE,
+    VERB_INIT,
     VERBS
 };
 

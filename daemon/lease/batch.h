@@ -50,7 +50,7 @@ struct batch {
     char *missing;   /* the hosts for which grants wait */
     char **mail;     /* hints that the session had not acknowledged */
     size_t mail_count;
-    char cause[TROUBLE_SIZE]; /* of VERDICT_FAILED */
+    char cause[TROUBLE_SIZE]; /* of VERDICT_FAILED, or of a `trusted_at` that is falling behind */
 
     size_t asks; /* how many of the operations a client waits for */
     size_t count;

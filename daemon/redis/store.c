@@ -55,6 +55,8 @@ static void batch_answered(void *context, const struct outcome *outcome) {
     struct store *store = flight->store;
     if (outcome->reply && codec_read(flight->batch, outcome->reply)) {
         flight->batch->trusted_at = outcome->trusted_at;
+        if (outcome->doubt)
+            snprintf(flight->batch->cause, sizeof flight->batch->cause, "%s", outcome->doubt);
         note_publishing(store, (enum publishing)flight->batch->status.publishing);
         mirror_batch(store->upstream, store->keys, flight->batch, flight_land, flight);
         return;
