@@ -67,6 +67,11 @@ const char *upstream_trouble(const struct upstream *upstream, unsigned slot);
 const char *upstream_address(const struct upstream *upstream, unsigned slot);
 /* How long the sentinels let a primary be silent before they replace it; 0 if unknown. */
 usec upstream_down_after(const struct upstream *upstream);
+/* Whether this is a single server that is reached by a host name, whose record may be stale. */
+bool upstream_uses_dns(const struct upstream *upstream);
+/* Asks who is primary now, so that later outcomes have a newer `trusted_at`. Call it freely: it starts about
+ * one check in 20 ms at most. */
+void upstream_verify(struct upstream *upstream);
 /* The Cluster slot of a key. */
 unsigned upstream_slot(const char *key, size_t size);
 

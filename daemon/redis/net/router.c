@@ -14,7 +14,7 @@
 
 #include <sys/param.h>
 
-#define POLL_GAP_MIN (10 * MSEC)
+#define POLL_GAP_MIN (20 * MSEC)
 #define POLL_GAP_TROUBLED (100 * MSEC)
 #define REDIAL_GAP SEC
 

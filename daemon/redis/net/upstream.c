@@ -4,6 +4,7 @@
 #include "daemon/base/memory.h"
 #include "daemon/redis/net/call.h"
 #include "daemon/redis/net/subscriber.h"
+#include "daemon/redis/net/tls.h"
 #include "daemon/redis/net/witness.h"
 
 #include <event2/event.h>
@@ -111,6 +112,17 @@ const char *upstream_address(const struct upstream *upstream, unsigned slot) {
 
 usec upstream_down_after(const struct upstream *upstream) {
     return upstream->router.network.down_after;
+}
+
+bool upstream_uses_dns(const struct upstream *upstream) {
+    const struct network *network = &upstream->router.network;
+    return network->topology == TOPOLOGY_SINGLE && network->seed->target.port &&
+           tls_host_is_name(network->seed->target.host);
+}
+
+void upstream_verify(struct upstream *upstream) {
+    if (!upstream->caller.closing)
+        router_hurry(&upstream->router);
 }
 
 void upstream_call(struct upstream *upstream, unsigned slot, const struct command *command,
