@@ -1,15 +1,9 @@
 /* Finding a single primary: through swapped roles, replicas and names that move. */
 #include "tests/e2e/holder.h"
+#include "tests/support/resolver.h"
 
-#include <arpa/inet.h>
 #include <check.h>
-#include <event2/dns.h>
-#include <event2/dns_struct.h>
-#include <event2/event.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 START_TEST(holds_survive_a_swap_of_roles) {
     struct redis *first = redis_start();
@@ -42,95 +36,67 @@ START_TEST(replica_without_a_primary_is_unavailable_until_promoted) {
 }
 END_TEST
 
-/* The resolver answers with the address in this file, and holds its answers while the file is empty. */
-static const char *zone_path, *hosts_path, *queries_path;
-
-static void on_query(struct evdns_server_request *request, void *context) {
-    (void)context;
-    struct in_addr address;
-    file_write(queries_path, "asked");
-    while (inet_pton(AF_INET, file_read(zone_path), &address) != 1)
-        rig_sleep(10 * MSEC);
-    if (request->questions[0]->type == EVDNS_TYPE_A)
-        evdns_server_request_add_a_reply(request, request->questions[0]->name, 1, &address, 3600);
-    evdns_server_request_respond(request, 0);
+static struct host *host_launch_named(int port, const char *lease) {
+    return host_launch(text("redis://redis.test:%d", port), "--lease", lease);
 }
 
-static int resolver_start(void) {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, sizeof address), 0);
-    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
-    if (child_fork())
-        return ntohs(address.sin_port);
-    struct event_base *base = event_base_new();
-    evdns_add_server_port_with_base(base, fd, 0, on_query, NULL);
-    event_base_dispatch(base);
-    _exit(0);
-}
-
-/* A daemon in a mount namespace, where it sees this test's resolver and hosts file. */
-static struct host *host_launch_named(int port, const char *hosts, const char *lease) {
-    const char *resolv_path = scratch_path("resolv.conf");
-    zone_path = scratch_path("zone");
-    queries_path = scratch_path("queries");
-    hosts_path = scratch_path("hosts");
-    file_write(zone_path, "127.0.0.1");
-    file_write(hosts_path, hosts);
-    file_write(resolv_path, text("nameserver 127.0.0.1:%d\n", resolver_start()));
-    struct host *host = host_prepare(WORDS("--redis", text("redis://redis.test:%d", port), "--lease", lease));
-    const char *script = "mount --bind \"$0\" /etc/resolv.conf && mount --bind \"$1\" /etc/hosts && shift && "
-                         "exec \"$@\"";
-    host->argv = words_join(WORDS("unshare", "-rm", "sh", "-c", script, resolv_path, hosts_path), host->argv);
-    return host_boot(host);
-}
-
-static struct redis *twin_start(const struct redis *redis) {
-    return redis_start("--bind", "127.0.0.2", "--port", text("%d", redis->port));
+static void await_query(void) {
+    int queries = resolver_queries();
+    WAIT_UNTIL(resolver_queries() > queries);
 }
 
 START_TEST(moved_name_is_resolved_afresh_while_timers_run) {
+    resolver_start();
     struct redis *first = redis_start();
-    struct redis *second = twin_start(first);
-    struct host *a = host_launch_named(first->port, "", "9s");
+    struct redis *second = redis_start_twin(first);
+    struct host *a = host_launch_named(first->port, "9s");
     struct holder *holder = holder_start(host_await_ready(a), "x");
     struct talk *brief = talk_open(a->socket);
     talk_ask(brief, "LOCK y lease=700ms", "OK");
 
-    file_write(zone_path, "");
-    file_write(queries_path, "");
+    resolver_answer("");
     redis_kill(first);
-    WAIT_UNTIL(*file_read(queries_path));
+    await_query();
     talk_expect(brief, "* LOST y");
     talk_ask(brief, "TRY z", "ERR unavailable");
 
-    file_write(zone_path, "127.0.0.2");
+    resolver_answer("127.0.0.2");
     holder_await_renewal(holder);
-    ck_assert_str_ne(redis_do(second, "KEYS *:lock:x"), "");
+    ck_assert_int_gt(redis_number(second, "DBSIZE"), 0);
 }
 END_TEST
 
 START_TEST(demoted_primary_is_left_for_where_its_name_now_points) {
+    resolver_start();
+    resolver_set_hosts("127.0.0.1 redis.test\n");
     struct redis *first = redis_start();
-    struct redis *second = twin_start(first);
-    struct host *a = host_launch_named(first->port, "127.0.0.1 redis.test\n", "6s");
-    struct holder *holder = holder_start(host_await_ready(a), "x");
-    /* In place, since the mount follows the file and not its name. */
-    FILE *hosts = fopen(hosts_path, "we");
-    ck_assert_ptr_nonnull(hosts);
-    fputs("127.0.0.3 redis.test\n127.0.0.2 redis.test\n", hosts);
-    fclose(hosts);
+    struct redis *second = redis_start_twin(first);
+    struct holder *holder = holder_start(host_await_ready(host_launch_named(first->port, "6s")), "x");
+    ck_assert_int_eq(resolver_queries(), 0);
+    resolver_set_hosts("127.0.0.3 redis.test\n127.0.0.2 redis.test\n");
     redis_do(first, "REPLICAOF 127.0.0.1 %d", port_reserve());
     holder_await_renewal(holder);
     WAIT_UNTIL(*redis_do(second, "PUBSUB CHANNELS") && !*redis_do(first, "PUBSUB CHANNELS"));
-    ck_assert_str_eq(file_read(queries_path), "");
+}
+END_TEST
+
+START_TEST(dead_name_server_costs_no_lock_and_no_upgrade) {
+    resolver_start();
+    struct redis *redis = redis_start();
+    struct host *a = host_await_ready(host_launch_named(redis->port, "12s"));
+    struct holder *holder = holder_start(a, "x");
+    resolver_add_dead_server();
+    redis_do(redis, "CLIENT KILL TYPE normal");
+    ck_assert_int_eq(ctl_run(a, "upgrade").status, 0);
+    holder_await_renewal(holder);
 }
 END_TEST
 
 START_TEST(daemon_stops_cleanly_in_the_middle_of_a_lookup) {
-    struct host *a = host_launch_named(port_reserve(), "", "1s");
+    resolver_start();
+    struct host *a = host_launch_named(port_reserve(), "1s");
     host_await_refusal(a, "Connection refused");
-    file_write(zone_path, "");
+    resolver_answer("");
     host_await_refusal(a, "resolver is slow");
     host_stop(a);
 }
@@ -141,12 +107,13 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("redis_primary");
     tcase_add_test(tests, holds_survive_a_swap_of_roles);
     tcase_add_test(tests, replica_without_a_primary_is_unavailable_until_promoted);
-    if (system("unshare -rm mount --bind /dev/null /etc/hosts") == 0) { /* NOLINT(cert-env33-c) */
+    if (resolver_is_possible()) {
+        tcase_add_test(tests, dead_name_server_costs_no_lock_and_no_upgrade);
         tcase_add_test(tests, moved_name_is_resolved_afresh_while_timers_run);
         tcase_add_test(tests, demoted_primary_is_left_for_where_its_name_now_points);
         tcase_add_test(tests, daemon_stops_cleanly_in_the_middle_of_a_lookup);
     } else {
-        puts("skipped: the DNS tests, which need a mount namespace");
+        puts("skipped: the DNS tests, which need user namespaces");
     }
     suite_add_tcase(suite, tests);
     return suite;

@@ -1,49 +1,61 @@
-/* Turns a target into socket addresses, without blocking and without remembering anything. */
+/* Turns a target into socket addresses as libc does, without blocking and without remembering anything. */
 #include "daemon/redis/net/lookup.h"
 
-#include "daemon/base/log.h"
+#include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
-#include "daemon/base/timer.h"
 
-#include <event2/dns.h>
-
-#include <stdio.h>
-#include <sys/queue.h>
+#include <errno.h>
+#include <event2/event.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/un.h>
+#include <unistd.h>
 
+enum { THREADS_MAX = 256 };
+
+/* getaddrinfo() cannot be interrupted, so a name gets a detached thread, and whichever of it and the loop
+ * lets go last frees the lookup. The thread touches nothing else of the daemon's and takes no lock but
+ * libc's. So a forked child, which lacks the thread, may do anything except resolve a name. */
 struct lookup {
-    LIST_ENTRY(lookup) entry;
-    struct evdns_base *resolver; /* one each, so that resolv.conf and the hosts file are read afresh */
-    struct event *finish;
-    struct addresses addresses;
-    int error;
+    atomic_int owners;
+    int done_fd; /* an eventfd, or -1 if there is no thread */
+    struct event *done;
+    char host[HOST_SIZE], port[16];
     lookup_handler *handler;
     void *context;
+
+    atomic_bool answered; /* hands the fields below from the thread to the loop */
+    struct addresses addresses;
+    int error, system_error;
 };
 
-/* evdns cannot be freed while it has a query out, so abandoned lookups run to their end, owned by this list.
- */
-static LIST_HEAD(, lookup) running;
+static atomic_int thread_count;
 
-static void on_resolver_log(int is_warning, const char *message) {
-    if (is_warning)
-        log_line(LOG_DEBUG, "DNS: %s", message);
-}
-
-static void lookup_free(struct lookup *lookup) {
-    LIST_REMOVE(lookup, entry);
-    if (lookup->resolver)
-        evdns_base_free(lookup->resolver, 0);
-    event_free(lookup->finish);
+static void lookup_release(struct lookup *lookup) {
+    if (atomic_fetch_sub(&lookup->owners, 1) > 1)
+        return;
+    if (lookup->done_fd >= 0)
+        close(lookup->done_fd);
     free(lookup);
 }
 
-static void on_finish(evutil_socket_t fd, short what, void *context) {
+void lookup_abandon(struct lookup *lookup) {
+    event_free(lookup->done);
+    lookup_release(lookup);
+}
+
+static void on_done(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct lookup *lookup = context;
-    if (lookup->handler)
-        lookup->handler(lookup->context, &lookup->addresses, evutil_gai_strerror(lookup->error));
-    lookup_free(lookup);
+    if (lookup->done_fd >= 0 && !atomic_load(&lookup->answered))
+        return;
+    lookup->handler(lookup->context, &lookup->addresses,
+                    lookup->error == EAI_SYSTEM ? strerror(lookup->system_error)
+                                                : gai_strerror(lookup->error));
+    lookup_abandon(lookup);
 }
 
 static void address_add(struct addresses *addresses, const void *address, socklen_t size) {
@@ -53,55 +65,82 @@ static void address_add(struct addresses *addresses, const void *address, sockle
     addresses->at[addresses->count++].size = size;
 }
 
-static void on_answer(int error, struct evutil_addrinfo *list, void *context) {
-    struct lookup *lookup = context;
-    for (const struct evutil_addrinfo *item = list; item; item = item->ai_next)
+static bool lookup_resolve(struct lookup *lookup, int flags) {
+    struct addrinfo *list = NULL;
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | flags};
+    lookup->error = getaddrinfo(lookup->host, lookup->port, &hints, &list);
+    lookup->system_error = errno;
+    if (lookup->error)
+        return false;
+    for (const struct addrinfo *item = list; item; item = item->ai_next)
         address_add(&lookup->addresses, item->ai_addr, item->ai_addrlen);
-    if (list)
-        evutil_freeaddrinfo(list);
-    lookup->error = error;
-    /* A timer runs in the loop's next turn, after all that evdns has deferred. */
-    timer_set(lookup->finish, 0);
+    freeaddrinfo(list);
+    return true;
+}
+
+static void *thread_run(void *context) {
+    struct lookup *lookup = context;
+    lookup_resolve(lookup, 0);
+    atomic_store(&lookup->answered, true);
+    eventfd_write(lookup->done_fd, 1);
+    lookup_release(lookup);
+    atomic_fetch_sub(&thread_count, 1);
+    return NULL;
+}
+
+/* Returns 0 or an errno. */
+static int thread_start(struct lookup *lookup) {
+    if (atomic_load(&thread_count) >= THREADS_MAX)
+        return EAGAIN;
+    lookup->done_fd = eventfd(0, EFD_CLOEXEC);
+    if (lookup->done_fd < 0)
+        return errno;
+    /* Signals are for the loop's thread, which blocks them around a fork or an exec. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    atomic_store(&lookup->owners, 2);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, thread_run, lookup);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error) {
+        atomic_store(&lookup->owners, 1);
+        close(lookup->done_fd);
+        lookup->done_fd = -1;
+    } else {
+        atomic_fetch_add(&thread_count, 1);
+        pthread_detach(thread);
+    }
+    return error;
 }
 
 struct lookup *lookup_start(struct event_base *base, const struct target *target, lookup_handler *handler,
                             void *context) {
     struct lookup *lookup = memory_new(sizeof *lookup);
-    lookup->finish = must(evtimer_new(base, on_finish, lookup));
+    atomic_init(&lookup->owners, 1);
+    lookup->done_fd = -1;
     lookup->handler = handler;
     lookup->context = context;
-    LIST_INSERT_HEAD(&running, lookup, entry);
+    lookup->addresses.asked_at = clock_now();
+    snprintf(lookup->host, sizeof lookup->host, "%s", *target->ip ? target->ip : target->host);
+    snprintf(lookup->port, sizeof lookup->port, "%u", target->port);
 
     if (target->port == 0) {
         struct sockaddr_un address = {.sun_family = AF_UNIX};
         memcpy(address.sun_path, target->host, strnlen(target->host, sizeof address.sun_path - 1));
         address_add(&lookup->addresses, &address, sizeof address);
-        on_answer(0, NULL, lookup);
-        return lookup;
+    } else if (!lookup_resolve(lookup, AI_NUMERICHOST)) {
+        int error = thread_start(lookup);
+        if (!error) {
+            lookup->done = must(event_new(base, lookup->done_fd, EV_READ | EV_PERSIST, on_done, lookup));
+            event_add(lookup->done, NULL);
+            return lookup;
+        }
+        lookup->error = EAI_SYSTEM;
+        lookup->system_error = error;
     }
-
-    const char *host = *target->ip ? target->ip : target->host;
-    char port[16];
-    snprintf(port, sizeof port, "%u", target->port);
-    struct evutil_addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = EVUTIL_AI_NUMERICHOST};
-    struct evutil_addrinfo *list = NULL;
-    if (evutil_getaddrinfo(host, port, &hints, &list) == 0) {
-        on_answer(0, list, lookup);
-        return lookup;
-    }
-
-    evdns_set_log_fn(on_resolver_log);
-    lookup->resolver = must(evdns_base_new(base, 0));
-    /* Some resolvers don't echo a query's letter case, and evdns would discard their answers. */
-    evdns_base_set_option(lookup->resolver, "randomize-case", "0");
-    evdns_base_resolv_conf_parse(lookup->resolver, DNS_OPTIONS_ALL, "/etc/resolv.conf");
-    hints.ai_flags = 0;
-    evdns_getaddrinfo(lookup->resolver, host, port, &hints, on_answer, lookup);
+    lookup->done = must(evtimer_new(base, on_done, lookup));
+    event_active(lookup->done, EV_TIMEOUT, 0);
     return lookup;
-}
-
-void lookup_abandon(struct lookup *lookup) {
-    lookup->handler = NULL;
-    if (!lookup->resolver)
-        lookup_free(lookup);
 }

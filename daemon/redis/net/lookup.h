@@ -1,8 +1,9 @@
-/* Turns a target into socket addresses, without blocking and without remembering anything. */
+/* Turns a target into socket addresses as libc does, without blocking and without remembering anything. */
 #ifndef LOCKD_REDIS_NET_LOOKUP_H
 #define LOCKD_REDIS_NET_LOOKUP_H
 
 #include "daemon/redis/net/target.h"
+#include "proto/terms.h"
 
 #include <sys/socket.h>
 
@@ -12,6 +13,7 @@ struct lookup;
 enum { ADDRESSES_MAX = 16 };
 
 struct addresses {
+    usec asked_at; /* when the lookup began */
     size_t count;
     struct {
         struct sockaddr_storage address;
