@@ -13,10 +13,13 @@
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/queue.h>
+#include <sys/random.h>
 
 #define BACKOFF_MIN (5 * MSEC)
 #define STEADY_AFTER SEC /* a link that fails sooner is flapping: it backs off, and isn't logged as back */
 #define LOG_PAUSE (10 * SEC)
+
+enum { DIALS_PER_LOOKUP = 5 }; /* about; quick retries must not flood the name servers */
 
 struct awaited {
     STAILQ_ENTRY(awaited) entry;
@@ -41,6 +44,8 @@ struct link {
     usec timer_at, heard_at, up_at, backoff;
     bool excused; /* the present silence has had its one extension */
     bool ever_heard;
+    usec failing_since; /* 0 until it first fails */
+    struct addresses addresses;
     size_t first_address;
 
     char cause[CAUSE_SIZE], logged[CAUSE_SIZE];
@@ -50,6 +55,18 @@ struct link {
 static void timer_arm(struct link *link, usec now, usec at) {
     link->timer_at = at;
     timer_set(link->timer, at - now);
+}
+
+usec gap_jitter(usec gap) {
+    uint32_t dice;
+    if (getrandom(&dice, sizeof dice, GRND_NONBLOCK) != sizeof dice)
+        return gap;
+    return gap - dice % (gap / 4 + 1);
+}
+
+static usec link_retry_gap(const struct link *link, usec now) {
+    bool urgent = !link->failing_since || now < link->failing_since + URGENT_FOR;
+    return urgent ? link->options->retry_gap : link->options->backoff_max;
 }
 
 void link_blame(const struct link *link, const char *why, char cause[CAUSE_SIZE]) {
@@ -76,6 +93,16 @@ void link_ask(struct link *link, const char **words, reply_handler *handler, voi
 void link_drop(struct link *link, const char *why) {
     if (link->stream)
         stream_fail(link->stream, why);
+}
+
+bool link_is_stalled(const struct link *link) {
+    const struct awaited *oldest = STAILQ_FIRST(&link->awaited);
+    return oldest && clock_now() > MAX(oldest->sent_at, link->heard_at) + link->options->retry_gap;
+}
+
+void link_drop_if_stalled(struct link *link, const char *why) {
+    if (link_is_stalled(link))
+        link_drop(link, why);
 }
 
 static void link_drop_nonsense(struct link *link, const char *what) {
@@ -223,19 +250,25 @@ static void on_failed(void *context, const char *why) {
     }
     link_blame(link, why, link->cause);
     trouble_log(link, now);
-    if (link->up && now >= link->up_at + STEADY_AFTER)
-        link->backoff = 0;
-    else
+    bool was_steady = link->up && now >= link->up_at + STEADY_AFTER;
+    if (was_steady || !link->failing_since)
+        link->failing_since = now;
+    if (!was_steady)
         link->first_address++; /* this one may take connections and be of no use */
+    usec longest = stream_was_answered(link->stream) ? link->options->backoff_max : link_retry_gap(link, now);
+    link->backoff = was_steady ? 0 : MIN(MAX(2 * link->backoff, BACKOFF_MIN), longest);
     link_hang_up(link);
-    timer_arm(link, now, now + link->backoff);
-    link->backoff = MIN(MAX(2 * link->backoff, BACKOFF_MIN), link->options->backoff_max);
+    timer_arm(link, now, now + gap_jitter(link->backoff));
     link->hooks->failed(link->context);
 }
 
 static void link_dial(struct link *link, usec now) {
     static const struct stream_hooks hooks = {on_opened, on_received, on_failed};
-    link->stream = stream_new(&link->options->stream, &link->target, link->first_address, &hooks, link);
+    usec gap = link_retry_gap(link, now);
+    if (now > link->addresses.answered_at + DIALS_PER_LOOKUP * link->options->retry_gap)
+        link->addresses.count = 0;
+    struct dial_plan plan = {&link->addresses, link->first_address, gap};
+    link->stream = stream_new(&link->options->stream, &link->target, plan, &hooks, link);
     /* A little after the first address has had its time, so that a plain time-out is reported as one. */
     timer_arm(link, now, now + link->options->stream.patience * 9 / 8);
 }
@@ -323,6 +356,10 @@ bool link_is_up(const struct link *link) {
 
 const char *link_cause(const struct link *link) {
     return link->cause;
+}
+
+usec link_up_at(const struct link *link) {
+    return link->up_at;
 }
 
 struct target link_target(const struct link *link) {

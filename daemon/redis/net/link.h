@@ -9,6 +9,8 @@
 
 struct link;
 
+#define URGENT_FOR (60 * SEC) /* after this long, an outage no longer merits quick retries */
+
 struct link_options {
     struct stream_options stream; /* its patience is also how long a reply may take */
     const char *kind;             /* "Redis" or "Sentinel" */
@@ -16,7 +18,9 @@ struct link_options {
     const char *password_file;    /* if it can still be read, newer than `password` */
     unsigned db;
     usec ping_interval; /* no longer than the patience */
-    usec backoff_max;
+    usec
+        retry_gap; /* the longest pause between attempts that get no answer, and so cost the server nothing */
+    usec backoff_max; /* the same for attempts that it answers with a refusal */
 };
 
 /* Hooks and handlers run from the event loop. They may do anything to the link but free it. */
@@ -40,6 +44,8 @@ void link_free(struct link *link);
 bool link_is_up(const struct link *link);
 /* Why it last failed, as a sentence; "" if it never has. */
 const char *link_cause(const struct link *link);
+/* When it last came up. */
+usec link_up_at(const struct link *link);
 /* With the IP address filled in, while it is up. */
 struct target link_target(const struct link *link);
 /* Writes "KIND at ADDRESS: why". */
@@ -51,7 +57,14 @@ void link_send(struct link *link, const char *bytes, size_t size, reply_handler 
 void link_ask(struct link *link, const char **words, reply_handler *handler, void *context);
 /* Gives up this connection, and dials again. */
 void link_drop(struct link *link, const char *why);
+/* Drops it if a reply is late at all, for a caller that has other evidence against the connection. */
+void link_drop_if_stalled(struct link *link, const char *why);
+/* Whether a reply has taken longer than `retry_gap` so far. */
+bool link_is_stalled(const struct link *link);
 /* True for a reply of this type. Drops the link for any other, saying why. */
 bool link_expect(struct link *link, const redisReply *reply, int type);
+
+/* From three quarters of `gap` to all of it, so that daemons which fail together don't retry together. */
+usec gap_jitter(usec gap);
 
 #endif

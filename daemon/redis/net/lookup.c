@@ -52,6 +52,7 @@ static void on_done(evutil_socket_t fd, short what, void *context) {
     struct lookup *lookup = context;
     if (lookup->done_fd >= 0 && !atomic_load(&lookup->answered))
         return;
+    lookup->addresses.answered_at = clock_now();
     lookup->handler(lookup->context, &lookup->addresses,
                     lookup->error == EAI_SYSTEM ? strerror(lookup->system_error)
                                                 : gai_strerror(lookup->error));
@@ -63,6 +64,13 @@ static void address_add(struct addresses *addresses, const void *address, sockle
         return;
     memcpy(&addresses->at[addresses->count].address, address, size);
     addresses->at[addresses->count++].size = size;
+}
+
+void addresses_ip(const struct addresses *addresses, size_t index, char ip[INET6_ADDRSTRLEN]) {
+    const struct sockaddr *address = (const struct sockaddr *)&addresses->at[index].address;
+    if (address->sa_family == AF_UNIX ||
+        getnameinfo(address, addresses->at[index].size, ip, INET6_ADDRSTRLEN, NULL, 0, NI_NUMERICHOST) != 0)
+        *ip = 0;
 }
 
 static bool lookup_resolve(struct lookup *lookup, int flags) {

@@ -13,13 +13,16 @@ struct lookup;
 enum { ADDRESSES_MAX = 16 };
 
 struct addresses {
-    usec asked_at; /* when the lookup began */
+    usec asked_at, answered_at;
     size_t count;
     struct {
         struct sockaddr_storage address;
         socklen_t size;
     } at[ADDRESSES_MAX];
 };
+
+/* Writes "" if it is no IP address. */
+void addresses_ip(const struct addresses *addresses, size_t index, char ip[INET6_ADDRSTRLEN]);
 
 /* `error` says why if there are none. */
 typedef void lookup_handler(void *context, const struct addresses *addresses, const char *error);

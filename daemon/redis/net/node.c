@@ -46,6 +46,7 @@ static void node_forget(struct node *node) {
     node->colleagues = NULL;
     node->colleague_count = 0;
     node->introduced = node->replica = false;
+    *node->unready = 0;
 }
 
 static void on_failed(void *context) {
@@ -83,5 +84,7 @@ void node_free(struct node *node) {
 }
 
 const char *node_trouble(const struct node *node) {
-    return link_is_up(node->link) && node->introduced ? NULL : link_cause(node->link);
+    if (link_is_up(node->link) && node->introduced)
+        return NULL;
+    return *node->unready ? node->unready : link_cause(node->link);
 }

@@ -27,6 +27,7 @@ struct node {
     struct target target;
     struct link *link;
     bool sentinel;
+    bool leads;      /* the witnesses named it as a primary at the latest review */
     bool configured; /* kept for ever */
     usec wanted_at;  /* when something last named it; the others go a while after that */
 
@@ -34,6 +35,7 @@ struct node {
     bool polling;
     usec poll_sent_at;
     bool introduced;
+    char unready[CAUSE_SIZE]; /* if not "", why its introduction is put off */
     bool replica;
     struct target upstream; /* a replica's primary; its port is 0 if unknown */
 
@@ -67,7 +69,7 @@ void node_free(struct node *node);
 void node_poll(struct node *node);
 /* Ends a poll, and takes over the claims. */
 void node_testify(struct node *node, struct claim *claims, size_t count);
-/* NULL if it is connected and has introduced itself, else as link_cause(). */
+/* NULL if it is connected and has introduced itself, else why not, or "" at the first attempt. */
 const char *node_trouble(const struct node *node);
 void network_stir(struct network *network);
 

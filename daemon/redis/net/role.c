@@ -19,8 +19,6 @@ static const char *introduction_judge(struct network *network, const char *info)
         return "it sent nonsense (a reply to INFO with no section); is this a Redis port?";
     if (strstr(info, "_mode:sentinel"))
         return "it is a sentinel: name it in sentinels, and set sentinel_name";
-    if (strstr(info, "\nloading:1"))
-        return "it is loading its data";
     bool cluster = strstr(info, "\ncluster_enabled:1") != NULL;
     if (network->topology == TOPOLOGY_UNKNOWN)
         network->topology = cluster ? TOPOLOGY_CLUSTER : TOPOLOGY_SINGLE;
@@ -44,6 +42,13 @@ static void on_info(void *context, const redisReply *reply) {
     const char *objection = node->introduced ? NULL : introduction_judge(node->network, reply->str);
     if (objection) {
         link_drop(node->link, objection);
+        return;
+    }
+    /* Asking again costs the server less than a new connection would. */
+    if (!node->introduced && strstr(reply->str, "\nloading:1")) {
+        link_blame(node->link, "it is loading its data", node->unready);
+        node->polling = false;
+        network_stir(node->network);
         return;
     }
     /* A Cluster's replicas redirect every command, so their role needs no watching. */

@@ -15,7 +15,6 @@
 #include <sys/param.h>
 
 #define POLL_GAP_MIN (20 * MSEC)
-#define POLL_GAP_TROUBLED (100 * MSEC)
 #define REDIAL_GAP SEC
 
 static bool router_has_witnesses(const struct router *router) {
@@ -50,6 +49,17 @@ void router_hurry(struct router *router) {
     poll_within(router, POLL_GAP_MIN);
 }
 
+/* A primary that has fallen silent may be replaced before its link gives up on it. */
+static bool router_is_urgent(const struct router *router, usec now) {
+    if (router->troubled_at)
+        return now < router->troubled_at + URGENT_FOR;
+    const struct node *node;
+    TAILQ_FOREACH (node, &router->network.nodes, entry)
+        if (node->leads && link_is_stalled(node->link))
+            return true;
+    return false;
+}
+
 static void on_timer(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct router *router = context;
@@ -58,8 +68,9 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
         node_poll(node);
     router->polled_at = clock_now();
     router->poll_at = NEVER;
-    poll_within(router,
-                router->troubled_at ? MIN(POLL_GAP_TROUBLED, router->poll_interval) : router->poll_interval);
+    bool urgent = router_is_urgent(router, router->polled_at);
+    poll_within(router, gap_jitter(urgent ? MAX(router->network.redis_options.retry_gap, POLL_GAP_MIN)
+                                          : router->poll_interval));
 }
 
 /* A node that nothing names goes once the calls that it may still have are past their deadline. */
@@ -82,15 +93,37 @@ static void nodes_prune(struct router *router, usec now) {
     }
 }
 
-static bool slots_are_served(const struct router *router) {
+/* Whether all witnesses that answer agree on every slot, and each primary that they name can be used. */
+static bool slots_are_settled(const struct router *router) {
     const char *trouble;
-    if (router->network.topology != TOPOLOGY_CLUSTER)
+    if (!router_has_witnesses(router))
         return router_route(router, 0, &trouble) != NULL;
-    const struct node *node;
-    TAILQ_FOREACH (node, &router->network.nodes, entry)
-        if (node->elector && !node->asked_at)
-            return false;
-    return witness_quorum(&router->network);
+    const struct node *first = NULL;
+    const struct node *witness;
+    TAILQ_FOREACH (witness, &router->network.nodes, entry) {
+        if (!witness->elector || !witness->claim_count)
+            continue;
+        first = first ? first : witness;
+        for (size_t i = 0; i < witness->claim_count; i++) {
+            const struct claim *claim = &witness->claims[i];
+            if (!claim->primary ||
+                claim->primary != (witness == first ? router_route(router, claim->first, &trouble)
+                                                    : witness_names(first, claim->first)))
+                return false;
+        }
+    }
+    return first != NULL;
+}
+
+/* Calls that wait on a silent server should not outwait its replacement. */
+static void leaders_review(struct router *router) {
+    struct node *node;
+    TAILQ_FOREACH (node, &router->network.nodes, entry) {
+        bool led = node->leads;
+        node->leads = witness_backs(&router->network, node);
+        if (led && !node->leads)
+            link_drop_if_stalled(node->link, "it is silent, and no majority names it as a primary any more");
+    }
 }
 
 static void primary_report(struct router *router, const struct node *primary) {
@@ -114,13 +147,15 @@ void router_review(struct router *router) {
         router->followed = role_follow(network, router->followed);
     nodes_prune(router, now);
 
-    if (router_has_witnesses(router))
+    if (router_has_witnesses(router)) {
         witness_explain(network, router->no_verdict);
+        leaders_review(router);
+    }
     const struct node *primary = network->topology == TOPOLOGY_CLUSTER ? NULL : router_primary(router, 0);
     if (primary)
         primary_report(router, primary);
 
-    if (slots_are_served(router)) {
+    if (slots_are_settled(router)) {
         router->troubled_at = 0;
     } else if (!router->troubled_at) {
         router->troubled_at = router->redialled_at = now;
@@ -152,6 +187,7 @@ static void options_derive(struct network *network, struct event_base *base, con
         .password = conf->sentinel_password,
         .password_file = conf->sentinel_password_file,
         .ping_interval = MIN(conf->lease / 4, SEC),
+        .retry_gap = MIN(MAX(conf->lease / 200, 10 * MSEC), 100 * MSEC),
         .backoff_max = MIN(conf->lease / 20, 500 * MSEC),
     };
     struct link_options *options = &network->redis_options;
@@ -174,7 +210,7 @@ bool router_init(struct router *router, struct event_base *base, const struct co
     *router = (struct router){
         .network = {.sentinel_name = conf->sentinel_name, .news = news},
         .timer = must(evtimer_new(base, on_timer, router)),
-        .poll_interval = MIN(conf->lease / 8, 500 * MSEC),
+        .poll_interval = MIN(conf->lease / 16, 500 * MSEC),
     };
     struct network *network = &router->network;
     TAILQ_INIT(&network->nodes);

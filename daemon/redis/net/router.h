@@ -9,7 +9,7 @@ struct router {
     struct node *followed; /* the primary, where there are no witnesses */
     struct event *timer;
     usec poll_interval, polled_at, poll_at;
-    usec troubled_at; /* since when some slot has had no usable primary; 0 if all have */
+    usec troubled_at; /* since when some slot has had no usable and undisputed primary, or 0 */
     usec redialled_at;
     char no_verdict[CAUSE_SIZE], no_primary[CAUSE_SIZE];
     char announced[HOST_SIZE + 16]; /* the primary that was last logged */

@@ -3,12 +3,10 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
-#include "daemon/redis/net/lookup.h"
 #include "daemon/redis/net/tls.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
-#include <netdb.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <unistd.h>
@@ -26,17 +24,40 @@ struct stream {
     struct target target;
     enum stage stage;
     struct lookup *lookup;
-    struct addresses addresses;
-    size_t first, tried;
+    struct dial_plan plan;
+    size_t tried;
+    bool answered;
     int fd;
     SSL *session;
     struct event *readable, *writable, *timer;
     struct evbuffer *output; /* what the socket would not take at once */
     char ip[INET6_ADDRSTRLEN];
     char why[CAUSE_SIZE];
+
+    /* The kernel repeats a lost SYN only after a second. So while CONNECTING, a spare socket races the main
+     * one, and is replaced at each `repeat_gap`. The main one stays, for a server that is merely far away. */
+    struct event *spare, *spare_timer;
+    size_t spare_index;
 };
 
+/* Returns its descriptor, or -1. */
+static int spare_take(struct stream *stream) {
+    if (!stream->spare)
+        return -1;
+    int fd = event_get_fd(stream->spare);
+    event_free(stream->spare);
+    stream->spare = NULL;
+    return fd;
+}
+
+static void spare_close(struct stream *stream) {
+    int fd = spare_take(stream);
+    if (fd >= 0)
+        close(fd);
+}
+
 static void socket_close(struct stream *stream) {
+    spare_close(stream);
     if (stream->fd < 0)
         return;
     event_free(stream->readable);
@@ -65,8 +86,10 @@ static bool attempt_failed(struct stream *stream, ssize_t result) {
             event_add(stream->writable, NULL);
         if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE)
             return false;
-        if (tls_explain(stream->session, stream->why, sizeof stream->why))
+        if (tls_explain(stream->session, stream->why, sizeof stream->why)) {
+            stream->answered = true;
             return true;
+        }
         if (kind != SSL_ERROR_SYSCALL)
             error = 0;
     } else if (error == EAGAIN || error == EINTR) {
@@ -125,6 +148,7 @@ static void input_read(struct stream *stream) {
                 stream_fail(stream, stream->why);
             return;
         }
+        stream->answered = true;
         stream->hooks->received(stream->context, bytes, (size_t)size);
         /* The loop reports what is left in the socket, but knows nothing of what OpenSSL read ahead. */
         if (!stream->session || !SSL_has_pending(stream->session))
@@ -142,35 +166,81 @@ static void stream_open(struct stream *stream) {
 
 static void on_socket(evutil_socket_t fd, short what, void *context);
 
-static void dial_next(struct stream *stream) {
-    const struct addresses *addresses = &stream->addresses;
-    while (stream->tried < addresses->count) {
-        socket_close(stream);
-        size_t index = (stream->first + stream->tried++) % addresses->count;
-        const struct sockaddr *address = (const struct sockaddr *)&addresses->at[index].address;
-        int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        if (fd < 0 || (connect(fd, address, addresses->at[index].size) != 0 && errno != EINPROGRESS)) {
-            /* One address of a family that this host lacks should not hide what the others said. */
-            if (!*stream->why || (errno != ENETUNREACH && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT))
-                snprintf(stream->why, sizeof stream->why, "%s", strerror(errno));
-            if (fd >= 0)
-                close(fd);
-            continue;
-        }
-        if (address->sa_family != AF_UNIX) {
-            setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-            if (getnameinfo(address, addresses->at[index].size, stream->ip, sizeof stream->ip, NULL, 0,
-                            NI_NUMERICHOST) != 0)
-                *stream->ip = 0;
-        }
-        stream->fd = fd;
-        stream->stage = CONNECTING;
-        stream->readable =
-            must(event_new(stream->options->base, fd, EV_READ | EV_PERSIST, on_socket, stream));
-        stream->writable = must(event_new(stream->options->base, fd, EV_WRITE, on_socket, stream));
-        event_add(stream->writable, NULL);
-        timer_set(stream->timer, stream->options->patience);
+/* -1, with errno set, if it fails at once. */
+static int socket_dial(const struct addresses *addresses, size_t index) {
+    const struct sockaddr *address = (const struct sockaddr *)&addresses->at[index].address;
+    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    if (connect(fd, address, addresses->at[index].size) != 0 && errno != EINPROGRESS) {
+        int error = errno;
+        close(fd);
+        errno = error;
+        return -1;
+    }
+    if (address->sa_family != AF_UNIX) {
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        /* Else the pause between retransmissions doubles, and outlasts a brief cut by up to a second. */
+        setsockopt(fd, IPPROTO_TCP, TCP_THIN_LINEAR_TIMEOUTS, &(int){1}, sizeof(int));
+    }
+    return fd;
+}
+
+static int socket_error(int fd) {
+    int error = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    return error;
+}
+
+static void socket_adopt(struct stream *stream, int fd, size_t index) {
+    socket_close(stream);
+    addresses_ip(stream->plan.addresses, index, stream->ip);
+    stream->fd = fd;
+    stream->stage = CONNECTING;
+    stream->readable = must(event_new(stream->options->base, fd, EV_READ | EV_PERSIST, on_socket, stream));
+    stream->writable = must(event_new(stream->options->base, fd, EV_WRITE, on_socket, stream));
+    event_add(stream->writable, NULL);
+    timer_set(stream->timer, stream->options->patience);
+    stream->spare_index = index;
+    timer_set(stream->spare_timer, stream->plan.repeat_gap);
+}
+
+static void on_spare(evutil_socket_t fd, short what, void *context) {
+    (void)what;
+    struct stream *stream = context;
+    if (stream->stage == CONNECTING && !socket_error(fd))
+        socket_adopt(stream, spare_take(stream), stream->spare_index);
+    else
+        spare_close(stream);
+}
+
+static void on_spare_timer(evutil_socket_t unused, short what, void *context) {
+    (void)unused, (void)what;
+    struct stream *stream = context;
+    spare_close(stream);
+    if (stream->stage != CONNECTING)
         return;
+    timer_set(stream->spare_timer, stream->plan.repeat_gap);
+    stream->spare_index = (stream->spare_index + 1) % stream->plan.addresses->count;
+    int fd = socket_dial(stream->plan.addresses, stream->spare_index);
+    if (fd < 0)
+        return;
+    stream->spare = must(event_new(stream->options->base, fd, EV_WRITE, on_spare, stream));
+    event_add(stream->spare, NULL);
+}
+
+static void dial_next(struct stream *stream) {
+    const struct addresses *addresses = stream->plan.addresses;
+    while (stream->tried < addresses->count) {
+        size_t index = (stream->plan.first + stream->tried++) % addresses->count;
+        int fd = socket_dial(addresses, index);
+        if (fd >= 0) {
+            socket_adopt(stream, fd, index);
+            return;
+        }
+        /* One address of a family that this host lacks should not hide what the others said. */
+        if (!*stream->why || (errno != ENETUNREACH && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT))
+            snprintf(stream->why, sizeof stream->why, "%s", strerror(errno));
     }
     stream_fail(stream, stream->why);
 }
@@ -186,6 +256,7 @@ static void secure_continue(struct stream *stream) {
                (other_name && tls_names(stream->session, other_name))) {
         stream_open(stream);
     } else {
+        stream->answered = true;
         snprintf(stream->why, sizeof stream->why, "its TLS certificate is for another name than %s",
                  stream->target.host);
         dial_next(stream);
@@ -193,8 +264,8 @@ static void secure_continue(struct stream *stream) {
 }
 
 static void connect_finish(struct stream *stream) {
-    int error = 0;
-    getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    spare_close(stream);
+    int error = socket_error(stream->fd);
     if (error) {
         snprintf(stream->why, sizeof stream->why, "%s", strerror(error));
         dial_next(stream);
@@ -249,24 +320,28 @@ static void on_addresses(void *context, const struct addresses *addresses, const
     stream->lookup = NULL;
     if (stream->stage == FAILED)
         return;
-    stream->addresses = *addresses;
+    *stream->plan.addresses = *addresses;
     if (addresses->count == 0)
         snprintf(stream->why, sizeof stream->why, "cannot resolve its name: %s", error);
     dial_next(stream);
 }
 
-struct stream *stream_new(const struct stream_options *options, const struct target *target, size_t first,
-                          const struct stream_hooks *hooks, void *context) {
+struct stream *stream_new(const struct stream_options *options, const struct target *target,
+                          struct dial_plan plan, const struct stream_hooks *hooks, void *context) {
     struct stream *stream = memory_new(sizeof *stream);
     stream->options = options;
     stream->hooks = hooks;
     stream->context = context;
     stream->target = *target;
-    stream->first = first;
+    stream->plan = plan;
     stream->fd = -1;
     stream->output = must(evbuffer_new());
     stream->timer = must(evtimer_new(options->base, on_timer, stream));
-    stream->lookup = lookup_start(options->base, target, on_addresses, stream);
+    stream->spare_timer = must(evtimer_new(options->base, on_spare_timer, stream));
+    if (plan.addresses->count)
+        dial_next(stream);
+    else
+        stream->lookup = lookup_start(options->base, target, on_addresses, stream);
     return stream;
 }
 
@@ -275,6 +350,7 @@ void stream_free(struct stream *stream) {
         lookup_abandon(stream->lookup);
     socket_close(stream);
     event_free(stream->timer);
+    event_free(stream->spare_timer);
     evbuffer_free(stream->output);
     free(stream);
 }
@@ -285,6 +361,10 @@ bool stream_is_open(const struct stream *stream) {
 
 bool stream_is_looking_up(const struct stream *stream) {
     return stream->stage == LOOKING_UP;
+}
+
+bool stream_was_answered(const struct stream *stream) {
+    return stream->answered;
 }
 
 const char *stream_ip(const struct stream *stream) {

@@ -2,8 +2,7 @@
 #ifndef LOCKD_REDIS_NET_STREAM_H
 #define LOCKD_REDIS_NET_STREAM_H
 
-#include "daemon/redis/net/target.h"
-#include "proto/terms.h"
+#include "daemon/redis/net/lookup.h"
 
 #include <openssl/ssl.h>
 
@@ -26,9 +25,15 @@ struct stream_hooks {
     void (*failed)(void *context, const char *why);
 };
 
-/* Looks the target up and tries each of its addresses, beginning with number `first`. */
-struct stream *stream_new(const struct stream_options *options, const struct target *target, size_t first,
-                          const struct stream_hooks *hooks, void *context);
+/* How one attempt goes about it. */
+struct dial_plan {
+    struct addresses *addresses; /* must outlive the stream; filled by a lookup if it is empty */
+    size_t first;                /* the address to begin with */
+    usec repeat_gap;             /* while a connection is not taken, another is tried this often */
+};
+
+struct stream *stream_new(const struct stream_options *options, const struct target *target,
+                          struct dial_plan plan, const struct stream_hooks *hooks, void *context);
 void stream_free(struct stream *stream);
 /* For an open stream. Runs no hook. */
 void stream_write(struct stream *stream, const char *bytes, size_t size);
@@ -38,6 +43,8 @@ void stream_poll(struct stream *stream);
 void stream_fail(struct stream *stream, const char *why);
 bool stream_is_open(const struct stream *stream);
 bool stream_is_looking_up(const struct stream *stream);
+/* Whether the server has said anything, if only in a TLS handshake that failed. */
+bool stream_was_answered(const struct stream *stream);
 /* The IP address that it is connected to, or "". */
 const char *stream_ip(const struct stream *stream);
 

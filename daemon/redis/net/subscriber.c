@@ -13,6 +13,7 @@ struct subscriber {
     size_t name_count, unanswered;
     struct target target;
     struct link *link;
+    usec node_up_at; /* of the connection that it was last pointed along */
     struct event *retry;
     char refusal[CAUSE_SIZE];  /* in the present round of subscribing */
     char reported[CAUSE_SIZE]; /* the latest cause given to `listening` */
@@ -91,8 +92,13 @@ bool subscriber_is_at(const struct subscriber *subscriber, const struct node *no
 
 void subscriber_point(struct subscriber *subscriber, const struct node *node) {
     static const struct link_hooks hooks = {on_opened, on_failed, on_message};
-    if (subscriber_is_at(subscriber, node))
+    bool reconnected = subscriber->node_up_at != link_up_at(node->link);
+    subscriber->node_up_at = link_up_at(node->link);
+    if (subscriber_is_at(subscriber, node)) {
+        if (reconnected)
+            link_drop_if_stalled(subscriber->link, "it is silent, while a new connection works");
         return;
+    }
     if (subscriber->link)
         link_free(subscriber->link);
     /* By IP address: a second lookup of the name might lead to another server. */

@@ -76,9 +76,11 @@ struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
     }
     caller_init(&upstream->caller, base, router);
     upstream->subscriber = subscriber_new(&router->network.redis_options, subscriptions, hooks);
-    upstream->lookout = subscriber_new(&router->network.sentinel_options,
-                                       &(struct subscriptions){.channel = "+switch-master"},
-                                       &(struct upstream_hooks){.context = router, .message = on_switch});
+    /* The sentinel that leads a failover announces the switch last, and the promotion first. */
+    upstream->lookout =
+        subscriber_new(&router->network.sentinel_options,
+                       &(struct subscriptions){"+switch-master", (const char *[]){"+promoted-slave", NULL}},
+                       &(struct upstream_hooks){.context = router, .message = on_switch});
     return upstream;
 }
 

@@ -56,6 +56,16 @@ struct node *witness_verdict(const struct network *network, unsigned slot) {
     return leader && witness_trust(network, slot, leader) ? leader : NULL;
 }
 
+bool witness_backs(const struct network *network, const struct node *primary) {
+    const struct node *witness;
+    TAILQ_FOREACH (witness, &network->nodes, entry)
+        for (size_t i = 0; i < witness->claim_count; i++)
+            if (witness->claims[i].primary == primary &&
+                witness_trust(network, witness->claims[i].first, primary))
+                return true;
+    return false;
+}
+
 static size_t answers_count(const struct network *network) {
     size_t count = 0;
     const struct node *witness;
@@ -76,12 +86,15 @@ void witness_explain(const struct network *network, char cause[CAUSE_SIZE]) {
     TAILQ_FOREACH (witness, &network->nodes, entry) {
         if (witness->asked_at || (network->electorate && !witness->elector))
             continue;
-        if (!*link_cause(witness->link)) {
+        const char *trouble = node_trouble(witness);
+        if (!trouble)
+            trouble = link_cause(witness->link);
+        if (!*trouble) {
             *cause = 0;
             return;
         }
         if (!failure)
-            failure = link_cause(witness->link);
+            failure = trouble;
     }
     if (witness_quorum(network))
         snprintf(cause, CAUSE_SIZE, "no majority of the %s names one primary%s", kind,

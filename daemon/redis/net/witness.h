@@ -14,6 +14,8 @@ struct node *witness_names(const struct node *witness, unsigned slot);
 usec witness_trust(const struct network *network, unsigned slot, const struct node *primary);
 /* Whom a majority names, or NULL. */
 struct node *witness_verdict(const struct network *network, unsigned slot);
+/* Whether a majority names it for some slot. */
+bool witness_backs(const struct network *network, const struct node *primary);
 /* Whether a majority answers at all. */
 bool witness_quorum(const struct network *network);
 /* Why a slot may have no verdict; "" while some witness that could tip it has yet to be tried. */
