@@ -34,9 +34,12 @@ struct outcome {
     /* Never an error reply. NULL if the call failed: Redis may or may not have run it. */
     const redisReply *reply;
     const char *cause; /* a sentence for people, free of passwords, when `reply` is NULL */
-    /* When the latest poll was sent in which a majority of the sentinels, or of the Cluster's primaries,
-     * named the server that replied as this slot's primary. NEVER for a single server. */
+    /* Until this time, no daemon had been led to a successor of the server that replied. It is when the
+     * latest poll was sent in which a majority of the sentinels, or of the Cluster's nodes, named it as this
+     * slot's primary. For a single server, it is when the latest lookup began whose new connection led to it.
+     * NEVER over a Unix socket. */
     usec trusted_at;
+    const char *doubt; /* for people: why a single server's `trusted_at` is falling behind; else NULL */
 };
 typedef void outcome_handler(void *context, const struct outcome *outcome);
 
@@ -69,8 +72,8 @@ const char *upstream_address(const struct upstream *upstream, unsigned slot);
 usec upstream_down_after(const struct upstream *upstream);
 /* Whether this is a single server that is reached by a host name, whose record may be stale. */
 bool upstream_uses_dns(const struct upstream *upstream);
-/* Asks who is primary now, so that later outcomes have a newer `trusted_at`. Call it freely: it starts about
- * one check in 20 ms at most. */
+/* Asks who is primary now, so that later outcomes have a newer `trusted_at`. It starts one check in 20 ms at
+ * most, and `changed` runs when that ends. With a single server, each check is a new connection. */
 void upstream_verify(struct upstream *upstream);
 /* The Cluster slot of a key. */
 unsigned upstream_slot(const char *key, size_t size);

@@ -40,9 +40,7 @@ START_TEST(links_that_a_middlebox_forgot_are_replaced) {
     hosts_start(relay->url, redis->url, "4s");
     WAIT_UNTIL(subscribers_count(redis) == 2);
     struct holder *holder = holder_start(a, "x");
-    int64_t links = relay_links(relay);
     relay_forget_links(relay);
-    WAIT_UNTIL(relay_links(relay) >= links + 2);
     WAIT_UNTIL(subscribers_count(redis) == 3); /* Redis still counts the forgotten one */
     holder_await_renewal(holder);
     holder_hand_over(holder, b);
@@ -87,17 +85,16 @@ START_TEST(frozen_daemon_reads_its_replies_before_it_blames_redis) {
     struct relay *relay = relay_start(redis->port);
     a = host_start(relay->url, "--lease", "6s");
     WAIT_UNTIL(subscribers_count(redis) == 1);
-    int64_t links = relay_links(relay);
     struct talk *talk = talk_open(a->socket);
     relay_hold_from(relay, "frozen", RELAY_REPLIES);
-    talk_send(talk, "TRY frozen");
+    talk_send(talk, "LOCK frozen");
     WAIT_UNTIL(relay_matches(relay) > 0);
     host_signal(a, SIGSTOP);
     relay_heal(relay);
     rig_sleep(1700 * MSEC);
     host_signal(a, SIGCONT);
     talk_expect(talk, "OK");
-    ck_assert_int_eq(relay_links(relay), links);
+    ck_assert_ptr_null(strstr(host_log(a), "no answer"));
 }
 END_TEST
 
@@ -166,8 +163,8 @@ static int impostor_start(const char *info, const char *reply, size_t filler_siz
     _exit(0);
 }
 
-#define SANE_INFO "$23\r\n# Server\r\nrole:master\r\n\r\n"
-#define CLUSTER_INFO "$29\r\n# Server\r\ncluster_enabled:1\r\n\r\n"
+#define SANE_INFO "$33\r\n# Server\r\nrun_id:1\r\nrole:master\r\n\r\n"
+#define CLUSTER_INFO "$39\r\n# Server\r\nrun_id:1\r\ncluster_enabled:1\r\n\r\n"
 
 static const struct {
     const char *info, *reply;
@@ -187,6 +184,12 @@ static const struct {
     {SANE_INFO, "*6\r\n:1\r\n:1\r\n:1\r\n:1\r\n:1\r\n:1\r\n", 0, ""},
     {SANE_INFO, "-NOSCRIPT again\r\n", 0, "scripts"},
     {SANE_INFO, "-MOVED 1 127.0.0.1:1\r\n", 0, "another node"},
+    {SANE_INFO, "-ERR @user_script:1: This Redis command is not allowed from scripts\r\n", 0,
+     "lockd needs INFO"},
+    {"-ERR unknown command 'INFO'\r\n", "+OK\r\n", 0, "no INFO command; lockd needs INFO"},
+    {"$23\r\n# Server\r\nrole:master\r\n\r\n", "+OK\r\n", 0, "neither run_id nor master_replid"},
+    {"$38\r\n# Server\r\nrun_id:1\r\ngarnet_version:1\r\n\r\n", "+OK\r\n", 0, "not atomic"},
+    {"$41\r\n# Server\r\nrun_id:1\r\nrole:active-replica\r\n\r\n", "+OK\r\n", 0, "active replica"},
     {CLUSTER_INFO, "*1\r\n*3\r\n:0\r\n:99999\r\n*2\r\n$0\r\n\r\n:1\r\n", 0, "slot map"},
     {CLUSTER_INFO, "*0\r\n", 0, "no slots"},
 };

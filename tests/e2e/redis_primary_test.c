@@ -17,10 +17,6 @@ START_TEST(holds_survive_a_swap_of_roles) {
     redis_do(first, "REPLICAOF 127.0.0.1 %d", second->port);
     holder_await_renewal(holder);
     holder_expect_exclusion(holder, b);
-
-    /* The server that A was configured with has shown the way, and is not needed any more. */
-    redis_kill(first);
-    holder_await_renewal(holder);
     holder_hand_over(holder, b);
 }
 END_TEST

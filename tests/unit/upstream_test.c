@@ -1,6 +1,7 @@
 /* What the upstream promises its caller and lock clients cannot see: whom it trusts, and since when. */
 #include "conf/conf.h"
 #include "daemon/base/timer.h"
+#include "tests/support/resolver.h"
 #include "tests/support/support.h"
 
 /* The rig has types of these names too. */
@@ -10,12 +11,14 @@
 #undef topology
 
 #include <check.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define LOOP_UNTIL(condition) WAIT_UNTIL((event_base_loop(base, EVLOOP_NONBLOCK), (condition)))
 
 static struct event_base *base;
 static struct conf conf;
+static usec lease = 4 * SEC;
 static struct upstream *upstream;
 static bool listening;
 static const char *heard;
@@ -57,7 +60,7 @@ static void upstream_open(const char *const *flags) {
         count++;
     char error[CONF_ERROR_SIZE];
     ck_assert_msg(conf_load(&conf, count, (char *const *)argv, error) == CONF_RUN, "%s", error);
-    conf.lease = 4 * SEC;
+    conf.lease = lease;
     base = event_base_new();
     upstream = upstream_new(base, &conf, &(struct subscriptions){"news", WORDS("more:*")},
                             &(struct upstream_hooks){NULL, on_changed, on_listening, on_message}, error,
@@ -111,6 +114,35 @@ static void expect_no_trust_after(usec moment) {
     }
 }
 
+static void await_trust_after(usec moment) {
+    LOOP_UNTIL(append("k", "")->trusted_at > moment);
+}
+
+/* Each server's key "who" holds its name. The old one may be used, but not trusted, after the move. */
+static void expect_move(struct redis *old, struct redis *heir, usec moved_at) {
+    for (;; loop_for(5 * MSEC)) {
+        struct result *result = append("who", "");
+        if (result->reply && strcmp(result->reply, "heir") == 0)
+            break;
+        if (result->reply)
+            ck_assert_int_le(result->trusted_at, moved_at);
+        ck_assert_int_lt(rig_now(), moved_at + PATIENCE);
+    }
+    await_trust_after(moved_at);
+    LOOP_UNTIL(*redis_do(heir, "PUBSUB CHANNELS") && !*redis_do(old, "PUBSUB CHANNELS"));
+}
+
+static void servers_label(struct redis *old, struct redis *heir) {
+    redis_do(old, "SET who old");
+    redis_do(heir, "SET who heir");
+}
+
+static void upstream_open_named(const struct redis *redis) {
+    upstream_open(WORDS("--redis", text("redis://redis.test:%d", redis->port)));
+    await_route("k");
+    ck_assert(upstream_uses_dns(upstream));
+}
+
 START_TEST(slots_are_those_of_redis) {
     struct redis *redis = cluster_start(.primaries = 1)->nodes[0];
     const char *const *keys =
@@ -126,7 +158,8 @@ START_TEST(calls_made_before_the_first_connection_wait_for_it) {
     ck_assert_str_eq(upstream_trouble(upstream, 0), "");
     struct result *result = append("k", "a");
     ck_assert_pstr_eq(result->reply, "a");
-    ck_assert_int_eq(result->trusted_at, NEVER);
+    ck_assert(result->trusted_at > 0 && result->trusted_at < rig_now());
+    ck_assert(!upstream_uses_dns(upstream));
     ck_assert_int_eq(upstream_topology(upstream), TOPOLOGY_SINGLE);
 
     await_route("k");
@@ -154,7 +187,7 @@ START_TEST(calls_larger_than_the_socket_arrive_whole) {
     struct redis *redis = redis_start();
     upstream_open(WORDS("--redis", text("unix://%s", redis->socket)));
     char *large = memset(rig_alloc(SIZE + 1), 'x', SIZE);
-    append("warm", "");
+    ck_assert_int_eq(append("warm", "")->trusted_at, NEVER);
     struct result *first = append_start("k", large);
     ck_assert_pstr_eq(append("other", "b")->reply, "b");
     ck_assert(first->reply && strcmp(first->reply, large) == 0);
@@ -186,6 +219,140 @@ START_TEST(closing_ends_each_call_once) {
     upstream = NULL;
     ck_assert_int_eq(result->outcomes, 1);
     ck_assert_ptr_nonnull(result->cause);
+}
+END_TEST
+
+START_TEST(proxy_that_moves_is_followed_while_old_connections_work) {
+    struct redis *old = redis_start();
+    struct redis *heir = redis_start();
+    servers_label(old, heir);
+    struct relay *proxy = relay_start(old->port);
+    upstream_open(WORDS("--redis", proxy->url));
+    await_trust_after(rig_now());
+    await_route("k");
+    relay_retarget(proxy, heir->port);
+    expect_move(old, heir, rig_now());
+}
+END_TEST
+
+START_TEST(trust_ends_when_new_connections_fail) {
+    bool full = _i;
+    struct redis *redis = redis_start();
+    struct relay *proxy = relay_start(redis->port);
+    upstream_open(WORDS("--redis", proxy->url));
+    await_route("k");
+    redisContext *admin = redis_connect(redis);
+    if (full)
+        freeReplyObject(redisCommand(admin, "CONFIG SET maxclients 1"));
+    else
+        relay_retarget(proxy, port_reserve());
+    expect_no_trust_after(rig_now());
+    LOOP_UNTIL(trouble_says(full ? "maxclients" : "lockd needs new connections"));
+
+    freeReplyObject(redisCommand(admin, "CONFIG SET maxclients 100"));
+    redisFree(admin);
+    relay_retarget(proxy, redis->port);
+    await_trust_after(rig_now());
+}
+END_TEST
+
+START_TEST(verifying_brings_the_next_check_forward) {
+    lease = 3600 * SEC; /* no check is due during the test */
+    upstream_open(WORDS("--redis", redis_start()->url));
+    await_route("k");
+    for (int i = 0; i < 3; i++) {
+        usec asked_at = rig_now();
+        upstream_verify(upstream);
+        await_trust_after(asked_at);
+    }
+}
+END_TEST
+
+START_TEST(primary_is_trusted_only_while_its_replica_names_it) {
+    struct redis *primary = redis_start();
+    struct redis *replica = replica_start(primary);
+    upstream_open(WORDS("--redis", replica->url));
+    await_trust_after(rig_now());
+    /* For all that the daemon can see, it has been promoted. */
+    if (_i)
+        redis_kill(replica);
+    else
+        child_signal(replica->child, SIGSTOP);
+    expect_no_trust_after(rig_now());
+}
+END_TEST
+
+START_TEST(name_that_moves_is_followed_while_old_connections_work) {
+    resolver_start();
+    struct redis *old = redis_start();
+    struct redis *heir = redis_start_twin(old);
+    servers_label(old, heir);
+    upstream_open_named(old);
+    resolver_answer("127.0.0.3 127.0.0.2");
+    expect_move(old, heir, rig_now());
+}
+END_TEST
+
+START_TEST(trust_waits_out_a_dns_outage) {
+    resolver_start();
+    upstream_open_named(redis_start());
+    resolver_answer("");
+    expect_no_trust_after(rig_now());
+    LOOP_UNTIL(trouble_says("resolve"));
+    resolver_answer("127.0.0.1");
+    await_trust_after(rig_now());
+}
+END_TEST
+
+START_TEST(name_with_two_primaries_is_refused_and_with_a_replica_is_not) {
+    resolver_start();
+    struct redis *first = redis_start();
+    struct redis *second = redis_start_twin(first);
+    upstream_open_named(first);
+    resolver_answer("127.0.0.1 127.0.0.2");
+    LOOP_UNTIL(trouble_says("two primaries"));
+    redis_do(first, "CLIENT KILL TYPE normal");
+    ck_assert_ptr_nonnull(append("k", "")->cause);
+
+    redis_do(first, "REPLICAOF 127.0.0.1 %d", port_reserve());
+    await_trust_after(rig_now());
+    ck_assert_int_eq(redis_number(second, "EXISTS k"), 1);
+}
+END_TEST
+
+START_TEST(silent_address_is_passed_over_before_its_time_out) {
+    resolver_start();
+    struct redis *silent = redis_start("--tcp-backlog", "0");
+    redis_start_twin(silent);
+    /* Once its backlog is full, the kernel drops each SYN. */
+    child_signal(silent->child, SIGSTOP);
+    ck_assert_int_ge(port_connect(silent->port), 0);
+    resolver_set_hosts("127.0.0.1 redis.test\n127.0.0.2 redis.test\n");
+    lease = 30 * SEC;
+    upstream_open(WORDS("--redis", text("redis://redis.test:%d", silent->port)));
+    ck_assert_pstr_eq(append("k", "a")->reply, "a");
+}
+END_TEST
+
+START_TEST(script_that_is_refused_info_says_why_it_needs_it) {
+    static const char *const scripts[] = {
+        "local unused\nreturn redis.call('INFO')",
+        /* As Redis Cloud words it. */
+        "if true then return {err = 'ERR @user_script:2: This Redis command is not allowed from scripts'} "
+        "end\n"
+        "return redis.call('INFO')",
+    };
+    struct redis *redis = redis_start();
+    upstream_open(WORDS("--redis", redis->url));
+    await_route("k");
+    if (_i == 0)
+        redis_do(redis, "ACL SETUSER default -info");
+    struct result result = {0};
+    upstream_script(upstream, 0, scripts[_i], 0, &(struct command){0}, on_outcome, &result);
+    LOOP_UNTIL(result.outcomes);
+    ck_assert_msg(result.cause && strstr(result.cause, _i ? "not let scripts call INFO" : "ACL lacks") &&
+                      strstr(result.cause, "lockd needs INFO to notice"),
+                  "%s", result.cause);
 }
 END_TEST
 
@@ -268,6 +435,19 @@ Suite *test_suite(void) {
     tcase_add_test(tests, calls_larger_than_the_socket_arrive_whole);
     tcase_add_test(tests, standing_still_is_not_blamed_on_redis);
     tcase_add_loop_test(tests, closing_ends_each_call_once, 0, 2);
+    tcase_add_test(tests, proxy_that_moves_is_followed_while_old_connections_work);
+    tcase_add_loop_test(tests, trust_ends_when_new_connections_fail, 0, 2);
+    tcase_add_test(tests, verifying_brings_the_next_check_forward);
+    tcase_add_loop_test(tests, primary_is_trusted_only_while_its_replica_names_it, 0, 2);
+    if (resolver_is_possible()) {
+        tcase_add_test(tests, name_that_moves_is_followed_while_old_connections_work);
+        tcase_add_test(tests, trust_waits_out_a_dns_outage);
+        tcase_add_test(tests, name_with_two_primaries_is_refused_and_with_a_replica_is_not);
+        tcase_add_test(tests, silent_address_is_passed_over_before_its_time_out);
+    } else {
+        puts("skipped: the DNS tests, which need user namespaces");
+    }
+    tcase_add_loop_test(tests, script_that_is_refused_info_says_why_it_needs_it, 0, 2);
     tcase_add_test(tests, trust_ends_with_the_last_poll_that_a_majority_answered);
     tcase_add_test(tests, sentinel_with_two_addresses_has_one_vote);
     tcase_add_test(tests, cluster_primary_is_not_trusted_on_its_own_word);

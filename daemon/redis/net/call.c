@@ -40,7 +40,8 @@ struct call {
 };
 
 static void call_end(struct call *call, const redisReply *reply, const char *cause) {
-    call->handler(call->context, &(struct outcome){reply, cause, call->trusted_at});
+    const char *doubt = reply ? role_chain(&call->caller->router->network).doubt : NULL;
+    call->handler(call->context, &(struct outcome){reply, cause, call->trusted_at, doubt});
     redisFreeCommand(call->bytes);
     free(call->setback);
     free(call);

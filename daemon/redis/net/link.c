@@ -95,6 +95,12 @@ void link_drop(struct link *link, const char *why) {
         stream_fail(link->stream, why);
 }
 
+void link_move(struct link *link, const struct addresses *addresses, size_t index, const char *why) {
+    link->addresses = (struct addresses){addresses->asked_at, clock_now(), 1, {addresses->at[index]}};
+    link->backoff = 0;
+    link_drop(link, why);
+}
+
 bool link_is_stalled(const struct link *link) {
     const struct awaited *oldest = STAILQ_FIRST(&link->awaited);
     return oldest && clock_now() > MAX(oldest->sent_at, link->heard_at) + link->options->retry_gap;
@@ -233,6 +239,8 @@ static void link_hang_up(struct link *link) {
 }
 
 static void trouble_log(struct link *link, usec now) {
+    if (link->options->single_use)
+        return;
     if (*link->logged && (strcmp(link->logged, link->cause) == 0 || now < link->logged_at + LOG_PAUSE))
         return;
     log_line(link->hooks->message ? LOG_DEBUG : LOG_WARNING, "%s", link->cause);
@@ -258,7 +266,10 @@ static void on_failed(void *context, const char *why) {
     usec longest = stream_was_answered(link->stream) ? link->options->backoff_max : link_retry_gap(link, now);
     link->backoff = was_steady ? 0 : MIN(MAX(2 * link->backoff, BACKOFF_MIN), longest);
     link_hang_up(link);
-    timer_arm(link, now, now + gap_jitter(link->backoff));
+    if (link->options->single_use)
+        event_del(link->timer);
+    else
+        timer_arm(link, now, now + gap_jitter(link->backoff));
     link->hooks->failed(link->context);
 }
 
@@ -360,6 +371,10 @@ const char *link_cause(const struct link *link) {
 
 usec link_up_at(const struct link *link) {
     return link->up_at;
+}
+
+const struct addresses *link_addresses(const struct link *link) {
+    return &link->addresses;
 }
 
 struct target link_target(const struct link *link) {

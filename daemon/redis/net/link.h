@@ -17,6 +17,7 @@ struct link_options {
     const char *user, *password;  /* NULL for none */
     const char *password_file;    /* if it can still be read, newer than `password` */
     unsigned db;
+    bool single_use;    /* it neither logs its failure nor dials again */
     usec ping_interval; /* no longer than the patience */
     usec
         retry_gap; /* the longest pause between attempts that get no answer, and so cost the server nothing */
@@ -46,6 +47,8 @@ bool link_is_up(const struct link *link);
 const char *link_cause(const struct link *link);
 /* When it last came up. */
 usec link_up_at(const struct link *link);
+/* The lookup behind the present connection. */
+const struct addresses *link_addresses(const struct link *link);
 /* With the IP address filled in, while it is up. */
 struct target link_target(const struct link *link);
 /* Writes "KIND at ADDRESS: why". */
@@ -57,6 +60,8 @@ void link_send(struct link *link, const char *bytes, size_t size, reply_handler 
 void link_ask(struct link *link, const char **words, reply_handler *handler, void *context);
 /* Gives up this connection, and dials again. */
 void link_drop(struct link *link, const char *why);
+/* The same for a link that is up, with one of these addresses as the next to dial. */
+void link_move(struct link *link, const struct addresses *addresses, size_t index, const char *why);
 /* Drops it if a reply is late at all, for a caller that has other evidence against the connection. */
 void link_drop_if_stalled(struct link *link, const char *why);
 /* Whether a reply has taken longer than `retry_gap` so far. */

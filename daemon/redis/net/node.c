@@ -47,18 +47,25 @@ static void node_forget(struct node *node) {
     node->colleague_count = 0;
     node->introduced = node->replica = false;
     *node->unready = 0;
+    if (node->endpoint)
+        endpoint_stop(node->endpoint);
 }
 
 static void on_failed(void *context) {
     node_forget(context);
 }
 
-struct node *node_get(struct network *network, const struct target *target, bool sentinel) {
-    static const struct link_hooks hooks = {.opened = on_opened, .failed = on_failed};
+struct node *node_find(const struct network *network, const struct target *target, bool sentinel) {
     struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry)
         if (node->sentinel == sentinel && target_equal(&node->target, target))
             break;
+    return node;
+}
+
+struct node *node_get(struct network *network, const struct target *target, bool sentinel) {
+    static const struct link_hooks hooks = {.opened = on_opened, .failed = on_failed};
+    struct node *node = node_find(network, target, sentinel);
     if (!node) {
         if (network->node_count == NODES_MAX)
             return NULL;
@@ -80,6 +87,8 @@ void node_free(struct node *node) {
     node->network->node_count--;
     link_free(node->link);
     node_forget(node);
+    if (node->endpoint)
+        endpoint_free(node->endpoint);
     free(node);
 }
 

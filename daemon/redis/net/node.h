@@ -2,12 +2,15 @@
 #ifndef LOCKD_REDIS_NET_NODE_H
 #define LOCKD_REDIS_NET_NODE_H
 
+#include "daemon/redis/net/endpoint.h"
+#include "daemon/redis/net/info.h"
 #include "daemon/redis/net/link.h"
 #include "daemon/redis/upstream.h"
 
 #include <sys/queue.h>
 
-enum { SLOT_COUNT = 16384, NODES_MAX = 512, SENTINEL_ID_SIZE = 41 };
+enum { SLOT_COUNT = 16384, NODES_MAX = 512 };
+#define POLL_GAP_MIN (20 * MSEC)
 
 /* A witness's word that a server is the primary of some slots. */
 struct claim {
@@ -17,7 +20,7 @@ struct claim {
 
 /* A sentinel that another has heard of. */
 struct colleague {
-    char id[SENTINEL_ID_SIZE];
+    char id[SERVER_ID_SIZE];
     struct target target;
 };
 
@@ -26,17 +29,19 @@ struct node {
     struct network *network;
     struct target target;
     struct link *link;
+    struct endpoint *endpoint; /* NULL unless it has been a single server over TCP */
     bool sentinel;
     bool leads;      /* the witnesses named it as a primary at the latest review */
     bool configured; /* kept for ever */
     usec wanted_at;  /* when something last named it; the others go a while after that */
 
     /* The rest is what it said over the present connection. */
-    bool polling;
     usec poll_sent_at;
-    bool introduced;
     char unready[CAUSE_SIZE]; /* if not "", why its introduction is put off */
+    bool polling;
+    bool introduced;
     bool replica;
+    usec role_asked_at;
     struct target upstream; /* a replica's primary; its port is 0 if unknown */
 
     usec asked_at;        /* when the poll behind the claims was sent; 0 if it has answered none */
@@ -44,7 +49,7 @@ struct node {
     size_t claim_count;
     bool elector; /* its claims are votes */
 
-    char id[SENTINEL_ID_SIZE]; /* outlives the connection */
+    char id[SERVER_ID_SIZE]; /* outlives the connection */
     struct colleague *colleagues;
     size_t colleague_count;
 };
@@ -56,12 +61,15 @@ struct network {
     const char *sentinel_name;
     size_t sentinels_listed; /* the most that any of them knows of, itself included */
     enum topology topology;
-    struct node *seed;  /* the `redis` setting; NULL under Sentinel */
-    size_t electorate;  /* how many witnesses exist, reachable or not */
-    usec down_after;    /* the latest that a sentinel said of that setting, or 0 */
-    struct event *news; /* activated whenever a node's state changes */
+    struct node *seed;   /* the `redis` setting; NULL under Sentinel */
+    size_t electorate;   /* how many witnesses exist, reachable or not */
+    usec down_after;     /* the latest that a sentinel said of that setting, or 0 */
+    usec check_interval; /* of endpoints */
+    struct event *news;  /* activated whenever a node's state changes */
 };
 
+/* NULL if there is none. */
+struct node *node_find(const struct network *network, const struct target *target, bool sentinel);
 /* Finds the node, or dials it. NULL if there are too many. */
 struct node *node_get(struct network *network, const struct target *target, bool sentinel);
 void node_free(struct node *node);

@@ -5,10 +5,14 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <strings.h>
 
 #define MIGRATING "the lock's slot is moving to another node"
-#define LACKS_COMMAND "the ACL lacks the command %.*s"
+#define LACKS_COMMAND "the ACL lacks the command"
 #define NAMELESS_COMMAND "can't run this command"
+#define NOT_IN_SCRIPTS "not allowed from script"
+#define UNKNOWN_IN_SCRIPTS "command called from"
+#define WHY_INFO "lockd needs INFO to notice a restart or failover that loses locks"
 #define REPLICA "it has become a replica"
 
 /* The first match wins. A sign that starts with ^ must start the error, which it doesn't once a script has
@@ -36,12 +40,23 @@ static const struct {
     {"OOM command", REFUSAL_OTHER, "it is out of memory (OOM): maxmemory is reached"},
     {"MISCONF ", REFUSAL_OTHER, "it cannot save to disk, and so refuses writes (MISCONF)"},
     {"NOREPLICAS ", REFUSAL_OTHER, "it has fewer replicas than min-replicas-to-write"},
+    {NOT_IN_SCRIPTS, REFUSAL_OTHER, "it forbids a command in scripts, probably INFO; " WHY_INFO},
+    {UNKNOWN_IN_SCRIPTS, REFUSAL_OTHER, "it lacks a command that lockd's scripts call"},
+    {"unknown command 'INFO'", REFUSAL_OTHER, "it has no INFO command; " WHY_INFO},
+    {"unknown command `INFO`", REFUSAL_OTHER, "it has no INFO command; " WHY_INFO},
     {"SELECT is not allowed", REFUSAL_UNUSABLE, "a Cluster has only database 0"},
     {"DB index is out of range", REFUSAL_UNUSABLE, "it has no database of that number"},
 };
 
 static bool error_shows(const char *error, const char *sign) {
     return *sign == '^' ? strstr(error, sign + 1) == error : strstr(error, sign) != NULL;
+}
+
+/* `command` ends at a quote. */
+static void command_blame(const char *complaint, const char *command, char *why, size_t size) {
+    bool info = strncasecmp(command, "info'", strlen("info'")) == 0;
+    snprintf(why, size, "%s %.*s%s", complaint, (int)strcspn(command, "'"), command,
+             info ? "; " WHY_INFO : "");
 }
 
 static bool acl_explain(const char *error, char *why, size_t size) {
@@ -51,8 +66,7 @@ static bool acl_explain(const char *error, char *why, size_t size) {
     static const char naming[] = "to run the '";
     const char *command = strstr(error, naming);
     if (command) {
-        command += strlen(naming);
-        snprintf(why, size, LACKS_COMMAND, (int)strcspn(command, "'"), command);
+        command_blame(LACKS_COMMAND, command + strlen(naming), why, size);
     } else if (strstr(error, NAMELESS_COMMAND)) {
         snprintf(why, size, "the ACL lacks a command that lockd's scripts call (ACL LOG names it)");
     } else if (strstr(error, "channel")) {
@@ -85,15 +99,20 @@ void refusal_name_command(const char *error, const char *script, char *why, size
     static const char place[] = "@user_script:";
     static const char call[] = "call('";
     const char *number = strstr(error, place);
-    if (!number || !strstr(error, NAMELESS_COMMAND))
+    const char *complaint = NULL;
+    if (strstr(error, NAMELESS_COMMAND))
+        complaint = LACKS_COMMAND;
+    else if (strstr(error, NOT_IN_SCRIPTS))
+        complaint = "it does not let scripts call";
+    else if (strstr(error, UNKNOWN_IN_SCRIPTS))
+        complaint = "it gives scripts no command";
+    if (!number || !complaint)
         return;
     for (long line = strtol(number + strlen(place), NULL, 10); line > 1 && *script; script++)
         line -= *script == '\n';
     const char *command = memmem(script, strcspn(script, "\n"), call, strlen(call));
-    if (!command)
-        return;
-    command += strlen(call);
-    snprintf(why, size, LACKS_COMMAND, (int)strcspn(command, "'"), command);
+    if (command)
+        command_blame(complaint, command + strlen(call), why, size);
 }
 
 const char *refusal_explain_login(const char *error) {

@@ -18,7 +18,7 @@ enum refusal {
 
 /* Sorts an error, and puts it in words that can follow "Redis at ADDRESS: ". */
 enum refusal refusal_explain(const char *error, char *why, size_t size);
-/* Before 7.2, Redis gives only the line at which the ACL stopped a script. This looks the command up there,
+/* Often Redis gives only the line at which it stopped a script. This looks the command up there,
  * and improves `why` if it finds one. */
 void refusal_name_command(const char *error, const char *script, char *why, size_t size);
 /* The same words for an answer to AUTH. They never quote it, since it may quote the password. */

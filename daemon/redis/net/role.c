@@ -1,24 +1,19 @@
 /* Asks a server what it is, and so finds the primary where there are no witnesses. */
 #include "daemon/redis/net/role.h"
 
-#include <stdlib.h>
+#include "daemon/redis/net/tls.h"
+
 #include <string.h>
+#include <sys/param.h>
 
 enum { CHAIN_MAX = 4 };
 
-/* `label` runs from the line break before a field's name to the colon after it. */
-static void info_field(const char *info, const char *label, char value[HOST_SIZE]) {
-    const char *found = strstr(info, label);
-    found = found ? found + strlen(label) : "";
-    snprintf(value, HOST_SIZE, "%.*s", (int)strcspn(found, "\r\n"), found);
-}
-
 /* NULL if the daemon can work with this server. */
-static const char *introduction_judge(struct network *network, const char *info) {
-    if (!strstr(info, "# "))
-        return "it sent nonsense (a reply to INFO with no section); is this a Redis port?";
-    if (strstr(info, "_mode:sentinel"))
-        return "it is a sentinel: name it in sentinels, and set sentinel_name";
+static const char *info_judge(const struct node *node, const char *info) {
+    struct network *network = node->network;
+    const char *objection = info_objection(info, !node->introduced);
+    if (objection || node->introduced)
+        return objection;
     bool cluster = strstr(info, "\ncluster_enabled:1") != NULL;
     if (network->topology == TOPOLOGY_UNKNOWN)
         network->topology = cluster ? TOPOLOGY_CLUSTER : TOPOLOGY_SINGLE;
@@ -34,12 +29,24 @@ void role_lose(struct node *node) {
     link_drop(node->link, "it has become a replica");
 }
 
+static void node_introduce(struct node *node, const char *info) {
+    node->introduced = true;
+    if (node->network->topology == TOPOLOGY_CLUSTER)
+        return;
+    info_identify(info, node->id);
+    if (node->network->topology != TOPOLOGY_SINGLE || node->target.port == 0)
+        return;
+    if (!node->endpoint)
+        node->endpoint = endpoint_new(node);
+    endpoint_start(node->endpoint);
+}
+
 /* INFO says what ROLE does, and the scripts need it in the ACL anyway. */
 static void on_info(void *context, const redisReply *reply) {
     struct node *node = context;
     if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
         return;
-    const char *objection = node->introduced ? NULL : introduction_judge(node->network, reply->str);
+    const char *objection = info_judge(node, reply->str);
     if (objection) {
         link_drop(node->link, objection);
         return;
@@ -53,19 +60,16 @@ static void on_info(void *context, const redisReply *reply) {
     }
     /* A Cluster's replicas redirect every command, so their role needs no watching. */
     bool cluster = node->network->topology == TOPOLOGY_CLUSTER;
-    bool replica = !cluster && strstr(reply->str, "\nrole:slave");
+    bool replica = !cluster && info_is_replica(reply->str);
     if (replica && node->introduced && !node->replica) {
         role_lose(node);
         return;
     }
-    char host[HOST_SIZE];
-    char port[HOST_SIZE];
-    info_field(reply->str, "\nmaster_host:", host);
-    info_field(reply->str, "\nmaster_port:", port);
-    if (!target_parse(&node->upstream, host, strtoll(port, NULL, 10)))
-        node->upstream.port = 0;
+    node->upstream = info_primary(reply->str);
     node->replica = replica;
-    node->introduced = true;
+    node->role_asked_at = node->poll_sent_at;
+    if (!node->introduced)
+        node_introduce(node, reply->str);
     node->polling = false;
     if (cluster)
         node_poll(node);
@@ -77,9 +81,8 @@ void role_poll(struct node *node) {
              node);
 }
 
-struct node *role_follow(struct network *network, struct node *previous) {
-    /* Losing the replica that showed the way is no reason to leave the server that it led to. */
-    struct node *node = node_trouble(network->seed) ? previous : network->seed;
+struct node *role_follow(struct network *network) {
+    struct node *node = network->seed;
     for (int hops = 0; hops < CHAIN_MAX && node->replica && node->upstream.port; hops++) {
         struct node *next = node_get(network, &node->upstream, false);
         if (!next)
@@ -87,4 +90,25 @@ struct node *role_follow(struct network *network, struct node *previous) {
         node = next;
     }
     return node;
+}
+
+/* Another daemon could be led elsewhere at any step of the way, so the oldest confirmation counts. */
+struct chain role_chain(const struct network *network) {
+    struct chain chain = {.trusted_at = NEVER};
+    const struct node *node = network->seed;
+    for (int hops = 0; node && hops <= CHAIN_MAX; hops++) {
+        chain.uses_dns |= node->target.port && tls_host_is_name(node->target.host);
+        if (node->endpoint) {
+            chain.trusted_at = MIN(chain.trusted_at, endpoint_confirmed_at(node->endpoint));
+            chain.doubt = chain.doubt ? chain.doubt : endpoint_doubt(node->endpoint);
+            chain.trouble = chain.trouble ? chain.trouble : endpoint_trouble(node->endpoint);
+        }
+        if (!node->replica) {
+            chain.primary = node;
+            break;
+        }
+        chain.trusted_at = MIN(chain.trusted_at, node->role_asked_at);
+        node = node->upstream.port ? node_find(network, &node->upstream, false) : NULL;
+    }
+    return chain;
 }

@@ -8,8 +8,16 @@
 void role_poll(struct node *node);
 /* Takes note that it refused a write as a replica. */
 void role_lose(struct node *node);
-/* The configured server, or if that is a replica, the server at the head of its chain. `previous` is what
- * this returned last. */
-struct node *role_follow(struct network *network, struct node *previous);
+/* The configured server, or if that is a replica, the server at the head of its chain. */
+struct node *role_follow(struct network *network);
+
+/* What is known of the way from the configured server to its primary. */
+struct chain {
+    const struct node *primary; /* NULL if it leads to none */
+    usec trusted_at;
+    const char *doubt, *trouble; /* the first that an endpoint on the way has, or NULL */
+    bool uses_dns;
+};
+struct chain role_chain(const struct network *network);
 
 #endif

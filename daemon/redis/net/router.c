@@ -14,9 +14,6 @@
 
 #include <sys/param.h>
 
-#define POLL_GAP_MIN (20 * MSEC)
-#define REDIAL_GAP SEC
-
 static bool router_has_witnesses(const struct router *router) {
     return router->network.topology == TOPOLOGY_SENTINEL || router->network.topology == TOPOLOGY_CLUSTER;
 }
@@ -31,11 +28,16 @@ struct node *router_route(const struct router *router, unsigned slot, const char
         *trouble = router->no_verdict;
     else
         *trouble = node->replica ? router->no_primary : node_trouble(node);
+    if (!*trouble && !router_has_witnesses(router))
+        *trouble = role_chain(&router->network).trouble;
     return *trouble ? NULL : node;
 }
 
 usec router_trust(const struct router *router, unsigned slot, const struct node *node) {
-    return router_has_witnesses(router) ? witness_trust(&router->network, slot, node) : NEVER;
+    if (router_has_witnesses(router))
+        return witness_trust(&router->network, slot, node);
+    struct chain chain = role_chain(&router->network);
+    return chain.primary == node ? chain.trusted_at : 0;
 }
 
 static void poll_within(struct router *router, usec gap) {
@@ -47,6 +49,16 @@ static void poll_within(struct router *router, usec gap) {
 
 void router_hurry(struct router *router) {
     poll_within(router, POLL_GAP_MIN);
+}
+
+void router_verify(struct router *router) {
+    const struct node *seed = router->network.seed;
+    if (router_has_witnesses(router) || seed->replica)
+        router_hurry(router);
+    const struct node *node;
+    TAILQ_FOREACH (node, &router->network.nodes, entry)
+        if (node->endpoint)
+            endpoint_hurry(node->endpoint);
 }
 
 /* A primary that has fallen silent may be replaced before its link gives up on it. */
@@ -144,7 +156,7 @@ void router_review(struct router *router) {
     else if (network->topology == TOPOLOGY_CLUSTER)
         cluster_census(network);
     else
-        router->followed = role_follow(network, router->followed);
+        router->followed = role_follow(network);
     nodes_prune(router, now);
 
     if (router_has_witnesses(router)) {
@@ -158,12 +170,8 @@ void router_review(struct router *router) {
     if (slots_are_settled(router)) {
         router->troubled_at = 0;
     } else if (!router->troubled_at) {
-        router->troubled_at = router->redialled_at = now;
+        router->troubled_at = now;
         router_hurry(router);
-    } else if (network->seed && network->seed->replica && now > router->redialled_at + REDIAL_GAP) {
-        /* The replica leads nowhere, and its name may have moved by now. */
-        router->redialled_at = now;
-        link_drop(network->seed->link, "it is a replica, and its primary cannot be used");
     }
 }
 
@@ -208,7 +216,9 @@ bool router_init(struct router *router, struct event_base *base, const struct co
         return false;
 
     *router = (struct router){
-        .network = {.sentinel_name = conf->sentinel_name, .news = news},
+        .network = {.sentinel_name = conf->sentinel_name,
+                    .check_interval = MAX(conf->lease / 16, 60 * MSEC),
+                    .news = news},
         .timer = must(evtimer_new(base, on_timer, router)),
         .poll_interval = MIN(conf->lease / 16, 500 * MSEC),
     };

@@ -10,7 +10,6 @@ struct router {
     struct event *timer;
     usec poll_interval, polled_at, poll_at;
     usec troubled_at; /* since when some slot has had no usable and undisputed primary, or 0 */
-    usec redialled_at;
     char no_verdict[CAUSE_SIZE], no_primary[CAUSE_SIZE];
     char announced[HOST_SIZE + 16]; /* the primary that was last logged */
 };
@@ -24,12 +23,14 @@ void router_finish(struct router *router);
 void router_review(struct router *router);
 /* Brings the next poll forward. */
 void router_hurry(struct router *router);
+/* See upstream_verify(). */
+void router_verify(struct router *router);
 
 /* The slot's primary, connected or not; NULL if none is agreed on. */
 struct node *router_primary(const struct router *router, unsigned slot);
 /* The same if it can be used now. Else NULL, with `*trouble` set as by upstream_trouble(). */
 struct node *router_route(const struct router *router, unsigned slot, const char **trouble);
-/* See `trusted_at`; 0 if no majority names this node. */
+/* See `trusted_at`; 0 if this node is not the primary. */
 usec router_trust(const struct router *router, unsigned slot, const struct node *node);
 
 #endif

@@ -281,6 +281,8 @@ static void connect_finish(struct stream *stream) {
     stream->stage = SECURING;
     stream->session = tls_session_new(
         options->tls, stream->fd, options->tls_name && !tls_host_is_name(host) ? options->tls_name : host);
+    if (options->tls_session && *options->tls_session)
+        SSL_set_session(stream->session, *options->tls_session);
     secure_continue(stream);
 }
 
@@ -348,6 +350,8 @@ struct stream *stream_new(const struct stream_options *options, const struct tar
 void stream_free(struct stream *stream) {
     if (stream->lookup)
         lookup_abandon(stream->lookup);
+    if (stream->stage == OPEN && stream->session && stream->options->tls_session)
+        tls_session_save(stream->session, stream->options->tls_session);
     socket_close(stream);
     event_free(stream->timer);
     event_free(stream->spare_timer);

@@ -13,9 +13,10 @@ struct stream;
 
 struct stream_options {
     struct event_base *base;
-    SSL_CTX *tls;         /* NULL for none */
-    const char *tls_name; /* if not NULL, a name that certificates may have in place of the target's */
-    usec patience;        /* with each address */
+    SSL_CTX *tls;              /* NULL for none */
+    const char *tls_name;      /* if not NULL, a name that certificates may have in place of the target's */
+    SSL_SESSION **tls_session; /* if not NULL, where one stream leaves a session for the next to resume */
+    usec patience;             /* with each address */
 };
 
 /* Only `failed` may free the stream. */

@@ -65,6 +65,13 @@ SSL *tls_session_new(SSL_CTX *context, int fd, const char *host) {
     return session;
 }
 
+void tls_session_save(SSL *session, SSL_SESSION **saved) {
+    /* OpenSSL does not resume a session that was freed without a shutdown. */
+    SSL_set_shutdown(session, SSL_SENT_SHUTDOWN | SSL_RECEIVED_SHUTDOWN);
+    SSL_SESSION_free(*saved);
+    *saved = SSL_get1_session(session);
+}
+
 bool tls_names(const SSL *session, const char *host) {
     X509 *certificate = SSL_get0_peer_certificate(session);
     if (!certificate)

@@ -3,8 +3,8 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/redis/net/call.h"
+#include "daemon/redis/net/role.h"
 #include "daemon/redis/net/subscriber.h"
-#include "daemon/redis/net/tls.h"
 #include "daemon/redis/net/witness.h"
 
 #include <event2/event.h>
@@ -118,13 +118,12 @@ usec upstream_down_after(const struct upstream *upstream) {
 
 bool upstream_uses_dns(const struct upstream *upstream) {
     const struct network *network = &upstream->router.network;
-    return network->topology == TOPOLOGY_SINGLE && network->seed->target.port &&
-           tls_host_is_name(network->seed->target.host);
+    return !upstream->caller.closing && network->topology == TOPOLOGY_SINGLE && role_chain(network).uses_dns;
 }
 
 void upstream_verify(struct upstream *upstream) {
     if (!upstream->caller.closing)
-        router_hurry(&upstream->router);
+        router_verify(&upstream->router);
 }
 
 void upstream_call(struct upstream *upstream, unsigned slot, const struct command *command,
