@@ -46,18 +46,26 @@ static void node_forget(struct node *node) {
     node->colleagues = NULL;
     node->colleague_count = 0;
     node->introduced = node->replica = false;
+    *node->unready = 0;
+    if (node->endpoint)
+        endpoint_stop(node->endpoint);
 }
 
 static void on_failed(void *context) {
     node_forget(context);
 }
 
-struct node *node_get(struct network *network, const struct target *target, bool sentinel) {
-    static const struct link_hooks hooks = {.opened = on_opened, .failed = on_failed};
+struct node *node_find(const struct network *network, const struct target *target, bool sentinel) {
     struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry)
         if (node->sentinel == sentinel && target_equal(&node->target, target))
             break;
+    return node;
+}
+
+struct node *node_get(struct network *network, const struct target *target, bool sentinel) {
+    static const struct link_hooks hooks = {.opened = on_opened, .failed = on_failed};
+    struct node *node = node_find(network, target, sentinel);
     if (!node) {
         if (network->node_count == NODES_MAX)
             return NULL;
@@ -79,9 +87,13 @@ void node_free(struct node *node) {
     node->network->node_count--;
     link_free(node->link);
     node_forget(node);
+    if (node->endpoint)
+        endpoint_free(node->endpoint);
     free(node);
 }
 
 const char *node_trouble(const struct node *node) {
-    return link_is_up(node->link) && node->introduced ? NULL : link_cause(node->link);
+    if (link_is_up(node->link) && node->introduced)
+        return NULL;
+    return *node->unready ? node->unready : link_cause(node->link);
 }

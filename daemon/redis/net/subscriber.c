@@ -12,7 +12,9 @@ struct subscriber {
     char **names; /* the channel, then the patterns */
     size_t name_count, unanswered;
     struct target target;
+    char id[SERVER_ID_SIZE]; /* behind a proxy, only this tells two servers apart */
     struct link *link;
+    usec node_up_at; /* of the connection that it was last pointed along */
     struct event *retry;
     char refusal[CAUSE_SIZE];  /* in the present round of subscribing */
     char reported[CAUSE_SIZE]; /* the latest cause given to `listening` */
@@ -83,7 +85,7 @@ static void on_message(void *context, const char *channel, const char *payload) 
 }
 
 bool subscriber_is_at(const struct subscriber *subscriber, const struct node *node) {
-    if (!target_equal(&subscriber->target, &node->target))
+    if (!target_equal(&subscriber->target, &node->target) || strcmp(subscriber->id, node->id) != 0)
         return false;
     struct target target = link_target(node->link);
     return strcmp(subscriber->target.ip, target.ip) == 0;
@@ -91,12 +93,18 @@ bool subscriber_is_at(const struct subscriber *subscriber, const struct node *no
 
 void subscriber_point(struct subscriber *subscriber, const struct node *node) {
     static const struct link_hooks hooks = {on_opened, on_failed, on_message};
-    if (subscriber_is_at(subscriber, node))
+    bool reconnected = subscriber->node_up_at != link_up_at(node->link);
+    subscriber->node_up_at = link_up_at(node->link);
+    if (subscriber_is_at(subscriber, node)) {
+        if (reconnected)
+            link_drop_if_stalled(subscriber->link, "it is silent, while a new connection works");
         return;
+    }
     if (subscriber->link)
         link_free(subscriber->link);
     /* By IP address: a second lookup of the name might lead to another server. */
     subscriber->target = link_target(node->link);
+    memcpy(subscriber->id, node->id, sizeof subscriber->id);
     subscriber->link = link_new(subscriber->options, &subscriber->target, &hooks, subscriber);
     if (subscriber->listening)
         state_report(subscriber, "the subscription is moving to another server");

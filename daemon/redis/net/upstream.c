@@ -3,6 +3,7 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/redis/net/call.h"
+#include "daemon/redis/net/role.h"
 #include "daemon/redis/net/subscriber.h"
 #include "daemon/redis/net/witness.h"
 
@@ -75,9 +76,11 @@ struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
     }
     caller_init(&upstream->caller, base, router);
     upstream->subscriber = subscriber_new(&router->network.redis_options, subscriptions, hooks);
-    upstream->lookout = subscriber_new(&router->network.sentinel_options,
-                                       &(struct subscriptions){.channel = "+switch-master"},
-                                       &(struct upstream_hooks){.context = router, .message = on_switch});
+    /* The sentinel that leads a failover announces the switch last, and the promotion first. */
+    upstream->lookout =
+        subscriber_new(&router->network.sentinel_options,
+                       &(struct subscriptions){"+switch-master", (const char *[]){"+promoted-slave", NULL}},
+                       &(struct upstream_hooks){.context = router, .message = on_switch});
     return upstream;
 }
 
@@ -111,6 +114,16 @@ const char *upstream_address(const struct upstream *upstream, unsigned slot) {
 
 usec upstream_down_after(const struct upstream *upstream) {
     return upstream->router.network.down_after;
+}
+
+bool upstream_uses_dns(const struct upstream *upstream) {
+    const struct network *network = &upstream->router.network;
+    return !upstream->caller.closing && network->topology == TOPOLOGY_SINGLE && role_chain(network).uses_dns;
+}
+
+void upstream_verify(struct upstream *upstream) {
+    if (!upstream->caller.closing)
+        router_verify(&upstream->router);
 }
 
 void upstream_call(struct upstream *upstream, unsigned slot, const struct command *command,
