@@ -121,17 +121,23 @@ $(OUT)/lockd.pc: debian/changelog
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 TEST_MAIN := $(OUT)/obj/tests/support/main.o
 CLIENT_SIDE := $(OUT)/obj/support.a $(STATIC) $(OUT)/obj/proto.a
+WALL_CLOCK := $(OUT)/wall_clock.so
+
+# Redis loads it, so it has no sanitizers.
+$(WALL_CLOCK): tests/preload/wall_clock.c tests/preload/wall_clock.h
+	$(STEP)
+	$Q$(filter-out $(VARIANT),$(COMPILE)) -fPIC -shared $(LDFLAGS) -o $@ $<
 
 $(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(TEST_MAIN) $(OUT)/obj/unit.a $(OUT)/obj/support.a $(STATIC) \
 		$(OUT)/obj/daemon.a
 	$(STEP)
 	$Q$(LINK) $^ $(call libs,$(UNIT_MODULES))
 
-$(OUT)/tests/e2e/%: $(OUT)/obj/tests/e2e/%.o $(TEST_MAIN) $(CLIENT_SIDE) | $(PROGRAMS) $(EXAMPLES)
+$(OUT)/tests/e2e/%: $(OUT)/obj/tests/e2e/%.o $(TEST_MAIN) $(CLIENT_SIDE) | $(PROGRAMS) $(EXAMPLES) $(WALL_CLOCK)
 	$(STEP)
 	$Q$(LINK) $^ $(call libs,$(TEST_MODULES))
 
-$(TOOLS): $$(call objects,$$(call sources,tests/$$(@F))) $(CLIENT_SIDE) | $(PROGRAMS)
+$(TOOLS): $$(call objects,$$(call sources,tests/$$(@F))) $(CLIENT_SIDE) | $(PROGRAMS) $(WALL_CLOCK)
 	$(STEP)
 	$Q$(LINK) $^ $(call libs,$(TEST_MODULES))
 

@@ -3,6 +3,7 @@
 
 #include <check.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 static struct talk *talk_through(struct relay *relay) {
@@ -85,6 +86,24 @@ START_TEST(redis_restarts_from_its_snapshot_or_empty) {
 }
 END_TEST
 
+static usec clock_error(struct redis *redis) {
+    return (redis_number(redis, "TIME") - time(NULL)) * SEC;
+}
+
+START_TEST(redis_clock_steps_and_gains) {
+    const usec day = 86400 * SEC;
+    struct redis *redis = redis_boot(redis_with_clock(redis_prepare(NULL)));
+    redis_do(redis, "SET k v EX 3600");
+    redis_clock_step(redis, day);
+    WAIT_UNTIL(redis_number(redis, "EXISTS k") == 0);
+    redis_clock_step(redis, -2 * day);
+    redis_restart_empty(redis);
+    ck_assert_int_lt(clock_error(redis), -day / 2);
+    redis_clock_gain(redis, 100000000);
+    WAIT_UNTIL(clock_error(redis) > day / 2);
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("rig");
     TCase *tests = tcase_create("rig");
@@ -92,6 +111,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, relay_delays_and_holds);
     tcase_add_test(tests, relay_loses_replies_and_links);
     tcase_add_test(tests, redis_restarts_from_its_snapshot_or_empty);
+    tcase_add_test(tests, redis_clock_steps_and_gains);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -8,15 +8,12 @@ static struct redis *shared_redis;
 
 void fleet_share_redis(void) {
     shared_redis = redis_start();
-    host_stop(host_start(shared_redis->url));
 }
 
 struct redis *fleet_redis(void) {
     static bool emptied;
     if (!emptied)
-        redis_do(shared_redis, "EVAL %s 0 %s",
-                 "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end",
-                 lock_key("*"));
+        redis_do(shared_redis, "FLUSHALL");
     emptied = true;
     return shared_redis;
 }

@@ -17,11 +17,11 @@ struct grant {
     usec deadline; /* the safe one */
 };
 
-/* An unchecked fixture: starts one Redis for the tests of a case, which spares each the wait of first use. */
+/* An unchecked fixture: starts one Redis for the tests of a case. */
 void fleet_share_redis(void);
-/* That Redis, emptied of locks the first time that a test asks for it. */
+/* That Redis, flushed the first time that a test asks for it. host_start() ends the wait of first use. */
 struct redis *fleet_redis(void);
-/* On the shared Redis, emptied of locks. The arguments are more flags for both daemons. */
+/* On the shared Redis. The arguments are more flags for both daemons. */
 #define fleet_start(...) fleet_start_on(NULL, WORDS(__VA_ARGS__))
 /* On a Redis of the test's own, if not NULL. */
 struct fleet fleet_start_on(struct redis *redis, const char *const *flags);

@@ -94,14 +94,19 @@ struct host *host_boot(struct host *host) {
     return host;
 }
 
-const char *host_status(struct host *host) {
+/* The last line of the reply. */
+static const char *ask(struct host *host, const char *request) {
     struct talk talk = {.fd = unix_connect(host->socket)};
     if (talk.fd < 0)
         rig_fail("%s does not accept connections", host->name);
-    talk_send(&talk, "STATUS");
-    const char *line = talk_skip_to(&talk, "OK");
+    talk_send(&talk, "%s", request);
+    const char *line = talk_skip_to(&talk, "[OE][KR]*");
     talk_close(&talk);
     return line;
+}
+
+const char *host_status(struct host *host) {
+    return ask(host, "STATUS");
 }
 
 bool host_ready(struct host *host) {
@@ -109,10 +114,15 @@ bool host_ready(struct host *host) {
 }
 
 struct host *host_await_ready(struct host *host) {
-    for (usec deadline = rig_now() + PATIENCE; !host_ready(host); rig_sleep(10 * MSEC))
+    for (usec deadline = rig_now() + PATIENCE;; rig_sleep(10 * MSEC)) {
+        const char *status = host_status(host);
+        if (line_integer(status, "ready") == 1)
+            return host;
         if (rig_now() > deadline)
-            rig_fail("%s does not become ready: %s", host->name, host_status(host));
-    return host;
+            rig_fail("%s does not become ready: %s", host->name, status);
+        if (line_matches(status, "OK trouble=*lockctl%20init*"))
+            ask(host, "INIT");
+    }
 }
 
 const char *host_log(struct host *host) {

@@ -16,11 +16,10 @@ struct host {
     bool ended;              /* that run's end was expected */
 };
 
-/* The full path of "lockd" or "lockctl". */
+/* The full path of "lockd", "lockctl" or another file of the build. */
 const char *program_path(const char *name);
 
-/* Returns once it can grant locks: host_start(redis->url, "--lease", "1s"). On a new Redis that takes a
- * second or so; launch several hosts first and then await them, to wait only once. */
+/* Returns once it can grant locks: host_start(redis->url, "--lease", "1s"). See host_await_ready(). */
 #define host_start(url, ...) host_await_ready(host_launch(url, ##__VA_ARGS__))
 #define host_start_with(flags) host_await_ready(host_boot(host_prepare(flags)))
 /* Returns once it accepts connections. */
@@ -30,6 +29,8 @@ const char *program_path(const char *name);
 struct host *host_prepare(const char *const *flags);
 /* Starts it, first or again, and returns once it accepts connections. */
 struct host *host_boot(struct host *host);
+/* Ends the wait of a first use, as `lockctl init` does. A daemon with no state takes an emptied Redis for a
+ * first use too, so where another host may hold a lock, use WAIT_UNTIL(host_ready(host)) instead. */
 struct host *host_await_ready(struct host *host);
 /* The last line of its reply to STATUS. */
 const char *host_status(struct host *host);

@@ -37,7 +37,7 @@ static bool answers(struct redis *redis) {
 }
 
 struct redis *redis_boot(struct redis *redis) {
-    redis->child = child_spawn(redis->argv, NULL);
+    redis->child = child_spawn(redis->argv, &(struct child_options){.env = redis->env});
     WAIT_UNTIL(answers(redis));
     return redis;
 }

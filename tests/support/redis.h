@@ -13,9 +13,10 @@ struct redis {
     const char *socket;   /* a Unix socket, over which the rig sends its own commands */
     const char *password; /* what the rig logs in with; taken from --requirepass, or set by the test */
     const char *folder;
-    struct child *child; /* SIGSTOP it to freeze Redis */
-    struct relay *relay; /* in a relayed topology, what everyone else reaches it through */
-    const char *const *argv;
+    struct child *child;                  /* SIGSTOP it to freeze Redis */
+    struct relay *relay;                  /* in a relayed topology, what everyone else reaches it through */
+    const char *const *argv, *const *env; /* may be changed before redis_boot() */
+    struct wall_clock *clock;             /* see redis_clock.h */
 };
 
 /* Returns once it answers. Options as on its command line: redis_start("--maxmemory", "2mb"). */

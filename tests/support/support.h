@@ -14,6 +14,7 @@
 #include "tests/support/host.h"
 #include "tests/support/port.h"
 #include "tests/support/redis.h"
+#include "tests/support/redis_clock.h"
 #include "tests/support/relay.h"
 #include "tests/support/rig.h"
 #include "tests/support/talk.h"

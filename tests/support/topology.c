@@ -2,6 +2,7 @@
 #include "tests/support/topology.h"
 
 #include "tests/support/port.h"
+#include "tests/support/redis_clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,6 +46,8 @@ static struct topology *start_nodes(int count, const struct topology_options *op
         rig_fail("a topology has at most %d nodes", NODES_MAX);
     while (topology->node_count < count) {
         struct redis *node = redis_prepare(words_join(common, options->server));
+        if (options->clocked)
+            redis_with_clock(node);
         if (options->relayed) {
             node->relay = relay_start(node->port);
             const char *port = text("%d", node->relay->port);

@@ -12,6 +12,7 @@ struct topology_options {
     int replicas;              /* for each primary: 1 under Sentinel, none in a Cluster */
     usec failure_timeout;      /* until a silent node counts as failed: 500 ms */
     bool relayed;              /* each node announces the port of its own `relay` */
+    bool clocked;              /* each node's wall clock can be steered: see redis_clock.h */
     const char *const *server; /* more options for each node */
 };
 
