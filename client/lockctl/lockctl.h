@@ -18,6 +18,7 @@ int command_top(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_metrics(int argc, char **argv);
+int command_init(int argc, char **argv);
 int command_upgrade(int argc, char **argv);
 
 /* Ends each table of long options. A subcommand's own values are letters, or count up from CLI_OWN. */

@@ -52,6 +52,8 @@ static const struct command commands[] = {
      "show the daemon, its Redis and the fleet; fail unless it can grant locks", HELP_JSON},
     {"doctor", command_doctor, "[--json]", "look for faults in the set-up, and suggest remedies", HELP_JSON},
     {"metrics", command_metrics, "[--socket PATH]", "print the metrics for Prometheus", ""},
+    {"init", command_init, "[--socket PATH]", "end the wait of a first use, when no host can hold a lock yet",
+     ""},
     {"upgrade", command_upgrade, "[--socket PATH]",
      "run the installed lockd and reread its config, keeping every lock", ""},
 };
