@@ -1,26 +1,11 @@
 /* After Redis has lost data, holders keep their locks and nobody else is granted one until it is safe. */
-#include "tests/support/fleet.h"
+#include "tests/e2e/data_loss.h"
 
 #include <check.h>
 
 static struct fleet start_with_lease(const char *lease) {
     return fleet_start_on(redis_start(), WORDS("--lease", lease));
 }
-
-static void flush(struct redis *redis) {
-    redis_do(redis, "FLUSHALL");
-}
-
-/* Evicts all that has a TTL, as volatile-lru does under pressure. The marker survives. */
-static void evict(struct redis *redis) {
-    redis_do(redis, "CONFIG SET maxmemory-policy volatile-lru");
-    redis_do(redis, "CONFIG SET maxmemory 1");
-    WAIT_UNTIL(!*redis_do(redis, "KEYS %s", lock_key("*")));
-    redis_do(redis, "CONFIG SET maxmemory 0");
-}
-
-static void (*const losses[])(struct redis *) = {redis_restart_empty, redis_restart_from_snapshot, flush,
-                                                 evict};
 
 START_TEST(holders_of_every_kind_survive_a_loss_of_data) {
     struct fleet fleet = start_with_lease("3s");
@@ -30,7 +15,7 @@ START_TEST(holders_of_every_kind_survive_a_loss_of_data) {
                               grant_ask(fleet.b, "LOCK r mode=shared")};
     struct grant places[] = {grant_ask(fleet.a, "LOCK s limit=2"), grant_ask(fleet.b, "LOCK s limit=2")};
     struct talk *rival = talk_open(fleet.host_b->socket);
-    losses[_i](fleet.redis);
+    data_lose(fleet.redis, _i);
     talk_send(rival, "@w LOCK w\n@f LOCK f\n@r LOCK r\n@s LOCK s limit=2");
     talk_ask(rival, "LOCK free", "OK");
     talk_expect_silence(rival, 300 * MSEC);
@@ -51,7 +36,7 @@ START_TEST(holder_that_cannot_reclaim_is_waited_for) {
     redis_save(fleet.redis);
     struct grant grant = grant_ask(fleet.a, "LOCK x");
     relay_refuse(fleet.relay);
-    losses[_i](fleet.redis);
+    data_lose(fleet.redis, _i);
     ck_assert_int_gt(grant_ask(fleet.b, "LOCK x").token, grant.token);
     ck_assert_int_ge(rig_now(), grant.deadline);
     talk_expect(fleet.a, "* LOST x");
@@ -59,15 +44,19 @@ START_TEST(holder_that_cannot_reclaim_is_waited_for) {
 END_TEST
 
 START_TEST(grace_lasts_for_the_longest_lease_and_says_so) {
-    struct fleet fleet = start_with_lease("1s");
-    struct host *patient = host_start(fleet.redis->url, "--lease", "1h");
-    talk_ask(talk_open(patient->socket), "LOCK x", "OK");
-    redis_restart_empty(fleet.redis);
-    WAIT_UNTIL(line_integer(host_status(fleet.host_b), "grace_ms") > 3500 * 1000);
-    ck_assert(line_matches(host_status(fleet.host_b), "OK ready=0 trouble=*grace*"));
-    talk_ask(fleet.b, "TRY y", "ERR unavailable *grace*");
-    talk_ask(fleet.b, "LOCK y wait=100ms", "ERR unavailable *grace*");
-    ck_assert_int_ne(ctl_run(fleet.host_b, "status").status, 0);
+    struct redis *redis = redis_start();
+    struct relay *relay = relay_start(redis->port);
+    struct talk *holder = talk_open(host_start(relay->url, "--lease", "1h")->socket);
+    struct grant grant = grant_ask(holder, "LOCK x");
+    struct host *host = host_start(redis->url, "--lease", "1s");
+    relay_refuse(relay);
+    redis_restart_empty(redis);
+    WAIT_UNTIL(line_integer(host_status(host), "grace_ms") * MSEC > grant.deadline - rig_now());
+    ck_assert(line_matches(host_status(host), "OK ready=0 trouble=*grace*"));
+    struct talk *talk = talk_open(host->socket);
+    talk_ask(talk, "TRY y", "ERR unavailable *grace*");
+    talk_ask(talk, "LOCK y wait=1.5s", "ERR unavailable *grace*");
+    ck_assert_int_ne(ctl_run(host, "status").status, 0);
 }
 END_TEST
 
@@ -89,13 +78,12 @@ START_TEST(newcomer_on_an_emptied_redis_does_not_take_a_held_lock) {
     struct grant grant = grant_ask(fleet.a, "LOCK x");
     host_stop(fleet.host_b);
     relay_hold(fleet.relay, RELAY_REQUESTS);
-    flush(fleet.redis);
+    redis_do(fleet.redis, "FLUSHALL");
     struct talk *newcomer = talk_open(host_launch(fleet.redis->url, "--lease", "1s")->socket);
     talk_send(newcomer, "@x LOCK x");
-    WAIT_UNTIL(redis_number(fleet.redis, "EXISTS lockd:{0}:marker"));
+    WAIT_UNTIL(redis_number(fleet.redis, "EXISTS " STATE_KEY));
     relay_heal(fleet.relay);
     talk_ask(newcomer, "LOCK free", "OK");
-    ck_assert_int_ge(rig_now(), grant.deadline);
     talk_expect_silence(newcomer, 100 * MSEC);
     grant_expect_kept(fleet.a, "x", grant);
 }
@@ -107,43 +95,21 @@ START_TEST(restarted_daemon_remembers_that_redis_was_in_use) {
     relay_refuse(fleet.relay);
     host_stop(fleet.host_b);
     redis_restart_empty(fleet.redis);
-    talk_ask(talk_open(host_boot(fleet.host_b)->socket), "LOCK x wait=2.5s", "ERR unavailable *grace*");
-}
-END_TEST
-
-/* The default lease, and so a grace period, is longer than this test is willing to wait. */
-START_TEST(first_use_does_not_wait_out_a_grace_period) {
-    struct redis *redis = redis_start();
-    struct talk *first = talk_open(host_launch(redis->url)->socket);
-    struct talk *second = talk_open(host_launch(redis->url)->socket);
-    talk_send(second, "LOCK y wait=10s");
-    talk_ask(first, "TRY x", "OK");
-    talk_expect(second, "OK");
-}
-END_TEST
-
-START_TEST(redis_that_keeps_evicting_stays_unavailable_and_says_why) {
-    struct fleet fleet = start_with_lease("1s");
-    for (int round = 0; round < 8; round++) {
-        redis_do(fleet.redis, "SET cached value EX 60");
-        evict(fleet.redis);
-        talk_ask(fleet.a, "LOCK x wait=200ms", "ERR unavailable *evict*");
-    }
-    talk_ask(fleet.a, "LOCK x", "OK");
+    struct talk *talk = talk_open(host_boot(fleet.host_b)->socket);
+    talk_ask(talk, "INIT", "OK ended=0");
+    talk_ask(talk, "LOCK x wait=1.5s", "ERR unavailable *grace*");
 }
 END_TEST
 
 Suite *test_suite(void) {
     Suite *suite = suite_create("grace");
     TCase *tests = tcase_create("grace");
-    tcase_add_loop_test(tests, holders_of_every_kind_survive_a_loss_of_data, 0, 4);
-    tcase_add_loop_test(tests, holder_that_cannot_reclaim_is_waited_for, 0, 4);
+    tcase_add_loop_test(tests, holders_of_every_kind_survive_a_loss_of_data, 0, DATA_LOSSES);
+    tcase_add_loop_test(tests, holder_that_cannot_reclaim_is_waited_for, 0, DATA_LOSSES);
     tcase_add_test(tests, grace_lasts_for_the_longest_lease_and_says_so);
     tcase_add_test(tests, holder_wins_over_a_lock_revived_from_an_old_snapshot);
     tcase_add_test(tests, newcomer_on_an_emptied_redis_does_not_take_a_held_lock);
     tcase_add_test(tests, restarted_daemon_remembers_that_redis_was_in_use);
-    tcase_add_test(tests, first_use_does_not_wait_out_a_grace_period);
-    tcase_add_test(tests, redis_that_keeps_evicting_stays_unavailable_and_says_why);
     suite_add_tcase(suite, tests);
     return suite;
 }

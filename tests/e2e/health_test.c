@@ -34,7 +34,7 @@ START_TEST(status_lists_the_fleet_and_leaves_no_key) {
     ck_assert(json_is_false(json_object_get(other, "self")));
     ck_assert_int_eq(member_number(other, "pid"), fleet.host_b->child->pid);
     ck_assert_int_eq(member_number(other, "holders"), 1);
-    ck_assert_int_eq(redis_number(fleet.redis, "DBSIZE"), keys + 1);
+    ck_assert_int_eq(redis_number(fleet.redis, "DBSIZE"), keys);
 
     host_signal(fleet.host_b, SIGSTOP);
     assert_contains(output_of(ctl_run(fleet.host_a, "status"), 0), "1 did not answer");
@@ -45,7 +45,9 @@ START_TEST(status_lists_the_fleet_and_leaves_no_key) {
 END_TEST
 
 START_TEST(status_waits_for_a_daemon_that_has_just_started) {
-    struct host *host = host_launch(redis_start()->url);
+    struct host *host = host_start(fleet_redis()->url);
+    host_stop(host);
+    host_boot(host);
     usec start = rig_now();
     struct outcome outcome = ctl_run(host, "status", "--json");
     /* On a loaded machine the daemon may outlast its patience. */
@@ -56,7 +58,9 @@ END_TEST
 
 START_TEST(status_fails_in_grace_and_says_why) {
     struct redis *redis = redis_start("--requirepass", "hunter2");
-    struct host *host = host_start(text("redis://:hunter2@127.0.0.1:%d", redis->port));
+    const char *url = text("redis://:hunter2@127.0.0.1:%d", redis->port);
+    struct host *host = host_start(url);
+    host_signal(host_start(url), SIGKILL); /* a host to wait for */
     redis_do(redis, "FLUSHALL");
     WAIT_UNTIL(!host_ready(host));
     const char *report = output_of(ctl_run(host, "status"), EX_UNAVAILABLE);
@@ -132,12 +136,11 @@ END_TEST
 
 START_TEST(doctors_remedy_mends_the_acl) {
     struct redis *redis = redis_start();
-    redis_do(redis, "ACL SETUSER small on >secret resetchannels ~lockd:* +@all -config -scan -pttl -publish");
+    redis_do(redis, "ACL SETUSER small on >secret resetchannels ~lockd:* +@all -config -hscan -publish");
     struct host *host = host_start(text("redis://small:secret@127.0.0.1:%d", redis->port));
     reply_expect(host, "LIST", "ERR unavailable ACL");
     json_t *findings = doctor(host, 1);
-    expect_finding(findings, "acl", "problem",
-                   "SETUSER small ~lockd:* &lockd:* +subscribe +pttl +scan +publish");
+    expect_finding(findings, "acl", "problem", "SETUSER small ~lockd:* &lockd:* +subscribe +hscan +publish");
     expect_finding(findings, "eviction", "ok", "");
     redis_do(redis, member_text(element_with(findings, "check", "acl"), "remedy"));
     WAIT_UNTIL(ctl_run(host, "doctor").status == 0);
@@ -200,6 +203,43 @@ START_TEST(doctor_finds_sentinels_too_slow_for_the_lease) {
 }
 END_TEST
 
+/* By an ACL, or as on a server that does not have the command. */
+static struct host *host_launch_without(const char *command, bool unknown) {
+    struct redis *redis = unknown ? redis_start("--rename-command", command, "") : redis_start();
+    if (!unknown)
+        redis_do(redis, "ACL SETUSER default -%s", command);
+    return host_launch(redis->url);
+}
+
+START_TEST(redis_that_refuses_time_works) {
+    struct host *host = host_await_ready(host_launch_without("time", _i));
+    struct talk *talk = talk_open(host->socket);
+    talk_ask(talk, "LOCK x keep=1m lease=1m", "OK");
+    WAIT_UNTIL(strstr(reply_fetch(host, "LIST"), "name=x"));
+    reply_expect(host, "BREAK x", "ROW name=x", "OK");
+    talk_expect(talk, "* LOST x reason=broken");
+    output_of(ctl_run(host, "status"), 0);
+    expect_finding(doctor(host, 0), "daemon", "ok", "");
+}
+END_TEST
+
+START_TEST(redis_that_refuses_info_is_refused_with_the_true_cause) {
+    struct host *host = host_launch_without("info", _i);
+    WAIT_UNTIL(!strstr(host_status(host), "starting"));
+    json_t *finding = element_with(doctor(host, 1), "check", "daemon");
+    const char *const reports[] = {
+        talk_ask(talk_open(host->socket), "TRY x", "ERR unavailable"),
+        output_of(ctl_run(host, "status"), EX_UNAVAILABLE),
+        member_text(finding, "finding"),
+        member_text(finding, "remedy"),
+    };
+    for (size_t i = 0; i < sizeof reports / sizeof *reports; i++)
+        ck_assert_msg(strcasestr(reports[i], "info") && !strstr(reports[i], "user_script") &&
+                          !strstr(reports[i], "check that Redis runs"),
+                      "%s", reports[i]);
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("health");
     TCase *tests = tcase_create("health");
@@ -216,6 +256,8 @@ Suite *test_suite(void) {
     tcase_add_test(tests, log_names_the_first_lost_locks_of_each_reason);
     tcase_add_test(tests, doctor_finds_few_descriptors_and_a_bad_state_dir);
     tcase_add_test(tests, doctor_finds_sentinels_too_slow_for_the_lease);
+    tcase_add_loop_test(tests, redis_that_refuses_time_works, 0, 2);
+    tcase_add_loop_test(tests, redis_that_refuses_info_is_refused_with_the_true_cause, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;
 }

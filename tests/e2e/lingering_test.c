@@ -52,7 +52,7 @@ START_TEST(pipelined_retakes_have_rising_tokens_and_spare_redis) {
     const char *burst = "";
     for (int i = 0; i < CYCLES; i++)
         burst = text("%sLOCK x\nUNLOCK x\n", burst);
-    relay_watch(fleet.relay, lock_key("x"));
+    relay_watch(fleet.relay, lock_operation("x"));
     int64_t last = 0;
     for (int i = 0; i < BURSTS * CYCLES; i++) {
         if (i % CYCLES == 0)
@@ -159,15 +159,26 @@ START_TEST(nothing_piles_up_in_redis) {
         if (i % 5)
             talk_ask(fleet.a, text("UNLOCK n%d", i), "OK");
     }
-    ck_assert_str_eq(redis_do(fleet.redis, "EVAL %s 0 %s",
-                              "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do "
-                              "if redis.call('PTTL', key) == -1 then return key end end",
-                              lock_key("*")),
-                     "");
     talk_close(fleet.a);
     fleet_await_no_locks(&fleet);
-    /* Not DBSIZE, which counts keys that have expired until Redis gets round to them. */
-    ck_assert_str_eq(redis_do(fleet.redis, "KEYS *"), "lockd:{0}:marker");
+    /* The marker, the roster and a session for each host. */
+    WAIT_UNTIL(state_count(fleet.redis, "*") == 4);
+    ck_assert_int_eq(state_count(fleet.redis, "s:*"), 2);
+    ck_assert_int_eq(redis_number(fleet.redis, "DBSIZE"), 2);
+}
+END_TEST
+
+START_TEST(try_wins_after_unlock_though_redis_stalls_in_between) {
+    struct fleet fleet = fleet_start_on(redis_start(), NULL);
+    for (int round = 0; round < 3; round++) {
+        talk_send(fleet.a, "LOCK x%d\nUNLOCK x%d", round, round);
+        talk_skip_to(fleet.a, "OK count=0");
+        child_signal(fleet.redis->child, SIGSTOP);
+        talk_send(fleet.b, "TRY x%d", round);
+        rig_sleep(600 * MSEC);
+        child_signal(fleet.redis->child, SIGCONT);
+        talk_expect(fleet.b, "OK");
+    }
 }
 END_TEST
 
@@ -185,6 +196,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, tight_loop_does_not_starve_a_distant_host);
     tcase_add_test(tests, list_elsewhere_shows_the_true_holder_and_no_idle_lease);
     tcase_add_test(tests, nothing_piles_up_in_redis);
+    tcase_add_test(tests, try_wins_after_unlock_though_redis_stalls_in_between);
     suite_add_tcase(suite, tests);
     return suite;
 }

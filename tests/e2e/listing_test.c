@@ -268,16 +268,16 @@ START_TEST(listing_keeps_pace_with_its_reader_and_can_be_left) {
 }
 END_TEST
 
-START_TEST(keys_that_lockd_did_not_write_do_no_harm) {
+START_TEST(fields_that_lockd_did_not_write_do_no_harm) {
     struct fleet fleet = fleet_start();
     talk_ask(fleet.a, "LOCK real", "OK");
-    redis_do(fleet.redis, "HSET %s a b", lock_key("hash"));
-    redis_do(fleet.redis, "SET %s %s", lock_key("noise"), "h x\ni y\nw\nk 1\n\t=%");
-    redis_do(fleet.redis, "SET %s x", lock_key(""));
-    redis_do(fleet.redis, "SET %s x", lock_key("\xff"));
-    redis_do(
-        fleet.redis, "SET %s %s PX 60000", lock_key("odd"),
-        "H other 1 5 1 0 0 0 - q 0 1 1\ni other 1 99999999999 7 host=%\t\tentry=keep\tstate=waiting pid=x");
+    const char *const *junk =
+        WORDS("", "x", "h x\ni y\nw\nk 1\n\t=%", "1 2 3 4 5 6 7 8 9\n\tentry=keep\tpid=x");
+    for (int i = 0; junk[i]; i++)
+        for (const char *const *field = WORDS("n:noise", "e:noise", "e:nobody:noise", "other"); *field;
+             field++)
+            redis_do(fleet.redis, "HSET " STATE_KEY " %s%d %s", *field, i, junk[i]);
+    redis_do(fleet.redis, "HSET " STATE_KEY " %s x %s x", lock_field(""), lock_field("\xff"));
     reply_expect(fleet.host_b, "LIST r", "ROW name=real", "OK");
     assert_contains(reply_fetch(fleet.host_b, "LIST"), "\nOK ");
 }
@@ -348,7 +348,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, dead_hosts_holder_is_listed_until_its_lease_ends);
     tcase_add_test(tests, without_redis_only_this_hosts_locks_are_shown);
     tcase_add_test(tests, listing_keeps_pace_with_its_reader_and_can_be_left);
-    tcase_add_test(tests, keys_that_lockd_did_not_write_do_no_harm);
+    tcase_add_test(tests, fields_that_lockd_did_not_write_do_no_harm);
     tcase_add_test(tests, show_sees_a_holder_outside_lockd);
     tcase_add_test(tests, cluster_is_listed_from_every_node);
     tcase_add_test(tests, wrong_usage_is_refused_before_connecting);

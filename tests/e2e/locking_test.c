@@ -14,15 +14,16 @@ static struct talk *rival_of_a(const struct fleet *fleet, int elsewhere) {
 }
 
 START_TEST(grant_promises_no_more_than_redis_keeps) {
-    struct fleet fleet = fleet_start();
+    struct fleet fleet = fleet_start("--lease", "2s");
     relay_delay(fleet.relay, 50 * MSEC);
     struct grant grant = grant_ask(fleet.a, "LOCK x");
     ck_assert_int_gt(grant.token, 0);
     ck_assert_int_lt(grant.token, INT64_C(1) << 53);
-    usec ttl = redis_number(fleet.redis, "PTTL %s", lock_key("x")) * MSEC;
-    ck_assert_int_le(ttl, 30 * SEC);
-    ck_assert_int_lt(grant.deadline, rig_now() + ttl);
     ck_assert_int_gt(grant.deadline, rig_now());
+    ck_assert_int_lt(grant.deadline, rig_now() + 2 * SEC);
+    relay_refuse(fleet.relay);
+    talk_ask(fleet.b, "LOCK x", "OK");
+    ck_assert_int_ge(rig_now(), grant.deadline);
 }
 END_TEST
 
@@ -201,11 +202,12 @@ START_TEST(extend_lengthens_a_fixed_lease_and_never_shortens_it) {
     struct grant first = grant_ask(fleet.a, "LOCK x lease=1s");
     struct grant extended = grant_ask(fleet.a, "EXTEND x lease=20s");
     ck_assert_int_eq(extended.token, first.token);
-    usec ttl = redis_number(fleet.redis, "PTTL %s", lock_key("x")) * MSEC;
-    ck_assert_int_lt(extended.deadline, rig_now() + ttl);
+    ck_assert_int_gt(extended.deadline, first.deadline + 10 * SEC);
     talk_ask(fleet.a, "EXTEND x lease=10ms", "OK");
-    talk_ask(fleet.b, "LOCK x wait=1.2s", "BUSY");
+    relay_refuse(fleet.relay); /* so that only what Redis already knows keeps the lock */
+    talk_ask(fleet.b, "LOCK x wait=2.5s", "BUSY");
     grant_expect_kept(fleet.a, "x", first);
+    relay_heal(fleet.relay);
 }
 END_TEST
 

@@ -6,7 +6,7 @@
 
 START_TEST(grant_for_a_client_that_left_is_given_back) {
     struct fleet fleet = fleet_start();
-    relay_hold_from(fleet.relay, lock_key("x"), _i ? RELAY_REQUESTS : RELAY_REPLIES);
+    relay_hold_from(fleet.relay, lock_operation("x"), _i ? RELAY_REQUESTS : RELAY_REPLIES);
     talk_send(fleet.a, "LOCK x");
     WAIT_UNTIL(relay_matches(fleet.relay) > 0);
     talk_close(fleet.a);
@@ -22,7 +22,7 @@ static const char *const kinds[] = {"", "mode=shared", "limit=1", "lease=25s"};
 
 START_TEST(acquire_whose_reply_is_lost_grants_once) {
     struct fleet fleet = fleet_start();
-    relay_drop_reply(fleet.relay, lock_key("x"));
+    relay_drop_reply(fleet.relay, lock_operation("x"));
     talk_ask(fleet.a, text("LOCK x wait=10s %s", kinds[_i]), "OK count=1");
     ck_assert_int_ge(relay_matches(fleet.relay), 2);
     talk_ask(fleet.a, "UNLOCK x", "OK count=0");
@@ -32,7 +32,7 @@ END_TEST
 
 START_TEST(try_whose_reply_is_lost_is_never_busy_and_leaves_nothing) {
     struct fleet fleet = fleet_start();
-    relay_drop_reply(fleet.relay, lock_key("x"));
+    relay_drop_reply(fleet.relay, lock_operation("x"));
     const char *reply = talk_ask(fleet.a, "TRY x", "[OE]*");
     if (line_matches(reply, "OK"))
         talk_ask(fleet.a, "UNLOCK x", "OK");
@@ -59,7 +59,7 @@ START_TEST(unlock_cannot_release_the_next_holders_lock) {
     struct fleet fleet = fleet_start();
     talk_ask(fleet.a, "LOCK x", "OK");
     talk_expect_silence(fleet.a, 500 * MSEC); /* a shorter hold is released without asking Redis */
-    redis_do(fleet.redis, "DEL %s", lock_key("x"));
+    redis_do(fleet.redis, "HDEL " STATE_KEY " %s", lock_field("x"));
     struct grant next = grant_ask(fleet.b, "TRY x");
     talk_send(fleet.a, "UNLOCK x");
     if (line_matches(talk_expect(fleet.a, "[*E]* [Ll]*"), "* LOST"))
@@ -69,19 +69,20 @@ START_TEST(unlock_cannot_release_the_next_holders_lock) {
 }
 END_TEST
 
-START_TEST(holder_of_a_deleted_key_is_told_at_the_next_renewal) {
-    struct fleet fleet = fleet_start("--lease", "2s");
-    talk_ask(fleet.a, "LOCK x", "OK");
-    redis_do(fleet.redis, "DEL %s", lock_key("x"));
-    talk_expect(fleet.a, "* LOST x reason=taken");
-    ck_assert_int_eq(redis_number(fleet.redis, "EXISTS %s", lock_key("x")), 0);
+START_TEST(holder_of_a_deleted_field_is_told_at_its_next_operation) {
+    struct fleet fleet = fleet_start();
+    talk_ask(fleet.a, "LOCK x lease=10s", "OK");
+    redis_do(fleet.redis, "HDEL " STATE_KEY " %s", lock_field("x"));
+    talk_send(fleet.a, "EXTEND x lease=20s");
+    talk_skip_to(fleet.a, "* LOST x reason=taken");
+    ck_assert(!lock_is_stored(fleet.redis, "x"));
 }
 END_TEST
 
 START_TEST(release_while_the_refusal_is_on_its_way_still_wakes_the_waiter) {
     struct fleet fleet = fleet_start();
     talk_ask(fleet.b, "LOCK x", "OK");
-    relay_hold_from(fleet.relay, lock_key("x"), RELAY_REPLIES);
+    relay_hold_from(fleet.relay, lock_operation("x"), RELAY_REPLIES);
     fleet_enqueue(&fleet, fleet.a, "x", "wait=8s");
     talk_ask(fleet.b, "UNLOCK x", "OK");
     relay_heal(fleet.relay);
@@ -146,14 +147,13 @@ START_TEST(shutdown_tells_everyone_and_frees_a_lock_once_it_is_unlocked) {
 END_TEST
 
 START_TEST(shutdown_frees_nothing_under_a_holder) {
-    struct fleet fleet = fleet_start();
+    struct fleet fleet = fleet_start("--lease", "4s");
     struct grant grant = grant_ask(fleet.a, "LOCK x");
     host_stop(fleet.host_a);
     talk_expect(fleet.a, "* LOST x reason=shutdown");
     talk_expect_end(fleet.a);
-    talk_ask(fleet.b, "TRY x", "BUSY");
-    usec ttl = redis_number(fleet.redis, "PTTL %s", lock_key("x")) * MSEC;
-    ck_assert_int_gt(rig_now() + ttl, grant.deadline);
+    talk_ask(fleet.b, "LOCK x", "OK");
+    ck_assert_int_ge(rig_now(), grant.deadline);
 }
 END_TEST
 
@@ -175,7 +175,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, try_whose_reply_is_lost_is_never_busy_and_leaves_nothing);
     tcase_add_test(tests, release_in_an_outage_is_retried);
     tcase_add_test(tests, unlock_cannot_release_the_next_holders_lock);
-    tcase_add_test(tests, holder_of_a_deleted_key_is_told_at_the_next_renewal);
+    tcase_add_test(tests, holder_of_a_deleted_field_is_told_at_its_next_operation);
     tcase_add_test(tests, release_while_the_refusal_is_on_its_way_still_wakes_the_waiter);
     tcase_add_test(tests, waiter_whose_wake_up_is_lost_is_granted);
     tcase_add_test(tests, without_redis_every_try_is_unavailable_and_lock_waits);

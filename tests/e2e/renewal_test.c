@@ -7,11 +7,12 @@ START_TEST(watchdog_and_long_fixed_lease_outlast_the_lease_setting) {
     struct fleet fleet = fleet_start("--lease", "2s");
     struct grant watched = grant_ask(fleet.a, "LOCK x"), fixed = grant_ask(fleet.a, "LOCK y lease=1h");
     ck_assert_int_le(fixed.deadline, rig_now() + 2 * SEC);
-    ck_assert_int_le(redis_number(fleet.redis, "PTTL %s", lock_key("y")), 2000);
     talk_ask(fleet.b, "LOCK x wait=2.5s", "BUSY");
     talk_ask(fleet.b, "TRY y", "BUSY");
     grant_expect_kept(fleet.a, "y", fixed);
     ck_assert_int_gt(grant_ask(fleet.a, "CHECK x").deadline, watched.deadline);
+    host_signal(fleet.host_a, SIGKILL);
+    talk_ask(fleet.b, "LOCK y", "OK");
 }
 END_TEST
 
@@ -19,7 +20,7 @@ START_TEST(failed_renewal_is_retried_unnoticed) {
     struct fleet fleet = fleet_start("--lease", "3s");
     struct grant grant = grant_ask(fleet.a, "LOCK x");
     talk_expect_silence(fleet.a, 500 * MSEC);
-    relay_hold_from(fleet.relay, lock_key("x"), RELAY_REQUESTS);
+    relay_hold_from(fleet.relay, STATE_KEY, RELAY_REQUESTS);
     WAIT_UNTIL(relay_matches(fleet.relay) > 0);
     relay_refuse(fleet.relay);
     relay_heal(fleet.relay);
@@ -72,7 +73,7 @@ START_TEST(thawed_daemon_tells_its_holder_and_writes_nothing) {
     host_signal(fleet.host_a, SIGCONT);
     talk_expect(fleet.a, "* LOST x valid_ms=0");
     for (int i = 0; i < 20; i++) {
-        ck_assert_int_eq(redis_number(fleet.redis, "EXISTS %s", lock_key("x")), 0);
+        ck_assert(!lock_is_stored(fleet.redis, "x"));
         rig_sleep(25 * MSEC);
     }
 }
@@ -142,7 +143,7 @@ START_TEST(live_reader_does_not_keep_a_dead_one_alive) {
     talk_expect_silence(fleet.b, 2100 * MSEC);
     grant_expect_kept(fleet.b, "x", live);
     talk_ask(fleet.b, "UNLOCK x", "OK");
-    talk_ask(fleet.b, "TRY x", "OK");
+    talk_ask(fleet.b, "LOCK x wait=1.5s", "OK");
 }
 END_TEST
 
@@ -154,6 +155,36 @@ START_TEST(semaphore_places_are_renewed_and_a_dead_hosts_come_back) {
     ck_assert_int_ge(rig_now(), dead.deadline);
     talk_ask(fleet.b, "LOCK x limit=2 owner=3 wait=500ms", "BUSY");
     grant_expect_kept(fleet.b, "x", live);
+}
+END_TEST
+
+/* Three hosts at once: one's Redis refuses links, one's swallows them, and one's is down and loses its data.
+ */
+START_TEST(holder_rides_out_an_outage_of_nearly_two_thirds_of_a_lease) {
+    const usec lease = 10 * SEC;
+    struct redis *crashing = redis_start();
+    struct relay *refusing = relay_start(fleet_redis()->port), *swallowing = relay_start(fleet_redis()->port);
+    const char *const urls[] = {refusing->url, swallowing->url, crashing->url};
+    struct talk *holders[3];
+    struct grant grants[3];
+    for (int i = 0; i < 3; i++)
+        holders[i] = talk_open(host_start(urls[i], "--lease", text("%ds", (int)(lease / SEC)))->socket);
+    for (int i = 0; i < 3; i++)
+        grants[i] = grant_ask(holders[i], text("LOCK x%d", i));
+    rig_sleep(lease * 3 / 10); /* so that the outage outlasts what the grant promised */
+
+    usec start = rig_now();
+    relay_refuse(refusing);
+    relay_hold(swallowing, RELAY_BOTH);
+    redis_kill(crashing);
+    rig_sleep_until(start + lease * 6 / 10);
+    relay_heal(refusing);
+    relay_heal(swallowing);
+    redis_boot(crashing);
+    for (int i = 0; i < 3; i++) {
+        WAIT_UNTIL(grant_ask(holders[i], text("CHECK x%d", i)).deadline > start + lease);
+        grant_expect_kept(holders[i], text("x%d", i), grants[i]);
+    }
 }
 END_TEST
 
@@ -172,6 +203,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, validity_after_a_long_wait_counts_from_the_winning_request);
     tcase_add_test(tests, live_reader_does_not_keep_a_dead_one_alive);
     tcase_add_test(tests, semaphore_places_are_renewed_and_a_dead_hosts_come_back);
+    tcase_add_test(tests, holder_rides_out_an_outage_of_nearly_two_thirds_of_a_lease);
     suite_add_tcase(suite, tests);
     return suite;
 }

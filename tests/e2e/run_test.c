@@ -236,6 +236,7 @@ END_TEST
 START_TEST(nonblock_waits_out_grace_but_not_a_holder) {
     struct fleet fleet = fleet_start_on(redis_start(), WORDS("--lease", "3s"));
     talk_ask(fleet.b, "LOCK held", "OK");
+    host_signal(host_start(fleet.redis->url, "--lease", "3s"), SIGKILL); /* a host to wait for */
     redis_do(fleet.redis, "FLUSHALL");
     WAIT_UNTIL(line_integer(host_status(fleet.host_a), "grace_ms") > 0);
     struct child *held = ctl_start(fleet.host_a, "run", "-n", "held", "true");

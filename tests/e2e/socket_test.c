@@ -116,13 +116,14 @@ START_TEST(socket_belongs_to_socket_group) {
 }
 END_TEST
 
-START_TEST(only_administrators_may_break_or_upgrade) {
+START_TEST(only_administrators_may_break_upgrade_or_init) {
     struct host *host = host_start(fleet_redis()->url, "--admin-group", text("%d", ADMINS));
     struct talk *holder = talk_open(host->socket);
     struct talk *stranger = stranger_open(host, STRANGER);
     struct grant grant = grant_ask(holder, "LOCK x");
     talk_ask(stranger, "BREAK x now=1", "ERR denied");
     talk_ask(stranger, "@1 UPGRADE", "@1 ERR denied");
+    talk_ask(stranger, "INIT", "ERR denied");
     talk_ask(stranger, "LOCK y", "OK");
     grant_expect_kept(holder, "x", grant);
 
@@ -173,7 +174,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, connections_past_the_limit_are_told_so, 0, 2);
     if (geteuid() == 0) {
         tcase_add_test(tests, socket_belongs_to_socket_group);
-        tcase_add_test(tests, only_administrators_may_break_or_upgrade);
+        tcase_add_test(tests, only_administrators_may_break_upgrade_or_init);
         tcase_add_test(tests, users_are_shown_by_name_or_else_by_number);
         tcase_add_test(tests, user_at_its_limits_leaves_room_for_others);
     }

@@ -123,6 +123,16 @@ START_TEST(waiting_run_says_who_holds_the_lock) {
 }
 END_TEST
 
+START_TEST(waiting_run_says_how_to_end_a_first_use) {
+    struct host *host = host_launch(fleet_redis()->url);
+    struct terminal *terminal = terminal_open(host);
+    command_type(terminal, "lockctl run x echo job ran");
+    screen_await(terminal, "lockctl init");
+    outcome_expect(ctl_run(host, "init"), 0, "");
+    screen_await(terminal, "job ran");
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("terminal");
     TCase *tests = tcase_create("terminal");
@@ -132,6 +142,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, ctrl_c_ends_the_job_and_the_script_around_it);
     tcase_add_loop_test(tests, closing_the_terminal_ends_the_job_and_frees_the_lock, 0, 2);
     tcase_add_test(tests, waiting_run_says_who_holds_the_lock);
+    tcase_add_test(tests, waiting_run_says_how_to_end_a_first_use);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -209,15 +209,17 @@ START_TEST(sighup_rereads_the_config) {
 END_TEST
 
 START_TEST(shorter_lease_honours_what_was_promised) {
-    start();
+    start_with("lease = 6s");
+    struct talk *rival = elsewhere();
     struct grant grant = grant_ask(a, "LOCK x");
     configure("lease = 2s");
     upgrade();
     ck_assert_int_lt(line_integer(talk_ask(a, "LOCK y", "OK"), "valid_ms"), 2000);
     rig_sleep(SEC);
-    usec ttl = redis_number(fleet_redis(), "PTTL %s", lock_key("x")) * MSEC;
-    ck_assert_int_gt(rig_now() + ttl, grant.deadline);
     grant_expect_kept(a, "x", grant);
+    host_signal(host, SIGKILL);
+    talk_ask(rival, "LOCK x", "OK");
+    ck_assert_int_ge(rig_now(), grant.deadline);
 }
 END_TEST
 
@@ -304,8 +306,9 @@ START_TEST(idle_daemon_can_move_to_another_namespace) {
     talk_ask(a, "UNLOCK x", "OK");
     configure("namespace = moved");
     upgrade();
+    host_await_ready(host);
     talk_ask(a, "LOCK x", "OK");
-    ck_assert_int_eq(redis_number(fleet_redis(), "EXISTS moved:{0}:lock:x"), 1);
+    ck_assert_int_eq(redis_number(fleet_redis(), "HEXISTS moved:{0}:state %s", lock_field("x")), 1);
     fleet_await_no_locks(&(struct fleet){.redis = fleet_redis()});
 }
 END_TEST

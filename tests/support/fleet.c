@@ -1,9 +1,6 @@
 /* The usual scene of a test about locks: hosts A and B on one Redis, with a client each. */
 #include "tests/support/fleet.h"
 
-/* A host's entry in a lock's record holds at least a random id. Other changes add less than that. */
-enum { ENTRY_SIZE_MIN = 16 };
-
 static struct redis *shared_redis;
 
 void fleet_share_redis(void) {
@@ -28,19 +25,33 @@ struct fleet fleet_start_on(struct redis *redis, const char *const *flags) {
     return fleet;
 }
 
-const char *lock_key(const char *name) {
-    return text("lockd:{0}:lock:%s", name);
+const char *lock_field(const char *name) {
+    return text("n:%s", name);
+}
+
+const char *lock_operation(const char *name) {
+    return text("\r\n%s\r\n", lock_field(name));
+}
+
+bool lock_is_stored(struct redis *redis, const char *name) {
+    return redis_number(redis, "HEXISTS " STATE_KEY " %s", lock_field(name));
+}
+
+int state_count(struct redis *redis, const char *pattern) {
+    return (int)redis_number(
+        redis, "EVAL %s 1 " STATE_KEY " %s",
+        "return #redis.call('HSCAN', KEYS[1], 0, 'MATCH', ARGV[1], 'COUNT', 1000000)[2] / 2", pattern);
 }
 
 void fleet_enqueue(const struct fleet *fleet, struct talk *talk, const char *name, const char *options) {
-    const char *key = lock_key(name);
-    int64_t before = redis_number(fleet->redis, "STRLEN %s", key);
+    const char *entries = text("e:*:%s", name);
+    int before = state_count(fleet->redis, entries);
     talk_send(talk, "LOCK %s %s", name, options);
-    WAIT_UNTIL(redis_number(fleet->redis, "STRLEN %s", key) >= before + ENTRY_SIZE_MIN);
+    WAIT_UNTIL(state_count(fleet->redis, entries) > before);
 }
 
 void fleet_await_no_locks(const struct fleet *fleet) {
-    WAIT_UNTIL(!*redis_do(fleet->redis, "KEYS %s", lock_key("*")));
+    WAIT_UNTIL(state_count(fleet->redis, "[ne]:*") == 0);
 }
 
 struct grant grant_parse(const char *reply, usec sent) {

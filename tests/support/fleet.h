@@ -26,8 +26,16 @@ struct redis *fleet_redis(void);
 /* On a Redis of the test's own, if not NULL. */
 struct fleet fleet_start_on(struct redis *redis, const char *const *flags);
 
-/* The Redis key of a lock, outside Cluster. */
-const char *lock_key(const char *name);
+/* The hash that holds all locks, outside Cluster. */
+#define STATE_KEY "lockd:{0}:state"
+/* The field that a name has there while it is in use. */
+const char *lock_field(const char *name);
+/* What a relay sees of a batch that has an operation on the name. */
+const char *lock_operation(const char *name);
+bool lock_is_stored(struct redis *redis, const char *name);
+/* How many fields of the hash match this glob. */
+int state_count(struct redis *redis, const char *pattern);
+
 /* Sends a request that must wait, and returns once its host has joined the name's queue in Redis. */
 void fleet_enqueue(const struct fleet *fleet, struct talk *talk, const char *name, const char *options);
 /* Waits until Redis holds no lock. */

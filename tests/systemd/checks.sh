@@ -76,12 +76,15 @@ units_are_valid_and_exposure_is_at_most_2() {
     systemd-analyze security --threshold=20 lockd.service
 }
 
-daemon_grants_once_redis_is_up() {
+daemon_grants_once_redis_is_up_and_init_has_run() {
     redis-server --save '' --dir /tmp --daemonize yes
+    eventually journal_has --grep 'lockctl init'
+    not lockctl status
+    lockctl init
+    lockctl run -w 10 job true
     echo 'lease = 3s' >>/etc/lockd.conf
     systemctl restart lockd
     eventually lockctl status
-    lockctl run job true
 }
 
 only_the_sockets_group_may_connect() {
@@ -89,6 +92,7 @@ only_the_sockets_group_may_connect() {
     not setpriv --reuid nobody --regid nogroup --clear-groups lockctl run job true
     setpriv --reuid nobody --regid nogroup --groups lockd lockctl run job true
     exits_with 77 setpriv --reuid nobody --regid nogroup --groups lockd lockctl upgrade
+    exits_with 77 setpriv --reuid nobody --regid nogroup --groups lockd lockctl init
 }
 
 reload_keeps_a_job_and_rereads_the_config() {
@@ -191,7 +195,7 @@ for check in \
     package_starts_the_daemon_unprivileged_without_redis \
     warnings_reach_the_journal_with_their_level \
     units_are_valid_and_exposure_is_at_most_2 \
-    daemon_grants_once_redis_is_up \
+    daemon_grants_once_redis_is_up_and_init_has_run \
     only_the_sockets_group_may_connect \
     reload_keeps_a_job_and_rereads_the_config \
     reload_of_a_bad_config_fails_and_costs_nothing \
