@@ -128,6 +128,21 @@ $(WALL_CLOCK): tests/preload/wall_clock.c tests/preload/wall_clock.h
 	$(STEP)
 	$Q$(filter-out $(VARIANT),$(COMPILE)) -fPIC -shared $(LDFLAGS) -o $@ $<
 
+# The daemon as it was released with storage format 1, built by its own Makefile.
+FORMAT_1_COMMIT := fb6907dd2fe975f056cd7ba45af11ff76b27028c
+build/format-1/build/lockd:
+	$(STEP)
+	@git cat-file -e $(FORMAT_1_COMMIT) || \
+		{ echo "This test needs the project's history. In a shallow clone, run: git fetch --unshallow" >&2; exit 1; }
+	$Qgit archive $(FORMAT_1_COMMIT) | tar -xm -C build/format-1
+	$Qenv -u MAKEFLAGS -u WERROR make -s -C build/format-1 CFLAGS=-O0 build/lockd >/dev/null
+
+$(OUT)/lockd-format-1: build/format-1/build/lockd
+	$(STEP)
+	$Qcp $< $@
+
+$(OUT)/tests/e2e/old_format_test: | $(OUT)/lockd-format-1
+
 $(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(TEST_MAIN) $(OUT)/obj/unit.a $(OUT)/obj/support.a $(STATIC) \
 		$(OUT)/obj/daemon.a
 	$(STEP)
