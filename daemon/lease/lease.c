@@ -67,7 +67,8 @@ static enum op_kind kind_of(const struct op *op) {
 }
 
 /* Redis may act on it at any moment from now on, so all that it gives up is gone already. */
-static void on_send(struct lease *lease, const struct lease_context *context, const struct lease_event *event) {
+static void on_send(struct lease *lease, const struct lease_context *context,
+                    const struct lease_event *event) {
     assert(!lease_is_sent(lease));
     struct op *op = event->op;
     usec now = context->now;
@@ -115,7 +116,8 @@ static usec rival_since(const struct lease_context *context, int64_t rival) {
 }
 
 /* `terms` has the places that are new. */
-static void add_places(struct lease *lease, const struct lease_context *context, const union wire_hold *terms) {
+static void add_places(struct lease *lease, const struct lease_context *context,
+                       const union wire_hold *terms) {
     if (!lease->places) {
         lease->id = (uint64_t)terms->token;
         lease->mode = (enum mode)terms->mode;
@@ -145,8 +147,9 @@ static bool may_lengthen(const struct lease *lease, const struct session *sessio
 static void take_verdict(struct lease *lease, const struct lease_context *context,
                          const struct lease_event *event) {
     static const enum want_state states[] = {
-        [VERDICT_NONE] = WANT_QUEUED,   [VERDICT_BLOCKED] = WANT_BLOCKED, [VERDICT_RECALLING] = WANT_RECALLING,
-        [VERDICT_PAUSED] = WANT_PAUSED, [VERDICT_CONFLICT] = WANT_NONE,
+        [VERDICT_NONE] = WANT_QUEUED,         [VERDICT_BLOCKED] = WANT_BLOCKED,
+        [VERDICT_RECALLING] = WANT_RECALLING, [VERDICT_PAUSED] = WANT_PAUSED,
+        [VERDICT_CONFLICT] = WANT_NONE,
     };
     const union wire_result *result = &event->op->result;
     bool was_recalling = lease->want == WANT_RECALLING, was_due = lease->recheck_at <= event->batch->sent;
@@ -193,7 +196,7 @@ static struct lease_outcome on_answer(struct lease *lease, const struct lease_co
     if (result->granted)
         add_places(lease, context,
                    &(union wire_hold){
-                       {result->token, op->want.mode, op->want.limit, result->granted, op->hold.strict}});
+                       {result->token, op->want.mode, op->want.limit, result->granted, op->hold.strict, 0}});
     take_verdict(lease, context, event);
     if (result->urgent && lease->places)
         answer_recall(lease);
@@ -210,7 +213,8 @@ static struct lease_outcome on_grant_hint(struct lease *lease, const struct leas
         return (struct lease_outcome){0};
     }
     lease->rival_since = rival_since(context, hint->rival);
-    add_places(lease, context, &(union wire_hold){{hint->token, hint->mode, hint->limit, hint->count}});
+    add_places(lease, context,
+               &(union wire_hold){{hint->token, hint->mode, hint->limit, hint->count, false, 0}});
     lease->want = hint->queued ? WANT_QUEUED : WANT_NONE;
     lease->recheck_at = NEVER;
     if (hint->urgent)
@@ -220,10 +224,11 @@ static struct lease_outcome on_grant_hint(struct lease *lease, const struct leas
 
 static struct lease_outcome on_hint(struct lease *lease, const struct lease_context *context,
                                     const union wire_hint *hint) {
-    struct lease_outcome outcome = {.moving = hint->kind == HINT_RECALL && context->demand.used < lease->places};
+    struct lease_outcome outcome = {.moving =
+                                        hint->kind == HINT_RECALL && context->demand.used < lease->places};
     if (hint->kind == HINT_BREAK)
         return lease->places && lease->id == (uint64_t)hint->token && !hint->count ? lose(lease, LOSS_BROKEN)
-                                                                                    : outcome;
+                                                                                   : outcome;
     /* An operation that Redis ran after the hint brings the same news or later. */
     if (hint->batch < lease->batch)
         return outcome;

@@ -43,25 +43,25 @@ enum lease_policy {
 };
 
 struct lease {
-    uint64_t id;        /* the token of its first grant */
-    int64_t batch;      /* that carried its last operation */
-    int64_t overdue;    /* as in the last result */
-    usec until;         /* when its TTL ends, or NEVER if it lasts as long as the session */
-    usec linger_until;  /* when idle places are given up */
-    usec describe_at;   /* NEVER if Redis's description of the clients is current */
-    usec rival_since;   /* when the first waiter on another host came, or NEVER */
-    usec turn_until;    /* until then, later waiters here may pass that one */
-    usec recheck_at;    /* when to ask again if no hint comes; after a failure, not before then */
-    uint32_t places;    /* one serves any number of readers */
+    uint64_t id;       /* the token of its first grant */
+    int64_t batch;     /* that carried its last operation */
+    int64_t overdue;   /* as in the last result */
+    usec until;        /* when its TTL ends, or NEVER if it lasts as long as the session */
+    usec linger_until; /* when idle places are given up */
+    usec describe_at;  /* NEVER if Redis's description of the clients is current */
+    usec rival_since;  /* when the first waiter on another host came, or NEVER */
+    usec turn_until;   /* until then, later waiters here may pass that one */
+    usec recheck_at;   /* when to ask again if no hint comes; after a failure, not before then */
+    uint32_t places;   /* one serves any number of readers */
     uint32_t limit;
     enum mode mode : 2;
     enum hold_state hold : 2;
     enum want_state want : 3;
     enum sync_state sync : 2;
     enum lease_policy policy : 1;
-    bool unrecorded : 1;     /* it has yet to be written back in this epoch */
-    bool final_ttl : 1;      /* its TTL outlasts its holders */
-    bool backing_off : 1;    /* its last operation failed by itself */
+    bool unrecorded : 1;       /* it has yet to be written back in this epoch */
+    bool final_ttl : 1;        /* its TTL outlasts its holders */
+    bool backing_off : 1;      /* its last operation failed by itself */
     unsigned recalled_ms : 16; /* how long a TRY has waited for the answer to a recall */
 };
 
@@ -76,8 +76,8 @@ struct demand {
 };
 
 enum lease_event_kind {
-    LEASE_TIME,            /* time has passed */
-    LEASE_WANT_CHANGED,    /* the waiters that Redis was told of are others now */
+    LEASE_TIME,         /* time has passed */
+    LEASE_WANT_CHANGED, /* the waiters that Redis was told of are others now */
     LEASE_KEEPS_CHANGED,
     LEASE_CLIENTS_CHANGED, /* `span` is how soon their description should follow */
     LEASE_HOLD_BEGAN,      /* with a fixed length, `span` */
@@ -87,7 +87,7 @@ enum lease_event_kind {
     LEASE_ANSWER,  /* to `op` in `batch` */
     LEASE_FAILURE, /* `op` may or may not have been done */
     LEASE_HINT,
-    LEASE_WAKE,    /* what blocked the want may have gone */
+    LEASE_WAKE,           /* what blocked the want may have gone */
     LEASE_SESSION_JOINED, /* these two are as in enum session_change */
     LEASE_SESSION_EXPIRED,
 };
@@ -102,12 +102,12 @@ struct lease_event {
 
 /* What a step means for the lease's users. */
 struct lease_outcome {
-    bool granted;      /* it has more places */
-    bool lost;         /* it has none any more, for `reason` */
+    bool granted; /* it has more places */
+    bool lost;    /* it has none any more, for `reason` */
     enum loss reason;
-    bool failing;      /* it cannot be renewed: tell holders that would outlast it */
-    bool moving;       /* the name is moving between hosts */
-    int unrecorded;    /* +1 or -1 as that field changes */
+    bool failing;   /* it cannot be renewed: tell holders that would outlast it */
+    bool moving;    /* the name is moving between hosts */
+    int unrecorded; /* +1 or -1 as that field changes */
 };
 
 struct lease_context {

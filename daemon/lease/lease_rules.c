@@ -18,7 +18,8 @@ const char *lease_fault(const struct lease *lease) {
         return "only a semaphore has a limit, and no more places than that";
     if (!lease->places && (lease->until != NEVER || lease->rival_since != NEVER))
         return "only a lease that is held has a TTL or a rival";
-    if (lease->policy == POLICY_REDISSON && lease->places && (lease->hold == HOLD_LAZY || lease->until == NEVER))
+    if (lease->policy == POLICY_REDISSON && lease->places &&
+        (lease->hold == HOLD_LAZY || lease->until == NEVER))
         return "a lease on a Redisson name is strict, and has a TTL";
     if ((lease->unrecorded || lease->backing_off) && lease->sync == SYNC_CURRENT)
         return "a lease that Redis may lack is not current";

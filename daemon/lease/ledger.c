@@ -37,7 +37,8 @@ void ledger_destroy(struct ledger *ledger) {
     table_destroy(&ledger->entries);
 }
 
-static struct ledger_entry *find(const struct ledger *ledger, const struct ledger_record *key, uint64_t hash) {
+static struct ledger_entry *find(const struct ledger *ledger, const struct ledger_record *key,
+                                 uint64_t hash) {
     for (struct table_node *node = table_chain(&ledger->entries, hash); node; node = node->next)
         if (node->hash == hash && strcmp(ENTRY_OF(node)->name, key->name) == 0 &&
             strcmp(ENTRY_OF(node)->session, key->session) == 0)

@@ -31,6 +31,13 @@ void session_recall(struct session *session, struct session_memory memory) {
     session->clock.reading = MAX(memory.clock, memory.token);
 }
 
+/* A roll call that nobody can cut short lasts a lease, in which the clock moves on from what is saved. So the
+ * tokens that are granted must stay well within a lease of that. */
+bool session_must_save(const struct session *session, const struct session_memory *saved, bool granting) {
+    return session->known.epoch != saved->epoch || session->known.longest != saved->longest ||
+           (granting && session->known.token - saved->token > session->timing->lease / 2);
+}
+
 void session_set_route(struct session *session, bool behind_dns) {
     session->behind_dns = behind_dns;
 }
@@ -152,8 +159,8 @@ enum session_change session_watch(struct session *session, usec now) {
  * since `trusted_at` answers in vain, and its successor waits only one lease from then. */
 static void confirm(struct session *session, const struct batch *batch, usec now) {
     const struct timing *timing = session->timing;
-    usec until = MIN(batch->sent + timing->validity,
-                     MIN(batch->trusted_at, batch->sent) + timing->vouched_validity);
+    usec until =
+        MIN(batch->sent + timing->validity, MIN(batch->trusted_at, batch->sent) + timing->vouched_validity);
     if (until > session->valid_until) {
         session->valid_until = until;
         if (session->warn_at != NEVER || until - timing->notice > now)

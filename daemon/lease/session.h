@@ -30,7 +30,7 @@ enum session_state {
 struct session_memory {
     int64_t epoch, clock; /* the latest that it has seen */
     int64_t token;        /* the latest that it has granted, or the clock if that is higher */
-    usec longest; /* 0 if this host has never known the bucket to be in use */
+    usec longest;         /* 0 if this host has never known the bucket to be in use */
 };
 
 /* Only session.c and the loading of a snapshot change the fields. */
@@ -70,6 +70,8 @@ enum session_change {
 void session_init(struct session *session, const struct timing *timing, const char *member);
 void session_destroy(struct session *session);
 void session_recall(struct session *session, struct session_memory memory);
+/* True if `state_dir` must have `known` before a client hears of another grant. */
+bool session_must_save(const struct session *session, const struct session_memory *saved, bool granting);
 void session_set_route(struct session *session, bool behind_dns);
 
 /* Fills in the batch's header, but for its number, bucket and `init`. The batch's `sent` is the time. */

@@ -1,4 +1,5 @@
-/* Saves and loads sessions, leases and the ledger. A change to what is on the tape needs a new STATE_FORMAT. */
+/* Saves and loads sessions, leases and the ledger. A change to what is on the tape needs a new STATE_FORMAT.
+ */
 #include "daemon/lease/snapshot.h"
 
 #include "daemon/base/memory.h"

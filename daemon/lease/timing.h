@@ -34,7 +34,7 @@
 /* How often Redis is asked while hints cannot arrive, or after a failure. */
 #define POLL (100 * MSEC)
 
-_Static_assert(VALID_PERMILLE * (100 + DRIFT_PERCENT) <= DEAD_PERMILLE * 100,
+_Static_assert(VALID_PERMILLE *(100 + DRIFT_PERCENT) <= DEAD_PERMILLE * 100,
                "the slowest holder stops before the fastest observer takes its host for dead");
 _Static_assert(DEAD_PERMILLE < 1000, "a dead host's locks are free within a lease");
 _Static_assert((DEAD_PERMILLE - VALID_PERMILLE) * LEASE_MIN / 1000 > TOKEN_LEAD,

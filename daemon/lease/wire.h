@@ -41,7 +41,7 @@ enum { STORAGE_FORMAT = 2, MEMBER_LENGTH = 12, SESSION_LENGTH = MEMBER_LENGTH + 
 
 #define STANDINGS(X)                                                                                         \
     X(STANDING_IGNORED)   /* the batch came too late, and changed nothing */                                 \
-    X(STANDING_OUTDATED)  /* it was for another epoch, and changed nothing of its host's */ \
+    X(STANDING_OUTDATED)  /* it was for another epoch, and changed nothing of its host's */                  \
     X(STANDING_AWAITED)   /* a roll call waits for this host's report */                                     \
     X(STANDING_REPORTED)  /* it waits for others */                                                          \
     X(STANDING_UNVOUCHED) /* no admitted host has shown yet that it knows of this one */                     \
@@ -65,15 +65,15 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
 
 /* What a batch says of its session. */
 #define HEADER_FIELDS(X)                                                                                     \
-    X(number)      /* rises, so that Redis can ignore a batch that was overtaken */                          \
+    X(number) /* rises, so that Redis can ignore a batch that was overtaken */                               \
     X(bucket)                                                                                                \
     X(buckets)                                                                                               \
     X(stage)                                                                                                 \
-    X(epoch)       /* the latest that it knows */                                                            \
-    X(answered)    /* the number of the last batch that Redis answered in this session and epoch, or 0 */    \
-    X(seen)        /* the latest clock that it has seen in that epoch */                                     \
-    X(clock)       /* what the clock should be by now, at least */                                           \
-    X(wall)        /* the host's wall clock */                                                               \
+    X(epoch)    /* the latest that it knows */                                                               \
+    X(answered) /* the number of the last batch that Redis answered in this session and epoch, or 0 */       \
+    X(seen)     /* the latest clock that it has seen in that epoch */                                        \
+    X(clock)    /* what the clock should be by now, at least */                                              \
+    X(wall)     /* the host's wall clock */                                                                  \
     X(lease)                                                                                                 \
     X(longest)     /* the longest lease in the fleet; 0 if it has never known a fleet */                     \
     X(version)     /* of its copy of the roster, or 0 if that is from another epoch */                       \
@@ -89,7 +89,7 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(standing)                                                                                              \
     X(epoch)                                                                                                 \
     X(clock)                                                                                                 \
-    X(cause)     /* of the last roll call */                                                                 \
+    X(cause) /* of the last roll call */                                                                     \
     X(longest)                                                                                               \
     X(version)   /* of the roster */                                                                         \
     X(mail)      /* how many hints the session has been sent */                                              \
