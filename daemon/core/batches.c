@@ -6,9 +6,9 @@
 #include "daemon/core/trouble.h"
 
 enum {
-    BATCH_MAX = 128,   /* operations, which keeps a script to a few milliseconds */
-    SHARE_MIN = 32,    /* of a batch, for each urgency */
-    BATCHES_MAX = 16,  /* under way for a bucket */
+    BATCH_MAX = 128,            /* operations, which keeps a script to a few milliseconds */
+    SHARE_MIN = 32,             /* of a batch, for each urgency */
+    BATCHES_MAX = 16,           /* under way for a bucket */
     BACKGROUND_BATCHES_MAX = 4, /* the same while no client waits, so that the next one finds Redis free */
     WINDOW_MIN = 32,
     WINDOW_MAX = BATCHES_MAX * BATCH_MAX,
@@ -17,7 +17,8 @@ enum {
 
 bool core_congested(const struct core *core, const struct client *client) {
     for (unsigned i = 0; client->request_count > REQUESTS_FEW && i < core->bucket_count; i++)
-        if (core->buckets[i].in_flight && bucket_backlog(&core->buckets[i]) > BACKLOG_MAX / core->bucket_count)
+        if (core->buckets[i].in_flight &&
+            bucket_backlog(&core->buckets[i]) > BACKLOG_MAX / core->bucket_count)
             return true;
     return false;
 }
@@ -69,7 +70,8 @@ static usec batch_at(const struct core *core, const struct bucket *bucket) {
     if (!bucket->linked || bucket->session.state == SESSION_LEFT ||
         bucket->in_flight >= (*bucket->failure ? 1 : BATCHES_MAX))
         return NEVER;
-    /* Each batch has a fixed cost, so the more clients wait on those under way, the larger the next must be. */
+    /* Each batch has a fixed cost, so the more clients wait on those under way, the larger the next must be.
+     */
     size_t asks = sendable(core, bucket, URGENCY_ASK);
     bool worth_it = asks && 2 * asks + 8 > bucket->asks_in_flight;
     size_t others = sendable(core, bucket, URGENCY_RENEW) + sendable(core, bucket, URGENCY_TIDY);
@@ -178,7 +180,8 @@ void core_batch_failed(struct core *core, struct batch *batch, const char *cause
 
 /* The window grows while it is what holds work back, and halves when Redis is slow to answer. So a fleet that
  * has much to send shares Redis's time, and heartbeats still get through. */
-static void window_adjust(const struct core *core, struct bucket *bucket, const struct batch *batch, usec now) {
+static void window_adjust(const struct core *core, struct bucket *bucket, const struct batch *batch,
+                          usec now) {
     size_t window = bucket->window;
     if (now - batch->sent > core->config.timing.congested)
         window /= 2;

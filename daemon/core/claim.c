@@ -51,7 +51,8 @@ static bool has_place(enum claim_state state) {
  * verdict, unless those ahead of it are known to be blocked. */
 static bool matters_to_redis(const struct lock *lock, const struct claim *claim) {
     const struct claim *first = TAILQ_FIRST(&lock->contest->waiters);
-    return claim == first || first->mode != MODE_EXCLUSIVE || (claim->hasty && lock->lease.want != WANT_BLOCKED);
+    return claim == first || first->mode != MODE_EXCLUSIVE ||
+           (claim->hasty && lock->lease.want != WANT_BLOCKED);
 }
 
 static void leave_queue(struct core *core, struct lock *lock, struct claim *claim, usec now) {

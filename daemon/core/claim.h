@@ -42,7 +42,8 @@ void claim_expire(struct core *core, struct claim *claim, usec now);
 void claim_free(struct core *core, struct claim *claim, usec now);
 
 usec claim_valid(const struct core *core, const struct claim *claim, usec now);
-/* For how long a waiter would need its place from the moment that it gets it, or NEVER if that is not known. */
+/* For how long a waiter would need its place from the moment that it gets it, or NEVER if that is not known.
+ */
 usec claim_span(const struct claim *claim);
 
 static inline bool claim_is_kind(const struct claim *claim, enum mode mode, uint32_t limit) {

@@ -46,7 +46,7 @@ struct claim_view {
     bool lost; /* told to stop, and still keeps others out */
     bool kept; /* it has let go, and only keep= keeps the place taken */
     uint64_t token;
-    usec age;         /* how long it has held, or waited */
+    usec age; /* how long it has held, or waited */
     usec keep_left;
     uint32_t holders, keeps, waiters; /* of this name, on this host */
 };
@@ -147,8 +147,8 @@ struct visit_limits {
 /* Visits the first of a name's holders and kept places on this host, and then of its waiters. */
 void core_visit(struct core *core, const char *name, struct visit_limits limits, claim_visitor *visit,
                 void *context, usec now);
-/* Visits the holders and kept places of some hundreds of names. Start at cursor 0, and go on until 0 comes back.
- * A name that is held throughout is visited once. */
+/* Visits the holders and kept places of some hundreds of names. Start at cursor 0, and go on until 0 comes
+ * back. A name that is held throughout is visited once. */
 uint64_t core_scan(struct core *core, uint64_t cursor, claim_visitor *visit, void *context, usec now);
 
 #endif

@@ -167,7 +167,8 @@ static bool finish_extend(struct core *core, const struct request *request, cons
     if (find_claims(core, request->client, ask, claims, now))
         return true;
     for (size_t i = 0; i < ask->name_count; i++)
-        if (!lease_covers(&claims[i]->lock->lease, &BUCKET_OF(core, claims[i]->lock)->session, request->lease, now))
+        if (!lease_covers(&claims[i]->lock->lease, &BUCKET_OF(core, claims[i]->lock)->session, request->lease,
+                          now))
             return false;
     for (size_t i = 0; i < ask->name_count; i++)
         timers_set(&core->timers, &claims[i]->ends, MAX(claims[i]->ends.at, now + request->lease));
@@ -186,7 +187,8 @@ void holder_advance(struct core *core, struct request *request, usec now) {
         request_end(core, request, &answer, now);
         return;
     }
-    if (request->kind == REQUEST_EXTEND && (request->error || !done || !finish_extend(core, request, &ask, now)))
+    if (request->kind == REQUEST_EXTEND &&
+        (request->error || !done || !finish_extend(core, request, &ask, now)))
         answer_error(core, request->client, request->tag, ERROR_UNAVAILABLE,
                      request->error ? request->message : "Redis did not confirm the longer lease in time");
     else

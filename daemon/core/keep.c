@@ -10,7 +10,8 @@ static uint64_t keep_hash(const struct lock *lock, uint64_t token) {
 static struct keep *keep_find(const struct core *core, const struct lock *lock, uint64_t token) {
     if (!lock->contest->keep_ends)
         return NULL;
-    for (struct table_node *node = table_chain(&core->keeps, keep_hash(lock, token)); node; node = node->next) {
+    for (struct table_node *node = table_chain(&core->keeps, keep_hash(lock, token)); node;
+         node = node->next) {
         struct keep *keep = CONTAINER_OF(node, struct keep, node);
         if (keep->lock == lock && keep->token == token)
             return keep;
@@ -22,7 +23,8 @@ struct keep *keep_of(const struct core *core, const struct claim *claim) {
     return keep_find(core, claim->lock, claim->token);
 }
 
-struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_view *view, usec until, usec now) {
+struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_view *view, usec until,
+                      usec now) {
     size_t owner_size = strlen(view->owner) + 1, note_size = strlen(view->note) + 1;
     struct keep *keep = must(malloc(sizeof *keep + owner_size + note_size));
     *keep = (struct keep){

@@ -20,7 +20,8 @@ struct keep {
 };
 
 /* Makes an attached keep for the holder that `view` describes. */
-struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_view *view, usec until, usec now);
+struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_view *view, usec until,
+                      usec now);
 /* NULL if the holder has none. */
 struct keep *keep_of(const struct core *core, const struct claim *claim);
 /* Its holder has left, and the keep takes over the place. */

@@ -7,7 +7,8 @@
 
 #include <xxhash.h>
 
-#define EMPTY_LIST(list, type) {NULL, (struct type **)&(list).tqh_first}
+#define EMPTY_LIST(list, type)                                                                               \
+    { NULL, (struct type **)&(list).tqh_first }
 #define CONTEST_EMPTY(contest)                                                                               \
     {                                                                                                        \
         .waiters = EMPTY_LIST((contest).waiters, claim), .attached = EMPTY_LIST((contest).attached, keep),   \
@@ -111,7 +112,9 @@ struct lease_context lock_context(const struct core *core, const struct lock *lo
     const struct claim *oldest = TAILQ_FIRST(&lock->holders);
     struct demand demand = {
         .used = lock_used(lock),
-        .used_since = contest->keep_ends ? 0 : oldest ? oldest->since : NEVER,
+        .used_since = contest->keep_ends ? 0
+                      : oldest           ? oldest->since
+                                         : NEVER,
         .wants_since = queue_needs_redis(lock) ? TAILQ_FIRST(&contest->waiters)->since : NEVER,
         .has_waiters = contest->waiter_count > 0,
         .awaited = is_awaited(contest),
@@ -137,7 +140,8 @@ static void holders_lose(struct core *core, struct lock *lock, enum loss reason,
         claim_lose(core, TAILQ_FIRST(&lock->holders), reason, now, now);
 }
 
-struct lease_outcome lock_step(struct core *core, struct lock *lock, const struct lease_event *event, usec now) {
+struct lease_outcome lock_step(struct core *core, struct lock *lock, const struct lease_event *event,
+                               usec now) {
     struct lease_context context = lock_context(core, lock, now);
     struct lease_outcome outcome = lease_step(&lock->lease, event, &context);
     BUCKET_OF(core, lock)->unrecorded += (size_t)outcome.unrecorded;
@@ -155,8 +159,8 @@ void lock_tell(struct core *core, struct lock *lock, enum lease_event_kind kind,
         lock_step(core, lock, &(struct lease_event){.kind = kind}, now);
 }
 
-/* An UNLOCK need not wait for Redis if its place is still in use, and nothing waits for a Redis that is out of
- * reach. */
+/* An UNLOCK need not wait for Redis if its place is still in use, and nothing waits for a Redis that is out
+ * of reach. */
 static void parts_excuse(struct core *core, struct lock *lock) {
     const char *failure = BUCKET_OF(core, lock)->failure;
     bool in_use = lock_used(lock) == lock->lease.places;

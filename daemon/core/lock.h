@@ -13,7 +13,7 @@ struct contest {
     struct claim_list waiters;
     uint32_t waiter_count, hasty_count;
     LIST_HEAD(, part) parts;
-    struct keep_ends *keep_ends; /* NULL if there is no keep */
+    struct keep_ends *keep_ends;     /* NULL if there is no keep */
     struct keep_list attached, kept; /* keeps whose holders are still there, and the others */
     uint32_t kept_count;
     uint32_t peeks; /* under way */
@@ -52,7 +52,8 @@ void lock_free(struct core *core, struct lock *lock);
 uint32_t lock_used(const struct lock *lock);
 struct lease_context lock_context(const struct core *core, const struct lock *lock, usec now);
 /* Takes its lease a step, and tells the holders if that ends or threatens their hold. */
-struct lease_outcome lock_step(struct core *core, struct lock *lock, const struct lease_event *event, usec now);
+struct lease_outcome lock_step(struct core *core, struct lock *lock, const struct lease_event *event,
+                               usec now);
 /* The same for an event that is only a kind. */
 void lock_tell(struct core *core, struct lock *lock, enum lease_event_kind kind, usec now);
 /* Tells the holders that would outlast the lease. */

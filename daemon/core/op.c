@@ -129,7 +129,8 @@ static void holders_break(struct core *core, struct lock *lock, const union wire
         next = TAILQ_NEXT(claim, queue);
         if ((!order->target || claim->token == (uint64_t)order->target) &&
             (claim->state == CLAIM_HELD || order->urgent))
-            claim_lose(core, claim, LOSS_BROKEN, order->urgent ? now : now + claim_valid(core, claim, now), now);
+            claim_lose(core, claim, LOSS_BROKEN, order->urgent ? now : now + claim_valid(core, claim, now),
+                       now);
     }
 }
 

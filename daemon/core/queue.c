@@ -10,7 +10,8 @@ static bool holders_fill(const struct lock *lock) {
 }
 
 static bool holders_block(const struct lock *lock, const struct claim *claim) {
-    return holders_fill(lock) || (lock_used(lock) && !claim_is_kind(claim, lock->lease.mode, lock->lease.limit));
+    return holders_fill(lock) ||
+           (lock_used(lock) && !claim_is_kind(claim, lock->lease.mode, lock->lease.limit));
 }
 
 bool queue_stuck(const struct lock *lock) {
@@ -34,7 +35,8 @@ bool queue_needs_redis(const struct lock *lock) {
 static bool serve(struct core *core, struct lock *lock, struct claim *claim, bool local, usec now) {
     struct bucket *bucket = BUCKET_OF(core, lock);
     struct lease_context context = lock_context(core, lock, now);
-    if (!lease_can_serve(&lock->lease, &context, claim->mode, claim->limit, claim->since, claim_span(claim)) ||
+    if (!lease_can_serve(&lock->lease, &context, claim->mode, claim->limit, claim->since,
+                         claim_span(claim)) ||
         *bucket->failure || core->stopping)
         return false;
     uint64_t token = session_next_token(&bucket->session, now);
@@ -78,7 +80,8 @@ static bool decide_first(struct core *core, struct lock *lock, const struct verd
                    claim_is_kind(claim, (enum mode)op->want.mode, (uint32_t)op->want.limit);
     if (covered && op->result.verdict == VERDICT_CONFLICT)
         request_fail(core, claim->request, ERROR_CONFLICT, LIMIT_MESSAGE);
-    else if (!claim->hasty || !(holders_block(lock, claim) || (covered && op->result.verdict == VERDICT_BLOCKED)))
+    else if (!claim->hasty ||
+             !(holders_block(lock, claim) || (covered && op->result.verdict == VERDICT_BLOCKED)))
         return false;
     refuse(core, claim, NULL, now);
     return true;

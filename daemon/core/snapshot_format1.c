@@ -1,7 +1,8 @@
 /* Reads the parts of an upgrade's state that format 1 had in another form.
  *
- * Format 1 had no sessions: each lease had a key with a TTL. Those keys go on protecting the holders until the
- * new session has written the leases back, so the session starts with the validity that they all have left. */
+ * Format 1 had no sessions: each lease had a key with a TTL. Those keys go on protecting the holders until
+ * the new session has written the leases back, so the session starts with the validity that they all have
+ * left. */
 #include "daemon/core/snapshot_format1.h"
 
 #include "daemon/core/keep.h"
@@ -29,12 +30,13 @@ void format1_session_load(struct tape *tape, struct session *session) {
     uint64_t token = tape_number(tape, 0, TOKEN_MAX), clock = tape_number(tape, 0, TOKEN_MAX);
     skip(tape, 1);
     tape_require(tape, longest >= 0 && longest <= DURATION_MAX);
-    session_recall(session,
-                   (struct session_memory){.token = (int64_t)MAX(MAX(mark, token), clock), .longest = longest});
+    session_recall(
+        session, (struct session_memory){.token = (int64_t)MAX(MAX(mark, token), clock), .longest = longest});
 }
 
 /* Returns how many of them take a place of their own. */
-static uint32_t keeps_load(struct core *core, struct tape *tape, struct lock *lock, struct lease *lease, usec now) {
+static uint32_t keeps_load(struct core *core, struct tape *tape, struct lock *lock, struct lease *lease,
+                           usec now) {
     uint32_t detached = 0;
     while (tape_more(tape, false)) {
         struct claim_view view = {.owner = "", .note = "", .peer = &(struct peer){0}};

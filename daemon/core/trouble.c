@@ -31,12 +31,13 @@ static const char *pause_trouble(struct core *core, const struct session *sessio
     usec tenths = (session_pause_left(session, now) + SEC / 10 - 1) / (SEC / 10);
     char *text = core->trouble;
     size_t size = sizeof core->trouble;
-    size_t used = (size_t)snprintf(text, size, "grants are paused for up to %d.%d s of grace: ",
-                                   (int)(tenths / 10), (int)(tenths % 10));
+    size_t used = (size_t)snprintf(
+        text, size, "grants are paused for up to %d.%d s of grace: ", (int)(tenths / 10), (int)(tenths % 10));
     if (session_in_first_use(session)) {
-        snprintf(text + used, size - used,
-                 "Redis shows no trace of lockd, so it is new or has lost its data. If this is the first use, "
-                 "run `lockctl init` to end the wait");
+        snprintf(
+            text + used, size - used,
+            "Redis shows no trace of lockd, so it is new or has lost its data. If this is the first use, "
+            "run `lockctl init` to end the wait");
         return text;
     }
     used += (size_t)snprintf(text + used, size - used, "%s",

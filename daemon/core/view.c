@@ -71,7 +71,8 @@ struct tour {
 
 /* Returns how many more may be visited. */
 static uint32_t visit_claims(const struct tour *tour, const struct claim_list *list, uint32_t most) {
-    for (const struct claim *claim = TAILQ_FIRST(list); claim && most; claim = TAILQ_NEXT(claim, queue), most--) {
+    for (const struct claim *claim = TAILQ_FIRST(list); claim && most;
+         claim = TAILQ_NEXT(claim, queue), most--) {
         struct claim_view view = claim_view(claim, tour->now);
         const struct keep *keep = view.waiting ? NULL : keep_of(tour->core, claim);
         view.keep_left = keep ? keep->ends.at - tour->now : 0;

@@ -1,4 +1,5 @@
-/* The operators' desk: answers LIST, SHOW, BREAK, STATUS, DOCTOR, METRICS and INIT from the core and Redis. */
+/* The operators' desk: answers LIST, SHOW, BREAK, STATUS, DOCTOR, METRICS and INIT from the core and Redis.
+ */
 #ifndef LOCKD_QUERY_DESK_H
 #define LOCKD_QUERY_DESK_H
 

@@ -31,7 +31,8 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
     usec now = clock_now();
     bool joined = core_has_joined(core);
     if (joined && core_in_first_use(core) && !initiation->declared) {
-        log_line(LOG_NOTICE, "this is a first use, says user %s (pid %d)", query->peer->user, query->peer->pid);
+        log_line(LOG_NOTICE, "this is a first use, says user %s (pid %d)", query->peer->user,
+                 query->peer->pid);
         core_declare_first_use(core, now);
         initiation->declared = true;
     }

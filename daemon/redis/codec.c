@@ -48,7 +48,8 @@ static void put_text(struct codec *codec, const char *text) {
 }
 
 static void put_number(struct codec *codec, int64_t number, char separator) {
-    char digits[NUMBER_DIGITS_MAX + 1], *first = number_write(digits + NUMBER_DIGITS_MAX, (uint64_t)MAX(number, 0));
+    char digits[NUMBER_DIGITS_MAX + 1],
+        *first = number_write(digits + NUMBER_DIGITS_MAX, (uint64_t)MAX(number, 0));
     digits[NUMBER_DIGITS_MAX] = separator;
     put(codec, first, (size_t)(digits + sizeof digits - first));
 }

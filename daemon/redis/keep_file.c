@@ -1,7 +1,7 @@
 /* Keeps the ledger in `state_dir`.
  *
- * Each change adds a line of JSON, and the last line for a session and name counts. Ends are in microseconds of
- * Unix time, since the file outlasts a reboot:
+ * Each change adds a line of JSON, and the last line for a session and name counts. Ends are in microseconds
+ * of Unix time, since the file outlasts a reboot:
  *
  *     [SESSION, NAME, EPOCH, TOKEN, MODE, LIMIT, [[END, PLACES], ...]] */
 #include "daemon/redis/keep_file.h"
@@ -35,7 +35,8 @@ static void line_load(struct ledger *ledger, const char *line) {
     struct ledger_record record = {0};
     json_int_t epoch, token, mode, limit;
     if (root &&
-        json_unpack(root, "[ssIIIIo]", &record.session, &record.name, &epoch, &token, &mode, &limit, &ends) == 0 &&
+        json_unpack(root, "[ssIIIIo]", &record.session, &record.name, &epoch, &token, &mode, &limit, &ends) ==
+            0 &&
         strspn(record.session, "0123456789abcdef") == SESSION_LENGTH && !record.session[SESSION_LENGTH] &&
         *record.name && strlen(record.name) <= NAME_SIZE_MAX && (uint64_t)(epoch | token) <= TOKEN_MAX &&
         (uint64_t)mode <= MODE_SEMAPHORE && (uint64_t)limit <= PLACES_MAX) {
@@ -52,10 +53,13 @@ static void line_load(struct ledger *ledger, const char *line) {
 static void line_write(void *out, const struct ledger_record *record) {
     usec to_wall = clock_wall() - clock_now();
     json_t *ends = json_array();
-    for (const struct keep_end *end = record->keeps.ends; end < record->keeps.ends + record->keeps.count; end++)
-        json_array_append_new(ends, json_pack("[II]", (json_int_t)(end->at + to_wall), (json_int_t)end->places));
-    json_t *root = json_pack("[ssIIIIo]", record->session, record->name, (json_int_t)record->epoch,
-                             (json_int_t)record->token, (json_int_t)record->mode, (json_int_t)record->limit, ends);
+    for (const struct keep_end *end = record->keeps.ends; end < record->keeps.ends + record->keeps.count;
+         end++)
+        json_array_append_new(ends,
+                              json_pack("[II]", (json_int_t)(end->at + to_wall), (json_int_t)end->places));
+    json_t *root =
+        json_pack("[ssIIIIo]", record->session, record->name, (json_int_t)record->epoch,
+                  (json_int_t)record->token, (json_int_t)record->mode, (json_int_t)record->limit, ends);
     json_dumpf(root, out, JSON_COMPACT);
     fputc('\n', out);
     json_decref(root);
@@ -87,8 +91,9 @@ static void on_change(void *context, const struct ledger_record *record) {
     file->out = state_dir_replace(file->path, all_write, file->ledger) ? fopen(file->path, "ae") : NULL;
     file->lines = records;
     if (!file->out && !file->retry_at)
-        log_line(LOG_WARNING, "cannot write %s: %s; until that is mended, a restart of this daemon together with "
-                              "Redis may lose keeps",
+        log_line(LOG_WARNING,
+                 "cannot write %s: %s; until that is mended, a restart of this daemon together with "
+                 "Redis may lose keeps",
                  file->path, strerror(errno));
     file->retry_at = file->out ? 0 : now + RETRY;
 }

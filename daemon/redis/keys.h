@@ -9,8 +9,8 @@ enum { HOST_ID_SIZE = 37 };
 #define NAME_FIELD "n:"
 
 struct keys {
-    char host_id[HOST_ID_SIZE]; /* random, and new at each start but for an upgrade */
-    const char *member;         /* the end of that, by which Redis and other daemons know this one */
+    char host_id[HOST_ID_SIZE];          /* random, and new at each start but for an upgrade */
+    const char *member;                  /* the end of that, by which Redis and other daemons know this one */
     char predecessor[MEMBER_LENGTH + 1]; /* the daemon that last ran with this `state_dir`, or "" */
     const char *host_name;
     char *prefix;         /* NAMESPACE:{ */

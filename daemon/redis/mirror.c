@@ -55,12 +55,13 @@ bool mirror_prepare(struct mirror_call *call, const struct keys *keys, const str
         .words = {op->name, keys->host_id, call->number, call->ttl, may_make ? "1" : "0", call->channel}};
     snprintf(call->number, sizeof call->number, "%" PRId64, batch->header.number);
     snprintf(call->ttl, sizeof call->ttl, "%" PRId64, holds ? op->hold.ttl / MSEC : 0);
-    snprintf(call->channel, sizeof call->channel, strchr(op->name, '{') ? CHANNEL_PREFIX "%s" : CHANNEL_PREFIX "{%s}",
-             op->name);
+    snprintf(call->channel, sizeof call->channel,
+             strchr(op->name, '{') ? CHANNEL_PREFIX "%s" : CHANNEL_PREFIX "{%s}", op->name);
     return true;
 }
 
-/* A lease that Redisson keeps from its key is as good as the head of the queue, and its next operation asks again. */
+/* A lease that Redisson keeps from its key is as good as the head of the queue, and its next operation asks
+ * again. */
 void mirror_apply(struct op *op, long long answer, bool poll) {
     union wire_result *result = &op->result;
     usec longest = answer < 0 || poll ? POLL : BACKUP;

@@ -45,8 +45,10 @@ static bool parse(json_t *root, struct session_memory *memories, struct keys *ke
     return true;
 }
 
-void session_file_open(struct session_file *file, const struct conf *conf, struct keys *keys, struct core *core) {
-    *file = (struct session_file){.path = state_dir_path(conf, "sessions", "json"), .core = core, .keys = keys};
+void session_file_open(struct session_file *file, const struct conf *conf, struct keys *keys,
+                       struct core *core) {
+    *file =
+        (struct session_file){.path = state_dir_path(conf, "sessions", "json"), .core = core, .keys = keys};
     char *former = state_dir_format1_path(conf);
     const char *path = access(file->path, F_OK) == 0 ? file->path : former;
     bool exists = access(path, F_OK) == 0;
@@ -69,7 +71,8 @@ static bool write_json(FILE *out, void *context) {
     for (const struct session_memory *m = file->saved; m < file->saved + BUCKETS_MAX; m++)
         json_array_append_new(list, json_pack("[IIII]", (json_int_t)m->epoch, (json_int_t)m->longest,
                                               (json_int_t)m->clock, (json_int_t)m->token));
-    json_t *root = json_pack("{si ss so}", "version", FILE_VERSION, "member", file->keys->member, "sessions", list);
+    json_t *root =
+        json_pack("{si ss so}", "version", FILE_VERSION, "member", file->keys->member, "sessions", list);
     bool written = json_dumpf(root, out, JSON_COMPACT) == 0;
     json_decref(root);
     return written;
@@ -87,24 +90,18 @@ void session_file_save(struct session_file *file, bool unused, usec now) {
     file->saved_at = now;
     file->due_at = file->failing ? now + RETRY : NEVER;
     if (file->failing && !was_failing)
-        log_line(LOG_WARNING,
-                 "cannot write %s: %s; until that is mended, a restart of this daemon together with Redis may "
-                 "lose keeps, or wait out too short a lease",
-                 file->path, strerror(errno));
-}
-
-/* A roll call that nobody can cut short lasts a lease, in which the clock moves on from what is saved. So the
- * tokens that are granted must stay well within a lease of that. */
-static bool is_outdated(const struct session_memory *saved, const struct session *session, bool granting) {
-    return session->known.epoch != saved->epoch || session->known.longest != saved->longest ||
-           (granting && session->known.token - saved->token > session->timing->lease / 2);
+        log_line(
+            LOG_WARNING,
+            "cannot write %s: %s; until that is mended, a restart of this daemon together with Redis may "
+            "lose keeps, or wait out too short a lease",
+            file->path, strerror(errno));
 }
 
 void session_file_update(struct session_file *file, usec now) {
     bool granting = core_counts(file->core).names > 0;
     for (unsigned i = 0; i < file->keys->bucket_count && !file->failing; i++) {
         const struct session *session = core_session(file->core, i);
-        if (is_outdated(&file->saved[i], session, granting))
+        if (session_must_save(session, &file->saved[i], granting))
             file->due_at = now;
         else if (session->roster_version != file->roster_versions[i] && file->due_at == NEVER)
             file->due_at = file->saved_at + ROSTER_GAP;

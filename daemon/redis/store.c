@@ -78,8 +78,8 @@ void store_flush(struct store *store) {
         struct command arguments = codec_write(&store->codec, batch, &key_count);
         if (batch->verify)
             upstream_verify(store->upstream);
-        upstream_script(store->upstream, store->keys->buckets[batch->header.bucket].slot, script_source(SCRIPT_SYNC),
-                        key_count, &arguments, batch_answered, flight);
+        upstream_script(store->upstream, store->keys->buckets[batch->header.bucket].slot,
+                        script_source(SCRIPT_SYNC), key_count, &arguments, batch_answered, flight);
     }
 }
 

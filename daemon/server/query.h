@@ -27,8 +27,8 @@ struct query {
 
 typedef void query_handler(void *context, struct query *query);
 
-/* Names the handler of LIST, SHOW, STATUS, BREAK, METRICS, DOCTOR, INIT or UPGRADE. Access has been checked by
- * the time it is called. */
+/* Names the handler of LIST, SHOW, STATUS, BREAK, METRICS, DOCTOR, INIT or UPGRADE. Access has been checked
+ * by the time it is called. */
 void server_handle(struct server *server, enum verb verb, query_handler *handler, void *context);
 
 /* Begin a line, add fields with proto/line.h, and send it before beginning another. */

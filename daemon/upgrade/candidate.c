@@ -31,7 +31,8 @@ static void on_probed(void *context, const struct server_facts *servers, size_t 
         /* Locks work without PUBLISH, which is tried last. */
         bool lacks_commands = *server->refused && strcmp(server->refused, "+publish") != 0;
         if (*server->trouble)
-            snprintf(trial->error, CONF_ERROR_SIZE, "the new daemon could not use Redis: %s", server->trouble);
+            snprintf(trial->error, CONF_ERROR_SIZE, "the new daemon could not use Redis: %s",
+                     server->trouble);
         else if (lacks_commands)
             snprintf(trial->error, CONF_ERROR_SIZE,
                      "the new daemon could not use Redis: its ACL lacks %s, or their keys", server->refused);
@@ -77,7 +78,8 @@ static bool surroundings_try(const struct state_head *head, struct conf *conf, c
         good = metrics_try(&daemon, error);
     if (good && !conf->standalone) {
         daemon.store = store_new(daemon.base, conf, &daemon.keys, daemon.core, error, CONF_ERROR_SIZE);
-        /* A daemon that cannot use Redis anyway has nothing to lose. Format 1 says that of a grace period too. */
+        /* A daemon that cannot use Redis anyway has nothing to lose. Format 1 says that of a grace period
+         * too. */
         bool at_stake = head->redis_usable || (head->format == 1 && head->locks);
         good = daemon.store && (!at_stake || redis_try(&daemon, head->format == 1, error));
     }

@@ -30,7 +30,7 @@
 #define STATE_VARIABLE "LOCKD_UPGRADE"
 /* The longest that DRAINING or ARRIVING lasts. */
 #define PHASE_PATIENCE (2 * SEC)
-#define TICK (5 * MSEC)
+#define PHASE_TICK (5 * MSEC)
 
 enum phase { PHASE_IDLE, PHASE_ASKED, PHASE_TRIAL, PHASE_DRAINING, PHASE_ARRIVING };
 
@@ -71,7 +71,7 @@ static void phase_enter(struct upgrade *upgrade, enum phase phase) {
     upgrade->ticked = false;
     signals_mask(phase == PHASE_DRAINING ? SIG_BLOCK : SIG_UNBLOCK);
     if (phase != PHASE_IDLE && phase != PHASE_TRIAL)
-        timer_set(upgrade->tick, TICK);
+        timer_set(upgrade->tick, PHASE_TICK);
     else
         event_del(upgrade->tick);
     if (phase == PHASE_DRAINING)

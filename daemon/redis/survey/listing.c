@@ -44,7 +44,7 @@ struct listing {
     char *subject;
     bool one_name, stranger_unasked;
 
-    unsigned scanned, scan_end;        /* buckets */
+    unsigned scanned, scan_end;                        /* buckets */
     char address[sizeof((struct primary){0}.address)]; /* of the server that the cursor is from */
     char cursor[32];
     struct seen seen;
@@ -107,15 +107,15 @@ static void fail(struct listing *listing, const char *cause) {
     struct listing_hooks *hooks = &listing->hooks;
     if (listing->one_name)
         sightings_visit(&listing->sightings, listing->store,
-                     &(struct sightings_request){.name = listing->subject, .waiters = true}, hooks->visit,
-                     hooks->context);
+                        &(struct sightings_request){.name = listing->subject, .waiters = true}, hooks->visit,
+                        hooks->context);
     hooks->ended(hooks->context, cause);
 }
 
 static void field_found(struct listing *listing, const redisReply *field) {
     size_t skip = strlen(NAME_FIELD), size = strlen(field->str);
-    if (size > skip && size - skip <= NAME_SIZE_MAX && size == (size_t)field->len && text_is_utf8(field->str) &&
-        seen_add(&listing->seen, field->str + skip))
+    if (size > skip && size - skip <= NAME_SIZE_MAX && size == (size_t)field->len &&
+        text_is_utf8(field->str) && seen_add(&listing->seen, field->str + skip))
         lead_add(listing, listing->scanned, field->str + skip);
 }
 
@@ -153,7 +153,8 @@ static void scan_send(struct listing *listing) {
         snprintf(listing->address, sizeof listing->address, "%s", scan_address(listing));
     listing->calling = true;
     survey_call(listing->store, bucket->slot,
-                (const char *[]){"HSCAN", bucket->state, listing->cursor, "MATCH", pattern, "COUNT", SCAN_COUNT, NULL},
+                (const char *[]){"HSCAN", bucket->state, listing->cursor, "MATCH", pattern, "COUNT",
+                                 SCAN_COUNT, NULL},
                 on_scan, listing);
     free(pattern);
 }
@@ -171,9 +172,9 @@ static void on_page(void *context, const struct outcome *outcome) {
     for (size_t i = 0; i < page->elements; i++) {
         struct lead *lead = lead_take(&listing->unread[listing->bucket]);
         struct sightings_request request = {lead->name, page->element[i], listing->one_name,
-                                         lead->rereads++ < REREADS_MAX};
+                                            lead->rereads++ < REREADS_MAX};
         if (sightings_visit(&listing->sightings, listing->store, &request, listing->hooks.visit,
-                         listing->hooks.context)) {
+                            listing->hooks.context)) {
             free(lead);
         } else {
             lead->due = due;
@@ -197,7 +198,8 @@ static void page_send(struct listing *listing, unsigned bucket) {
     listing->bucket = bucket;
     listing->page_size = count;
     listing->calling = true;
-    survey_script(store, store->keys->buckets[bucket].slot, script_source(SCRIPT_INSPECT), 1, words, on_page, listing);
+    survey_script(store, store->keys->buckets[bucket].slot, script_source(SCRIPT_INSPECT), 1, words, on_page,
+                  listing);
 }
 
 static void on_stranger(void *context, const struct outcome *outcome) {

@@ -108,7 +108,8 @@ static void visit_start(struct visit *visit, struct store *store) {
     const char *state = store->keys->buckets[facts->primary.bucket].state;
     char *scratch = memory_format("%s:probe", state);
     /* No daemon's id is empty. */
-    const char *words[] = {scratch, state, store->keys->channel_prefix, visit->probe->old_format ? "1" : "0", NULL};
+    const char *words[] = {scratch, state, store->keys->channel_prefix, visit->probe->old_format ? "1" : "0",
+                           NULL};
     visit->probe->calls++;
     survey_script(store, slot, probe_script, 2, words, on_facts, visit);
     free(scratch);
@@ -127,8 +128,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     handler(probe->context, probe->servers, probe->count);
 }
 
-struct probe *probe_start(struct event_base *base, struct store *store, bool old_format, probe_handler *handler,
-                          void *context) {
+struct probe *probe_start(struct event_base *base, struct store *store, bool old_format,
+                          probe_handler *handler, void *context) {
     struct probe *probe = memory_new(sizeof *probe);
     struct primary primaries[BUCKETS_MAX];
     probe->old_format = old_format;

@@ -25,8 +25,8 @@ struct server_facts {
 typedef void probe_handler(void *context, const struct server_facts *servers, size_t count);
 
 /* With `old_format`, it also tries the commands that the move from storage format 1 needs. */
-struct probe *probe_start(struct event_base *base, struct store *store, bool old_format, probe_handler *handler,
-                          void *context);
+struct probe *probe_start(struct event_base *base, struct store *store, bool old_format,
+                          probe_handler *handler, void *context);
 /* At any time. The handler does not run afterwards. */
 void probe_free(struct probe *probe);
 

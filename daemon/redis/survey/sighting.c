@@ -47,9 +47,11 @@ static void add(struct reading *reading, const struct sighting *sighting) {
     struct sightings *sightings = reading->sightings;
     if (sightings->count == sightings->capacity) {
         sightings->capacity = 2 * sightings->capacity + 4;
-        sightings->items = must(reallocarray(sightings->items, sightings->capacity, sizeof *sightings->items));
+        sightings->items =
+            must(reallocarray(sightings->items, sightings->capacity, sizeof *sightings->items));
     }
-    sightings->items[sightings->count] = (struct sighting_item){*sighting, *sighting->claim.peer, sightings->count};
+    sightings->items[sightings->count] =
+        (struct sighting_item){*sighting, *sighting->claim.peer, sightings->count};
     sightings->count++;
 }
 
@@ -223,7 +225,8 @@ static void own_client_add(void *context, const struct claim_view *claim) {
 
 static void own_clients_add(struct reading *reading, struct core *core, uint32_t waiters_max) {
     struct own_reading own = {.reading = reading};
-    core_visit(core, reading->name, (struct visit_limits){UINT32_MAX, waiters_max}, own_client_add, &own, clock_now());
+    core_visit(core, reading->name, (struct visit_limits){UINT32_MAX, waiters_max}, own_client_add, &own,
+               clock_now());
     reading->waiters += own.last.claim.waiters;
     if (own.last.claim.waiters <= own.waiters_seen)
         return;
@@ -242,10 +245,12 @@ static int item_compare(const void *left, const void *right) {
     return (a->order > b->order) - (a->order < b->order);
 }
 
-bool sightings_visit(struct sightings *sightings, struct store *store, const struct sightings_request *request,
-                  sighting_visitor *visit, void *context) {
-    struct reading reading = {.sightings = sightings, .keys = store->keys, .name = request->name, .own_expiry = -1};
-    reading.own_session = core_session(store->core, bucket_of_name(request->name, store->keys->bucket_count))->id;
+bool sightings_visit(struct sightings *sightings, struct store *store,
+                     const struct sightings_request *request, sighting_visitor *visit, void *context) {
+    struct reading reading = {
+        .sightings = sightings, .keys = store->keys, .name = request->name, .own_expiry = -1};
+    reading.own_session =
+        core_session(store->core, bucket_of_name(request->name, store->keys->bucket_count))->id;
     const redisReply *hosts = request->hosts;
     sightings->count = 0;
     for (size_t i = 0; hosts && hosts->type == REDIS_REPLY_ARRAY && i < hosts->elements; i++)

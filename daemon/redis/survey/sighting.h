@@ -32,8 +32,8 @@ struct sightings_request {
 };
 
 /* Visits the holders, the kept places and the waiters, each oldest first. False if it was too patient. */
-bool sightings_visit(struct sightings *sightings, struct store *store, const struct sightings_request *request,
-                  sighting_visitor *visit, void *context);
+bool sightings_visit(struct sightings *sightings, struct store *store,
+                     const struct sightings_request *request, sighting_visitor *visit, void *context);
 void sightings_destroy(struct sightings *sightings);
 
 /* One of this host's clients. */
