@@ -20,13 +20,13 @@ START_TEST(several_new_names_cost_one_round_trip) {
 }
 END_TEST
 
-START_TEST(name_that_moves_between_hosts_costs_what_a_direct_client_pays) {
+START_TEST(name_that_moves_between_hosts_costs_one_round_trip) {
     usec spent = 0;
     for (int i = 0; i < 1000; i++) {
         struct actor *actor = i % 2 ? &a : &b;
         spent += ask(actor, "TRY x", ANSWER_GRANT) + ask(actor, "UNLOCK x", ANSWER_RELEASED);
     }
-    ck_assert_int_lt(spent, 1000 * 2 * ROUND_TRIP * 102 / 100);
+    ck_assert_int_lt(spent, 1000 * ROUND_TRIP * 105 / 100);
 }
 END_TEST
 
@@ -48,14 +48,13 @@ START_TEST(try_does_not_wait_for_the_answer_to_another) {
 }
 END_TEST
 
-START_TEST(release_hands_the_lease_straight_to_a_recent_waiter) {
+START_TEST(release_hands_the_lease_straight_to_the_next_host) {
     ask(&a, "LOCK x", ANSWER_GRANT);
     actor_send(&b, "LOCK x");
-    world_run(10 * MSEC);
+    world_run(3 * LEASE);
     actor_send(&a, "UNLOCK x");
     ck_assert_int_eq(await(&b, ANSWER_GRANT), ROUND_TRIP);
     ck_assert_uint_gt(b.tokens[0], a.tokens[0]);
-    ck_assert_int_le(b.answer.valid, LEASE - 10 * MSEC - LEASE / 100);
 }
 END_TEST
 
@@ -78,15 +77,14 @@ START_TEST(try_wins_a_lingering_lease_though_the_recall_is_lost) {
 }
 END_TEST
 
-START_TEST(watchdog_renews_every_third_of_a_lease) {
+START_TEST(holding_a_lock_costs_no_operation) {
     ask(&a, "LOCK x", ANSWER_GRANT);
     world_run(SEC);
     uint64_t before = a.site->operations;
     world_run(10 * LEASE);
-    ck_assert_uint_ge(a.site->operations - before, 30);
-    ck_assert_uint_le(a.site->operations - before, 31);
+    ck_assert_uint_eq(a.site->operations, before);
     ask(&a, "CHECK x", ANSWER_GRANT);
-    ck_assert_int_gt(a.answer.valid, LEASE * 6 / 10);
+    ck_assert_int_gt(a.answer.valid, LEASE * 5 / 6);
     ck_assert_uint_eq(a.losses, 0);
 }
 END_TEST
@@ -149,8 +147,8 @@ START_TEST(dead_host_frees_a_fixed_lease_at_its_end) {
     world_run(ROUND_TRIP);
     site_crash(a.site);
     usec waited = ask(&b, "LOCK x", ANSWER_GRANT);
-    ck_assert_int_gt(waited, 2 * SEC);
-    ck_assert_int_lt(waited, 2100 * MSEC);
+    ck_assert_int_gt(waited, 2 * SEC * (100 + DRIFT_PERCENT) / 100);
+    ck_assert_int_lt(waited, 3 * SEC);
 }
 END_TEST
 
@@ -181,20 +179,28 @@ START_TEST(holder_whose_key_is_gone_does_not_write_it_again) {
     world_run(SEC);
     world_act("delete");
     ask(&b, "LOCK x", ANSWER_GRANT);
-    world_run(_i ? LEASE / 2 : SEC);
-    ck_assert_uint_eq(a.losses, (unsigned)_i);
+    world_run(SEC);
     ask_in_vain(&a, "UNLOCK x", ERROR_LOST);
     ask(&c, "TRY x", ANSWER_BUSY);
     ask(&b, "CHECK x", ANSWER_GRANT);
 }
 END_TEST
 
-START_TEST(tokens_rise_though_the_clock_of_redis_steps_back_an_hour) {
+START_TEST(tokens_rise_though_wall_clocks_step_an_hour_either_way) {
     uint64_t token = 0;
     for (int i = 0; i < 100; i++) {
         struct actor *actor = i % 10 ? &a : &b;
-        if (i == 45)
-            world.redis_offset = -3600 * SEC;
+        a.site->wall_offset = b.site->wall_offset = i < 30 ? 0 : i < 60 ? 3600 * SEC : -3600 * SEC;
+        if (i == 45 || i == 75) {
+            for (int site = 0; site < 3; site++)
+                site_kill(&world.sites[site]);
+            world_restart_redis("restart", 0);
+            site_start(a.site);
+            site_start(b.site);
+            site_start(c.site);
+            actor_connect(&a, a.site);
+            actor_connect(&b, b.site);
+        }
         ask(actor, "LOCK x", ANSWER_GRANT);
         ck_assert_uint_gt(actor->tokens[0], token);
         token = actor->tokens[0];
@@ -242,7 +248,7 @@ START_TEST(quiet_client_does_not_queue_behind_a_flood) {
 }
 END_TEST
 
-START_TEST(renewals_keep_up_when_redis_turns_slow) {
+START_TEST(slow_redis_costs_no_lock_however_many_are_held) {
     world_end();
     scene_start_with(SEC);
     world.weather.delay = 10;
@@ -253,14 +259,15 @@ START_TEST(renewals_keep_up_when_redis_turns_slow) {
 }
 END_TEST
 
-START_TEST(many_renewals_share_few_batches) {
+START_TEST(many_leases_are_written_back_in_few_batches) {
     enum { LOCKS = 3000 };
     take_many(LOCKS);
     world_run(SEC);
-    uint64_t batches = a.site->batches, operations = a.site->operations;
-    world_run(LEASE / 3);
-    ck_assert_uint_ge(a.site->operations - operations, LOCKS);
-    ck_assert_uint_le(a.site->batches - batches, 40);
+    uint64_t batches = a.site->batches;
+    world_restart_redis("restart", 0);
+    world_run(SEC);
+    ck_assert_int_eq(world_act("count"), LOCKS);
+    ck_assert_uint_le(a.site->batches - batches, 50);
     actor_close(&a);
     world_run(SEC);
     ck_assert_int_eq(world_act("count"), 0);
@@ -274,13 +281,13 @@ Suite *test_suite(void) {
     tcase_add_checked_fixture(tests, scene_start, world_end);
     tcase_add_test(tests, new_name_costs_one_round_trip_and_a_retake_none);
     tcase_add_test(tests, several_new_names_cost_one_round_trip);
-    tcase_add_test(tests, name_that_moves_between_hosts_costs_what_a_direct_client_pays);
+    tcase_add_test(tests, name_that_moves_between_hosts_costs_one_round_trip);
     tcase_add_test(tests, try_on_a_lock_held_elsewhere_costs_one_round_trip);
     tcase_add_test(tests, try_does_not_wait_for_the_answer_to_another);
-    tcase_add_test(tests, release_hands_the_lease_straight_to_a_recent_waiter);
+    tcase_add_test(tests, release_hands_the_lease_straight_to_the_next_host);
     tcase_add_test(tests, waiter_does_not_poll);
     tcase_add_test(tests, try_wins_a_lingering_lease_though_the_recall_is_lost);
-    tcase_add_test(tests, watchdog_renews_every_third_of_a_lease);
+    tcase_add_test(tests, holding_a_lock_costs_no_operation);
     tcase_add_test(tests, holder_is_told_with_a_sixth_of_the_lease_left);
     tcase_add_test(tests, host_that_slept_past_the_lease_has_lost_the_lock_at_once);
     tcase_add_test(tests, grant_that_comes_too_late_is_asked_for_again);
@@ -288,12 +295,12 @@ Suite *test_suite(void) {
     tcase_add_test(tests, dead_host_frees_a_fixed_lease_at_its_end);
     tcase_add_test(tests, dead_waiters_expire_together);
     tcase_add_test(tests, extend_without_redis_changes_nothing);
-    tcase_add_loop_test(tests, holder_whose_key_is_gone_does_not_write_it_again, 0, 2);
-    tcase_add_test(tests, tokens_rise_though_the_clock_of_redis_steps_back_an_hour);
+    tcase_add_test(tests, holder_whose_key_is_gone_does_not_write_it_again);
+    tcase_add_test(tests, tokens_rise_though_wall_clocks_step_an_hour_either_way);
     tcase_add_test(tests, shutdown_frees_nothing_under_a_holder);
     tcase_add_test(tests, quiet_client_does_not_queue_behind_a_flood);
-    tcase_add_test(tests, renewals_keep_up_when_redis_turns_slow);
-    tcase_add_test(tests, many_renewals_share_few_batches);
+    tcase_add_test(tests, slow_redis_costs_no_lock_however_many_are_held);
+    tcase_add_test(tests, many_leases_are_written_back_in_few_batches);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -18,6 +18,7 @@ START_TEST(grace_lasts_for_the_longest_lease_though_its_host_is_cut_off) {
     set_lease(&b, SEC);
     set_lease(&c, SEC);
     usec promised = hold(&a, "LOCK a");
+    world_run(SEC);
     a.site->cut_until = NEVER;
     for (int losses = 0; losses <= _i; losses++) {
         world_restart_redis("restart", 0);
@@ -53,17 +54,13 @@ START_TEST(waiters_do_not_wake_each_other_while_redis_is_full) {
 }
 END_TEST
 
-START_TEST(redis_that_keeps_evicting_is_not_hammered_and_costs_no_lock) {
+START_TEST(eviction_of_the_hash_costs_no_lock) {
     ask(&a, "LOCK a", ANSWER_GRANT);
     world_run(SEC);
     int size = world_act("size");
-    world_act("churn");
-    world_run(SEC);
     world_act("evict");
     world_run(SEC);
     ck_assert_uint_lt(a.site->operations, 10);
-    world_act("relieve");
-    world_run(LEASE + SEC);
     ask(&b, "TRY a", ANSWER_BUSY);
     ck_assert_uint_eq(a.losses, 0);
     ck_assert_int_ge(world_act("size"), size); /* it says who holds it again */
@@ -75,7 +72,7 @@ START_TEST(lock_that_follows_a_short_fixed_lease_rides_out_brief_trouble) {
     world_run(MSEC);
     ask(&a, "UNLOCK a", ANSWER_RELEASED);
     ask(&a2, "LOCK a", ANSWER_GRANT);
-    a.site->cut_until = world.now + LEASE / 3;
+    a.site->cut_until = world.now + LEASE * 2 / 3;
     world_run(LEASE);
     ck_assert_uint_eq(a2.losses, 0);
 }
@@ -118,14 +115,14 @@ START_TEST(requests_that_share_a_tag_can_each_be_cancelled) {
 }
 END_TEST
 
-/* The holder has moved to the new primary, so its key runs out on the old one, where `b` still waits. */
+/* The holder has moved to the new primary, so it falls silent on the old one, where `b` still waits. */
 START_TEST(deposed_primary_does_not_pass_on_a_lease_that_its_successor_renewed) {
     ask(&a, "LOCK a", ANSWER_GRANT);
     actor_send(&b, "LOCK a");
     world_run(SEC);
-    a.site->cut_until = world.now + LEASE * 3 / 4;
-    world_run(LEASE * 3 / 4 - SEC);
-    world_depose();
+    a.site->cut_until = world.now + LEASE * 2 / 3;
+    world_run(LEASE * 2 / 3 - SEC);
+    world_promote();
     b.site->misled_until = world.now + LEASE;
     world_run(2 * LEASE);
     ck_assert_uint_eq(a.losses, 0);
@@ -133,11 +130,15 @@ START_TEST(deposed_primary_does_not_pass_on_a_lease_that_its_successor_renewed) 
 }
 END_TEST
 
-START_TEST(fixed_lease_that_was_about_to_end_on_a_deposed_primary_is_not_extended) {
+START_TEST(fixed_lease_that_a_stale_name_may_let_end_is_not_extended) {
+    for (int i = 0; i < 3; i++)
+        core_set_link(world.sites[i].core, 0, (struct link_news){.behind_dns = true},
+                      site_now(&world.sites[i]));
     usec promised = hold(&a, "LOCK a lease=10s");
     actor_send(&b, "LOCK a");
     world_run(9500 * MSEC);
-    world_depose();
+    world_promote();
+    world.trusted_until[0] = world.now + 4 * SEC;
     b.site->misled_until = world.now + LEASE;
     for (int tries = 0; tries < 2; tries++)
         ask_in_vain(&a, "EXTEND a lease=10s", ERROR_UNAVAILABLE);
@@ -149,7 +150,7 @@ END_TEST
 
 START_TEST(fixed_lease_with_time_to_spare_is_extended_through_a_failover) {
     ask(&a, "LOCK a lease=4s", ANSWER_GRANT);
-    world_depose();
+    world_promote();
     for (int i = 0; i < 20; i++) {
         world_run(3500 * MSEC);
         ask(&a, "EXTEND a lease=4s", ANSWER_GRANT);
@@ -158,9 +159,9 @@ START_TEST(fixed_lease_with_time_to_spare_is_extended_through_a_failover) {
 END_TEST
 
 START_TEST(try_is_answered_though_the_primary_stays_in_doubt) {
-    world_depose();
+    world_promote();
     a.site->misled_until = NEVER;
-    world_run(LEASE / 5);
+    world_run(LEASE * 2 / 5);
     actor_send(&a, "TRY a");
     ck_assert_int_lt(await(&a, ANSWER_ERROR), 2 * SEC);
     ck_assert_int_eq(a.answer.error, ERROR_UNAVAILABLE);
@@ -195,7 +196,7 @@ START_TEST(break_stops_the_holder_and_spares_the_next) {
     usec promised = hold(&a, "LOCK a");
     actor_send(&a2, "LOCK a");
     world_run(SEC);
-    world_act("break_a");
+    world_break();
     world_run(2 * ROUND_TRIP);
     ck_assert_int_eq(a.reason, LOSS_BROKEN);
     ck_assert_int_ge(a.lost_at + a.loss_valid, promised);
@@ -213,13 +214,13 @@ Suite *test_suite(void) {
     tcase_add_test(tests, extend_works_while_another_host_waits);
     tcase_add_test(tests, waiters_do_not_wake_each_other_while_redis_is_full);
     tcase_add_test(tests, deposed_primary_does_not_pass_on_a_lease_that_its_successor_renewed);
-    tcase_add_test(tests, fixed_lease_that_was_about_to_end_on_a_deposed_primary_is_not_extended);
+    tcase_add_test(tests, fixed_lease_that_a_stale_name_may_let_end_is_not_extended);
     tcase_add_test(tests, fixed_lease_with_time_to_spare_is_extended_through_a_failover);
     tcase_add_test(tests, try_is_answered_though_the_primary_stays_in_doubt);
     tcase_add_test(tests, readers_that_come_and_go_with_keep_do_not_pile_up);
     tcase_add_test(tests, reader_does_not_inherit_the_verdict_of_a_writer_that_left);
     tcase_add_test(tests, break_stops_the_holder_and_spares_the_next);
-    tcase_add_test(tests, redis_that_keeps_evicting_is_not_hammered_and_costs_no_lock);
+    tcase_add_test(tests, eviction_of_the_hash_costs_no_lock);
     tcase_add_test(tests, lock_that_follows_a_short_fixed_lease_rides_out_brief_trouble);
     tcase_add_test(tests, requests_that_share_a_tag_can_each_be_cancelled);
     tcase_add_test(tests, semaphore_with_room_for_all_admits_each_host_at_once);

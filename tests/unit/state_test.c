@@ -39,7 +39,7 @@ START_TEST(format_1_is_still_read) {
     ck_assert_int_eq(server_counts(daemon.server)->watchers, 1);
     ck_assert_int_eq(core_counts(daemon.core).holders, 7);
     char description[256] = "";
-    core_visit(daemon.core, "x", 9, claim_describe, description, head.saved_at);
+    core_visit(daemon.core, "x", (struct visit_limits){9, 9}, claim_describe, description, head.saved_at);
     ck_assert_str_eq(description, "[holds owner= note=hello][waits owner= note=][waits owner=2 note=]");
     daemon_close(&daemon);
 }

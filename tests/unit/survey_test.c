@@ -1,8 +1,8 @@
 /* What the operators' tools make of facts that a test cannot bring about in a real Redis. */
 #include "conf/conf.h"
 #include "daemon/query/diagnosis.h"
-#include "daemon/redis/survey/sighting.h"
 #include "daemon/redis/survey/seen.h"
+#include "daemon/redis/survey/sighting.h"
 
 #include <check.h>
 #include <string.h>
@@ -78,15 +78,17 @@ static void sighting_print(void *out, const struct sighting *sighting) {
 /* `rows` are another host's, as inspect.lua gives them. */
 static void expect_roster(const char *rows, bool patient, const char *expected) {
     char copy[512], seen[512] = "";
-    snprintf(copy, sizeof copy, "daemon=other\t%s", rows);
+    snprintf(copy, sizeof copy, "session=other clock=0 host=h\t%s", rows);
     redisReply host = {.type = REDIS_REPLY_STRING, .str = copy};
     redisReply hosts = {.type = REDIS_REPLY_ARRAY, .elements = 1, .element = (redisReply *[]){&host}};
-    struct store store = {.core = core_new(&(struct core_config){.lease = SEC}, &(struct core_sink){0}),
-                          .keys = &(struct keys){.host_id = "me", .host_name = "here"}};
+    struct store store = {
+        .core = core_new(&(struct core_config){.timing = timing_for(SEC), .member = "0123456789ab"},
+                         &(struct core_sink){0}),
+        .keys = &(struct keys){.host_name = "here", .bucket_count = 1}};
     struct sightings sightings = {0};
     FILE *out = fmemopen(seen, sizeof seen, "w");
-    if (!sightings_visit(&sightings, &store, &(struct sightings_request){"x", &hosts, true, patient}, sighting_print,
-                      out))
+    if (!sightings_visit(&sightings, &store, &(struct sightings_request){"x", &hosts, true, patient},
+                         sighting_print, out))
         fputs("later", out);
     fclose(out);
     ck_assert_str_eq(seen, expected);
@@ -97,7 +99,7 @@ static void expect_roster(const char *rows, bool patient, const char *expected) 
 START_TEST(lease_that_may_be_idle_is_read_again_and_never_taken_for_a_holder) {
     const char *bare = "entry=hold count=1 token=5 sure=0";
     const char *described =
-        "entry=hold count=1 token=5 sure=0\tentry=info host=h\tstate=holding token=6 pid=9";
+        "entry=hold count=1 token=5 sure=0\tentry=info host=h holders=1\tstate=holding token=6 pid=9";
     expect_roster(bare, true, "later");
     expect_roster(bare, false, "");
     expect_roster(described, true, "later");
@@ -112,15 +114,16 @@ START_TEST(lease_of_a_host_that_died_before_it_said_who_holds_it_is_shown) {
 END_TEST
 
 START_TEST(waiters_that_redis_has_granted_are_holders) {
-    expect_roster("entry=hold count=2 token=5 sure=1\tentry=info granted=2 token=5 host=h waiters=3\t"
-                  "state=waiting pid=1\tstate=waiting pid=2\tstate=waiting pid=3",
+    expect_roster("entry=hold mode=semaphore count=2 token=5 sure=1\tentry=info host=h waiters=3\t"
+                  "state=waiting mode=semaphore pid=1\tstate=waiting mode=semaphore pid=2\t"
+                  "state=waiting mode=semaphore pid=3",
                   true, "[holds pid 1 token 5 x1][holds pid 2 token 6 x1][waits pid 3 token 0 x1]");
 }
 END_TEST
 
 START_TEST(lock_between_holders_is_read_again_and_its_last_holder_not_shown) {
-    const char *rows =
-        "entry=want count=1\tentry=info host=h waiters=1\tstate=holding token=4 pid=1\tstate=waiting pid=2";
+    const char *rows = "entry=want count=1\tentry=info host=h holders=1 waiters=1\tstate=holding token=4 "
+                       "pid=1\tstate=waiting pid=2";
     expect_roster(rows, true, "later");
     expect_roster(rows, false, "[waits pid 2 token 0 x1]");
 }

@@ -2,7 +2,7 @@
 #ifndef LOCKD_TESTS_ACTOR_H
 #define LOCKD_TESTS_ACTOR_H
 
-#include "tests/unit/sim/world.h"
+#include "tests/unit/sim/site.h"
 
 enum { ACTOR_NAMES_MAX = 4 };
 

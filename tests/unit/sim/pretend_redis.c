@@ -2,7 +2,8 @@
 #include "tests/unit/sim/pretend_redis.h"
 
 #include "daemon/base/memory.h"
-#include "daemon/redis/codec.h"
+#include "daemon/redis/mirror.h"
+#include "daemon/redis/script.h"
 
 #include <check.h>
 #include <lauxlib.h>
@@ -60,31 +61,49 @@ static void succeed(int status) {
         ck_abort_msg("%s", lua_tostring(lua, -1));
 }
 
-static void set_clock(uint64_t clock) {
+static void script_load(const char *name, const char *source) {
+    succeed(luaL_loadbuffer(lua, source, strlen(source), name));
+    lua_setglobal(lua, name);
+}
+
+static void set_clock(usec clock) {
     if (!lua) {
         lua = must(lua_newstate(allocate, NULL));
         luaL_openlibs(lua);
+        lua_gc(lua, LUA_GCSETPAUSE, 1000);
         succeed(luaL_dofile(lua, "tests/unit/sim/redis.lua"));
-        succeed(luaL_loadbuffer(lua, sync_script, strlen(sync_script), "sync"));
-        lua_setglobal(lua, "sync");
+        script_load("sync", script_source(SCRIPT_SYNC));
+        script_load("order", script_source(SCRIPT_BREAK));
+        script_load("mirror", mirror_script);
     }
     lua_settop(lua, 0);
     lua_pushnumber(lua, (lua_Number)clock);
     lua_setglobal(lua, "clock");
 }
 
-int pretend_act(const char *act, uint64_t clock) {
+void pretend_edit(const char *from, const char *to) {
+    const char *source = script_source(SCRIPT_SYNC), *found = strstr(source, from);
+    ck_assert_msg(found, "the script no longer has: %s", from);
+    char *edited = memory_format("%.*s%s%s", (int)(found - source), source, to, found + strlen(from));
+    set_clock(0);
+    script_load("sync", edited);
+    free(edited);
+}
+
+int pretend_act(const char *act, int64_t argument, usec clock) {
     set_clock(clock);
     lua_getglobal(lua, "acts");
     lua_getfield(lua, -1, act);
-    succeed(lua_pcall(lua, 0, 1, 0));
+    lua_pushnumber(lua, (lua_Number)argument);
+    succeed(lua_pcall(lua, 1, 1, 0));
     return (int)lua_tointeger(lua, -1);
 }
 
 static void set_words(const char *name, const struct command *command, int from, int to) {
     lua_createtable(lua, to - from, 0);
     for (int i = from; i < to; i++) {
-        lua_pushlstring(lua, command->words[i], command->sizes[i]);
+        lua_pushlstring(lua, command->words[i],
+                        command->sizes ? command->sizes[i] : strlen(command->words[i]));
         lua_rawseti(lua, -2, i - from + 1);
     }
     lua_setglobal(lua, name);
@@ -93,9 +112,17 @@ static void set_words(const char *name, const struct command *command, int from,
 /* NOLINTNEXTLINE(misc-no-recursion): replies are two levels deep */
 static redisReply *pop_reply(void) {
     redisReply *reply = block_new(sizeof *reply);
-    *reply = (redisReply){.type = lua_isnumber(lua, -1) ? REDIS_REPLY_INTEGER : REDIS_REPLY_NIL};
-    reply->integer = (long long)lua_tonumber(lua, -1);
-    if (lua_istable(lua, -1)) {
+    *reply = (redisReply){.type = REDIS_REPLY_NIL};
+    if (lua_type(lua, -1) == LUA_TNUMBER) {
+        reply->type = REDIS_REPLY_INTEGER;
+        reply->integer = (long long)lua_tonumber(lua, -1);
+    } else if (lua_type(lua, -1) == LUA_TSTRING) {
+        size_t size;
+        const char *text = lua_tolstring(lua, -1, &size);
+        reply->type = REDIS_REPLY_STRING;
+        reply->len = size;
+        reply->str = memcpy(block_new(size + 1), text, size + 1);
+    } else if (lua_istable(lua, -1)) {
         reply->type = REDIS_REPLY_ARRAY;
         reply->elements = lua_objlen(lua, -1);
         reply->element = block_new((reply->elements + 1) * sizeof(redisReply *));
@@ -108,11 +135,11 @@ static redisReply *pop_reply(void) {
     return reply;
 }
 
-redisReply *pretend_sync(const struct command *arguments, int key_count, uint64_t clock) {
+redisReply *pretend_run(const char *script, const struct command *arguments, int key_count, usec clock) {
     set_clock(clock);
     set_words("KEYS", arguments, 0, key_count);
     set_words("ARGV", arguments, key_count, arguments->count);
-    lua_getglobal(lua, "sync");
+    lua_getglobal(lua, script);
     succeed(lua_pcall(lua, 0, 1, 0));
     return pop_reply();
 }
@@ -124,6 +151,7 @@ void pretend_reply_free(redisReply *reply) {
     for (size_t i = 0; i < reply->elements; i++)
         pretend_reply_free(reply->element[i]);
     block_free(reply->element, (reply->elements + 1) * sizeof(redisReply *));
+    block_free(reply->str, (size_t)reply->len + 1);
     block_free(reply, sizeof *reply);
 }
 

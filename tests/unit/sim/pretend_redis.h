@@ -1,15 +1,18 @@
-/* Runs lockd's real scripts in a Lua interpreter, against a Redis made of tables on a pretend clock. */
+/* Runs lockd's real scripts in a Lua interpreter, on the pretend Redis of redis.lua. Times are in
+ * microseconds. */
 #ifndef LOCKD_TESTS_PRETEND_REDIS_H
 #define LOCKD_TESTS_PRETEND_REDIS_H
 
 #include "daemon/redis/upstream.h"
 
-/* Runs one of the `acts` of redis.lua, and returns its number. "reset" must come first. */
-int pretend_act(const char *act, uint64_t clock);
-/* Runs sync.lua. Free the reply with pretend_reply_free(). */
-redisReply *pretend_sync(const struct command *arguments, int key_count, uint64_t clock);
+/* Runs one of the `acts` of redis.lua. */
+int pretend_act(const char *act, int64_t argument, usec clock);
+/* `script` is "sync", "order" (break.lua) or "mirror". `arguments->sizes` may be NULL. */
+redisReply *pretend_run(const char *script, const struct command *arguments, int key_count, usec clock);
 void pretend_reply_free(redisReply *reply);
-/* The next "CHANNEL PAYLOAD" that was published, or NULL. The caller frees it. */
+/* "CHANNEL MESSAGE", to be freed; or NULL. */
 char *pretend_next_message(void);
+/* Edits the sync script, for the rest of this process. */
+void pretend_edit(const char *from, const char *to);
 
 #endif

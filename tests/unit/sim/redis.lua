@@ -1,62 +1,83 @@
--- The little of Redis that lockd's scripts use, on a pretend clock, and the ways in which it loses data.
+-- The little of Redis that lockd's scripts use, on pretend servers, and the ways in which they lose data.
 
 clock = 0
-local data, expiry, saved, run_id, evicted, published, other, full, wrote, churning
+local STATE = 'lockd:{0}:state'
+local servers, server, saved, identities, published, full, wrote
 
-local function live(key)
-    if expiry[key] and expiry[key] < math.floor(clock / 1000) then
-        data[key], expiry[key] = nil, nil
+-- As on a 32-bit server.
+local format = string.format
+local function checked_format(pattern, ...)
+    local index = 0
+    for conversion in string.gmatch(pattern, '%%[%d.]*(%a)') do
+        index = index + 1
+        assert(conversion ~= 'd' or math.abs(select(index, ...)) < 2 ^ 31, 'too large for %d')
     end
-    return data[key]
+    return format(pattern, ...)
 end
 
-local function expire(key, ms)
-    assert(tonumber(ms) > 0 and not string.find(ms, '%D'), 'invalid expire time')
-    expiry[key] = math.floor(clock / 1000) + ms
+local function value_of(key)
+    if server.expiry[key] and server.expiry[key] <= clock / 1000 then
+        server.data[key], server.expiry[key] = nil, nil
+    end
+    return server.data[key]
 end
 
+local NO_FIELDS = {}
 local commands = {
-    TIME = function() -- starts every script
-        wrote, evicted = false, evicted + (churning and 1 or 0)
-        return {math.floor(clock / 1e6), clock % 1e6}
-    end,
-    PERSIST = function() wrote = true end,
-    INFO = function()
-        return '\nrun_id:' .. run_id .. '\nmaster_replid:' .. run_id .. '\nmaster_replid2:0\nevicted_keys:' .. evicted
-    end,
-    MGET = function(...)
-        local values = {...}
-        for i, key in ipairs(values) do
-            values[i] = live(key) or false
+    INFO = function() return server.info end,
+    GET = function(key) return server.data[key] or false end,
+    SET = function(key, value) server.data[key] = value end,
+    DEL = function(key) server.data[key], server.expiry[key] = nil, nil end,
+    HGET = function(key, field) return (server.data[key] or NO_FIELDS)[field] or false end,
+    HMGET = function(key, ...)
+        local hash, values = value_of(key) or NO_FIELDS, {...}
+        for i = 1, #values do
+            values[i] = hash[values[i]] or false
         end
         return values
     end,
-    SET = function(key, value, _, ms)
+    HSET = function(key, ...)
         if full and not wrote then
             return {err = 'OOM'}
         end
-        data[key], expiry[key] = value, nil
-        if ms then
-            expire(key, ms)
+        local hash, words = server.data[key] or {}, {...}
+        for i = 1, #words, 2 do
+            assert(type(words[i + 1]) == 'string')
+            hash[words[i]] = words[i + 1]
         end
-        return {ok = 'OK'}
+        server.data[key] = hash
+        return 1
     end,
-    DEL = function(...)
-        for _, key in ipairs({...}) do
-            data[key], expiry[key] = nil, nil
+    HDEL = function(key, ...)
+        local hash = server.data[key] or NO_FIELDS
+        for _, field in ipairs({...}) do
+            hash[field] = nil
         end
+        wrote = true
+        return 1
     end,
-    GETRANGE = function(key, first, last) return string.sub(live(key) or '', first + 1, last + 1) end,
-    PEXPIREAT = function(key, ms) expiry[key] = live(key) and ms + 0 end,
-    PTTL = function(key) return live(key) and expiry[key] - math.floor(clock / 1000) or -2 end,
+    HSCAN = function(key, cursor) -- in two pages
+        local page = {}
+        for field, value in pairs(server.data[key] or NO_FIELDS) do
+            if string.byte(field, -1) % 2 == cursor + 0 then
+                page[#page + 1], page[#page + 2] = field, value
+            end
+        end
+        return {cursor == '0' and '1' or '0', page}
+    end,
+    PEXPIRE = function(key, ms) server.expiry[key] = value_of(key) and clock / 1000 + ms end,
+    PTTL = function(key) return value_of(key) and math.floor(server.expiry[key] - clock / 1000) or -2 end,
     PUBLISH = function(channel, message)
         published[#published + 1] = channel .. ' ' .. message
         return 1
     end,
+    SPUBLISH = function() end,
 }
 
+calls = 0
 redis = {error_reply = error}
 function redis.call(command, ...)
+    calls = calls + 1
     return commands[command](...)
 end
 redis.pcall = redis.call
@@ -64,63 +85,90 @@ redis.pcall = redis.call
 local function copy(from)
     local to = {}
     for key, value in pairs(from) do
-        to[key] = value
+        to[key] = type(value) == 'table' and copy(value) or value
     end
     return to
 end
 
-local function lock_keys()
-    local keys = {}
-    for key in pairs(copy(data)) do
-        if live(key) and string.find(key, ':lock:', 1, true) then
-            keys[#keys + 1] = key
-        end
-    end
-    table.sort(keys)
-    return keys
+-- Some servers show only one of the two ids.
+local function server_new(from)
+    identities = identities + 1
+    local ids = {'\nrun_id:' .. identities, '\nmaster_replid:' .. identities}
+    return {data = from and copy(from.data) or {}, expiry = from and copy(from.expiry) or {},
+        info = servers.shown_id and ids[servers.shown_id] or table.concat(ids)}
 end
 
--- What the tests can do to it. Each returns a number.
+local function fields_starting(pattern)
+    local fields = {}
+    for field in pairs(server.data[STATE] or NO_FIELDS) do
+        fields[#fields + 1] = string.find(field, pattern) and field or nil
+    end
+    return fields
+end
+
+-- What the tests can do to the selected server. Each returns a number.
 acts = {}
-function acts.reset()
-    data, expiry, saved, run_id, evicted, published = {}, {}, {{}, {}}, 1, 0, {}
-    acts.relieve()
+function acts.reset(seed)
+    servers, identities, published, full = {shown_id = ({1, 2})[seed % 4]}, 0, {}, false
+    servers[0] = server_new()
+    server, saved = servers[0], server_new()
 end
-function acts.flush() data, expiry = {}, {} end
-function acts.restart() data, expiry, run_id = {}, {}, run_id + 1 end
-function acts.save() saved = {copy(data), copy(expiry)} end
-function acts.roll_back() data, expiry, run_id = copy(saved[1]), copy(saved[2]), run_id + 1 end
-function acts.count() return #lock_keys() end
-function acts.delete() commands.DEL(unpack(lock_keys())) end
-function acts.evict()
-    local keys = lock_keys()
-    if #keys > 0 then
-        commands.DEL(keys[clock % #keys + 1])
-        evicted = evicted + 1
-    end
-end
+function acts.select(index) server, wrote = servers[index], false end
+function acts.flush() server.data, server.expiry = {}, {} end
+function acts.evict() server.data[STATE] = nil end
+function acts.save() saved = copy(server) end
+function acts.reload() server.data, server.expiry = copy(saved.data), copy(saved.expiry) end
+function acts.restart() acts.flush() server.info = server_new().info end
+function acts.roll_back() acts.reload() server.info = server_new().info end
+function acts.promote(index) servers[index] = server_new(saved) end
 function acts.fill() full = true end
-function acts.churn() churning = true end -- evicts other people's keys all the time
-function acts.relieve() full, churning = false, false end
-function acts.size() return #(live('lockd:{0}:lock:a') or '') end
+function acts.relieve() full = false end
+function acts.calls() return calls end
+function acts.count() return #fields_starting('^[nedm]:') end
+function acts.delete() commands.HDEL(STATE, unpack(fields_starting('^[ned]:'))) end
+function acts.size()
+    local size = 0
+    for _, field in ipairs(fields_starting('^[ned]:')) do
+        size = size + #server.data[STATE][field]
+    end
+    return size
+end
+function acts.narrow(on) string.format = on == 1 and checked_format or format end
 
--- The primary goes on as a second server, and `swap` changes which of the two runs scripts.
-function acts.depose()
-    other = {data, expiry, run_id}
-    acts.roll_back()
-end
-function acts.swap()
-    other, data, expiry, run_id = {data, expiry, run_id}, unpack(other)
+-- A Redisson client, on the name b.
+function acts.redisson_take(ms)
+    if value_of('b') then
+        return 0
+    end
+    server.data.b, server.expiry.b = {['uuid:1'] = '1'}, clock / 1000 + ms
+    return 1
 end
 
-local order = ''
-for _, name in ipairs({'base', 'record', 'marker', 'queue', 'break'}) do
-    order = order .. assert(io.open('daemon/redis/lua/' .. name .. '.lua')):read('*a')
-end
-order = assert(loadstring(order, 'break'))
-function acts.break_a()
-    KEYS, ARGV = {'lockd:{0}:marker', 'lockd:{0}:lock:a'}, {'lockd:host:', 'a', '0', '0'}
-    return order()[1]
+-- Fails unless each record's head agrees with its entries.
+function acts.audit()
+    local hash, entries = server.data[STATE] or NO_FIELDS, {}
+    for _, field in ipairs(fields_starting('^n:')) do
+        local count, unsure, wanted, holders, queue =
+            string.match(hash[field], '^%d %d+ (%d+) (%d+) (%d+) %d+ %d+ %d+ %d+ %d (%x*)|(%x*)$')
+        assert(count or string.find(hash[field], '^='), 'a head cannot be read')
+        local arrival = 0
+        for id in string.gmatch(holders or '', string.rep('.', 14)) do
+            local entry = 'e:' .. id .. string.sub(field, 2)
+            local places, strict = string.match(hash[entry], '^%d+ %d+ %d+ %d %d+ (%d+) (%d)')
+            assert(places + 0 > 0 and not entries[entry], 'a holder has no place, or is listed twice')
+            count, unsure, entries[entry] = count - places, unsure - (1 - strict) * places, true
+        end
+        for id in string.gmatch(queue or '', string.rep('.', 14)) do
+            local entry = 'e:' .. id .. string.sub(field, 2)
+            local places, since = string.match(hash[entry], '|%d %d+ (%d+) %d %d+ (%d+)')
+            assert(since + 0 >= arrival, 'a queue is out of order')
+            wanted, arrival, entries[entry] = wanted - math.max(places, 1), since + 0, true
+        end
+        assert(not count or count + 0 == 0 and unsure + 0 == 0 and wanted + 0 == 0, 'a head has wrong totals')
+    end
+    for _, field in ipairs(fields_starting('^[ed]:')) do
+        assert(entries['e' .. string.sub(field, 2)], 'an entry is in no list')
+    end
 end
 
 function next_message()

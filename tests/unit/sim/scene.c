@@ -10,7 +10,8 @@ void scene_start(void) {
 }
 
 void scene_start_with(usec lease) {
-    world_start(1, lease, false, &actor_sink);
+    world_start((struct setup){.seed = 1, .lease = lease, .sites = 3, .sink = &actor_sink});
+    world_run(50 * MSEC);
     a = a2 = b = c = (struct actor){0};
     actor_connect(&a, &world.sites[0]);
     actor_connect(&a2, &world.sites[0]);

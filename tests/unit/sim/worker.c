@@ -4,19 +4,21 @@
 #include <check.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum { WORKERS = 9, NAMES = 2, HOLDS_MAX = 256, LIMIT = 2 };
 
 /* How long news of a calm world takes to go round, with room to spare. */
 #define NEWS (4 * MSEC)
-#define TURN (5 * MSEC + 100)
+#define LONGEST_TURN (5 * MSEC + 100)
 
 #define REQUIRE(condition, promise)                                                                          \
     do {                                                                                                     \
         if (!(condition))                                                                                    \
-            ck_abort_msg("seed %" PRIu64 ", at %" PRId64 " us: %s", run.seed, world.now, promise);           \
+            violated(promise);                                                                               \
     } while (0)
 
 enum phase { PHASE_IDLE, PHASE_ASKING, PHASE_HOLDING, PHASE_RELEASING };
@@ -28,6 +30,7 @@ struct worker {
     int name_count, names[NAMES];
     enum mode mode;
     bool hasty, fixed;
+    bool connected;
 };
 
 /* What a client may rely on. It outlives a daemon that has crashed. */
@@ -49,22 +52,39 @@ static struct {
     uint64_t highest[NAMES], highest_exclusive[NAMES];
     usec wanted_until[NAMES]; /* when somebody last held it or waited for it, as far as others can tell */
     usec turn_began[SITES][NAMES]; /* the last grant there that was in order */
+    usec redisson_act_at,
+        redisson_until; /* a client of Redisson's, which takes the name b for a fixed time */
 } run;
+
+static void violated(const char *promise) {
+    if (run.expect.violation) {
+        printf("as expected, seed %" PRIu64 ": %s\n", run.seed, promise);
+        fflush(stdout);
+        _exit(EXIT_VIOLATED);
+    }
+    ck_abort_msg("seed %" PRIu64 ", at %" PRId64 " us: %s", run.seed, world.now, promise);
+}
+
+static bool is_redisson(int name) {
+    return world.setup.redisson && name == 1;
+}
 
 static bool uses(const struct worker *worker, int name) {
     return worker->names[0] == name || (worker->name_count > 1 && worker->names[1] == name);
 }
 
 static usec taken_until(const struct hold *hold) {
-    return MAX(hold->until, run.expect.fairness ? hold->kept_until : 0);
+    return MAX(hold->until, run.expect.fairness || run.expect.keeps ? hold->kept_until : 0);
 }
 
 static void check_exclusion(const struct worker *worker, int name) {
     int others = 0;
+    REQUIRE(!is_redisson(name) || run.redisson_until <= world.now, "a holder beside Redisson's");
     for (const struct hold *hold = run.holds; hold < run.holds + HOLDS_MAX; hold++) {
         if (hold->name != name || taken_until(hold) <= world.now)
             continue;
-        REQUIRE(hold->mode == worker->mode && worker->mode != MODE_EXCLUSIVE, "two holders");
+        REQUIRE(hold->mode == worker->mode && worker->mode != MODE_EXCLUSIVE,
+                hold->until > world.now ? "two holders" : "a keep was not kept");
         others++;
     }
     REQUIRE(worker->mode != MODE_SEMAPHORE || others < LIMIT, "more holders than places");
@@ -89,12 +109,13 @@ static void check_order(const struct worker *worker, int name) {
     if (in_order || worker->name_count > 1)
         *turn_began = world.now;
     else
-        REQUIRE(world.now - *turn_began <= TURN + NEWS, "a waiter was passed over");
+        REQUIRE(world.now - *turn_began <= LONGEST_TURN + NEWS, "a waiter was passed over");
 }
 
 static void check_busy(const struct worker *worker) {
     for (int name = 0; name < NAMES; name++) {
-        bool wanted = run.wanted_until[name] >= worker->asked_at;
+        bool wanted = run.wanted_until[name] >= worker->asked_at ||
+                      (is_redisson(name) && run.redisson_until + NEWS >= worker->asked_at);
         for (const struct worker *other = run.workers; other < run.workers + WORKERS; other++)
             wanted |= other != worker && other->phase != PHASE_IDLE && uses(other, name);
         if (wanted && uses(worker, name))
@@ -115,16 +136,16 @@ static void granted(struct worker *worker) {
         int name = worker->names[i];
         check_exclusion(worker, name);
         check_token(worker, name, actor->tokens[i]);
-        if (run.expect.fairness)
+        if (run.expect.fairness && !is_redisson(name))
             check_order(worker, name);
         struct hold *hold = run.holds;
         while (hold->worker || taken_until(hold) > world.now)
             REQUIRE(++hold < run.holds + HOLDS_MAX, "the test has no room for another hold");
         *hold = (struct hold){worker, name, worker->mode, site_after(actor->site, actor->answer.valid),
-                              worker->keep ? world.now + worker->keep : 0};
+                              world.now + worker->keep * (world.setup.drift ? 9 : 10) / 10};
     }
     if (worker->keep)
-        note_wanted(worker, world.now + worker->keep + 25 * MSEC + NEWS);
+        note_wanted(worker, world.now + worker->keep + NEWS);
     worker->phase = PHASE_HOLDING;
     worker->release_at =
         world.now + (roll(run.long_hold_in) ? roll(run.pace) : roll(world.lease / 2) * roll(4));
@@ -180,6 +201,8 @@ static void lost(struct actor *actor, const struct claim_view *claim) {
     bool was_frozen = world.now - actor->site->frozen_until < MSEC;
     bool ran_out = worker->fixed && actor->reason == LOSS_EXPIRED;
     run.tally->losses += !ran_out;
+    if (actor->reason == LOSS_SHUTDOWN)
+        return;
     REQUIRE(ran_out || !run.expect.no_loss, "brief trouble cost a lock");
     REQUIRE(actor->reason != LOSS_TAKEN, "a valid lease was taken");
     REQUIRE(ran_out || was_frozen || actor->reason == LOSS_BROKEN || actor->loss_valid >= world.lease / 6,
@@ -205,6 +228,12 @@ static void ask(struct worker *worker) {
     worker->hasty = roll(4) == 0;
     worker->fixed = roll(8) == 0;
     worker->keep = roll(40) ? 0 : (1 + roll(100)) * MSEC;
+    if (run.expect.keeps && roll(3) == 0)
+        worker->keep = (1 + roll(3 * world.lease / MSEC)) * MSEC;
+    if (uses(worker, 1) && is_redisson(1)) {
+        worker->mode = MODE_EXCLUSIVE;
+        worker->keep = 0;
+    }
     char terms[96];
     int size = 0;
     if (worker->fixed)
@@ -228,7 +257,8 @@ static void die(struct worker *worker) {
 
 static void go_on_holding(struct worker *worker) {
     worker->act_at = NEVER;
-    if (worker->mode == MODE_EXCLUSIVE && worker->name_count == 1 && roll(8) == 0) {
+    if (worker->mode == MODE_EXCLUSIVE && worker->name_count == 1 && !is_redisson(worker->names[0]) &&
+        roll(8) == 0) {
         worker->mode = MODE_SHARED;
         EACH_HOLD(worker)
         hold->mode = MODE_SHARED;
@@ -241,9 +271,25 @@ static void go_on_holding(struct worker *worker) {
     }
 }
 
+static void redisson_act(void) {
+    usec span = (1 + roll(20)) * MSEC;
+    run.redisson_act_at = run.winding_down ? NEVER : world.now + 1 + roll(4 * run.pace);
+    if (!world_act_with("redisson_take", span / MSEC))
+        return;
+    run.tally->redisson_grants++;
+    run.redisson_until = world.now + span - 1;
+    for (const struct hold *hold = run.holds; hold < run.holds + HOLDS_MAX; hold++)
+        REQUIRE(!is_redisson(hold->name) || hold->until <= world.now, "Redisson's holder beside lockd's");
+}
+
 static void act(struct worker *worker) {
+    struct site *site = worker->actor.site;
     if (worker->phase == PHASE_IDLE && run.winding_down) {
         worker->act_at = NEVER;
+    } else if (!worker->connected) {
+        worker->act_at = world.now + (site->core ? 1 : run.pace);
+        if ((worker->connected = site->core != NULL))
+            actor_connect(&worker->actor, site);
     } else if (worker->phase == PHASE_IDLE) {
         ask(worker);
     } else if (worker->phase == PHASE_ASKING || roll(16) == 0) {
@@ -265,17 +311,26 @@ void workers_start(uint64_t seed, struct expectations expectations, struct tally
     run.tally = tally;
     run.pace = (usec[]){MSEC, 8 * MSEC, 60 * MSEC}[roll(3)];
     run.long_hold_in = roll(2) ? 60 : expectations.fairness ? 20 : 2;
-    int sites = roll(4) ? SITES : 1 + (int)roll(2); /* fewer hosts have longer queues */
+    if (expectations.leisurely) {
+        run.pace = world.lease / 4;
+        run.long_hold_in = 2;
+    }
+    run.redisson_act_at = world.setup.redisson ? world.now + roll(run.pace) : NEVER;
+    /* Fewer hosts have longer queues. */
+    int sites = expectations.leisurely ? SITES : roll(4) ? world.setup.sites : 1 + (int)roll(2);
     /* With few at work, a BUSY has few excuses. */
-    for (int i = 0, count = 2 + (int)roll(WORKERS - 1); i < WORKERS; i++) {
+    for (int i = 0, count = expectations.leisurely ? SITES : 2 + (int)roll(WORKERS - 1); i < WORKERS; i++) {
         struct worker *worker = &run.workers[i];
-        worker->actor = (struct actor){.on_answer = answered, .on_loss = lost};
-        actor_connect(&worker->actor, &world.sites[i % sites]);
+        worker->actor =
+            (struct actor){.site = &world.sites[i % sites], .on_answer = answered, .on_loss = lost};
         worker->act_at = i < count ? world.now + roll(run.pace) : NEVER;
     }
 }
 
 static void step(usec until) {
+    if (run.redisson_act_at <= world.now)
+        redisson_act();
+    until = MIN(until, run.redisson_act_at);
     for (struct worker *worker = run.workers; worker < run.workers + WORKERS; worker++)
         if (MAX(worker->act_at, worker->actor.site->frozen_until) <= world.now)
             act(worker);
@@ -301,9 +356,9 @@ void workers_finish(usec limit) {
 
 void workers_orphan(const struct site *site) {
     for (struct worker *worker = run.workers; worker < run.workers + WORKERS; worker++)
-        if (worker->actor.site == site) {
+        if (worker->actor.site == site && worker->connected) {
             let_go(worker, false);
             go_idle(worker, NEWS);
-            actor_connect(&worker->actor, worker->actor.site);
+            worker->connected = false;
         }
 }

@@ -6,12 +6,17 @@
 
 /* What a schedule lets the workers expect, beyond exclusion, rising tokens and early notice. */
 struct expectations {
-    bool no_loss;  /* trouble is brief */
-    bool fairness; /* there is no trouble: released means free, first come is first served, and keeps hold */
+    bool no_loss;   /* trouble is brief */
+    bool fairness;  /* there is no trouble: released means free, and first come is first served */
+    bool keeps;     /* no host stays away, or forgets: keeps hold, and are common and long */
+    bool leisurely; /* holds are long and few, as of jobs */
+    bool violation; /* the run is meant to break a promise, and then exits with EXIT_VIOLATED */
 };
 
+enum { EXIT_VIOLATED = 42 };
+
 struct tally {
-    uint64_t grants, busy, unavailable, losses;
+    uint64_t grants, busy, unavailable, losses, redisson_grants;
 };
 
 void workers_start(uint64_t seed, struct expectations expectations, struct tally *tally);
@@ -19,8 +24,8 @@ void workers_start(uint64_t seed, struct expectations expectations, struct tally
 void workers_run(usec duration);
 /* Runs until each has had its answer and let go, and fails if that takes longer than `limit`. */
 void workers_finish(usec limit);
-/* After site_crash(): its workers go on to the end of what they were promised, as new ones take their place.
- */
+/* For when a daemon has ended: its workers go on to the end of what they were promised, and new ones take
+ * their place once another runs there. */
 void workers_orphan(const struct site *site);
 
 #endif

@@ -1,26 +1,32 @@
-/* Several cores, one Redis and the network between them, in one process on a pretend clock.
+/* Several cores, Redis servers and the network between them, in one process on a pretend clock.
  *
- * `world.now` is true time. Each host has a clock of its own, with another origin and rate. */
+ * `world.now` is true time. Each host has a clock of its own, with another origin and rate, and a wall clock.
+ */
 #ifndef LOCKD_TESTS_WORLD_H
 #define LOCKD_TESTS_WORLD_H
 
+#include "daemon/core/batches.h"
 #include "daemon/redis/codec.h"
 #include "tests/support/dice.h"
 
-enum { SITES = 3 };
+enum { SITES = 4, SERVERS = 4 };
 
 /* A host. */
 struct site {
-    struct core *core;
+    struct core *core; /* NULL while no daemon runs there */
     struct keys keys;
     struct codec codec;
     double rate;
+    usec wall_offset;
     usec lease; /* its setting, from its next start or upgrade on */
     usec frozen_until, cut_until;
-    usec misled_until; /* it goes on using a deposed primary */
+    usec deaf_until;   /* its requests arrive, and nothing comes back */
+    int server;        /* the one that it uses */
+    usec misled_until; /* it goes on using that one, though another has taken over */
     usec link_free_at; /* requests on one connection stay in order */
-    unsigned life;     /* counts crashes */
+    bool stopping;
     uint64_t batches, operations;
+    struct state_dir *state_dir;
 };
 
 struct weather {
@@ -30,16 +36,31 @@ struct weather {
     bool hints_lost;
 };
 
+struct setup {
+    uint64_t seed;
+    usec lease;
+    int sites;       /* how many run at first */
+    bool drift;      /* the clocks run up to 10% apart */
+    bool slow_beats; /* heartbeats are rare, which leaves more to go wrong between them, and runs faster */
+    bool behind_dns; /* a replaced server may be taken for the primary for a while */
+    bool redisson;   /* the name b is shared with Redisson */
+    bool audited;    /* Redis's records are checked after every script, and numbers are as on 32 bits */
+    bool unused;     /* nobody says that this is a first use */
+    const struct core_sink *sink;
+    /* Runs when a daemon has stopped, to let its clients know. May be NULL. */
+    void (*stopped)(const struct site *site);
+};
+
 extern struct world {
+    struct setup setup;
     struct dice dice;
     usec now, lease;
     struct weather weather;
     struct site sites[SITES];
-    struct core_sink sink;
-    usec redis_offset; /* of Redis's wall clock */
+    int primary;
+    usec trusted_until[SERVERS]; /* NEVER for the primary */
     usec down_until;
-    usec deposed_at; /* 0 until then; from then on Redis is known to have sentinels */
-    unsigned redis_life;
+    unsigned redis_life, daemons_started;
     bool tracing;
 } world;
 
@@ -50,28 +71,26 @@ static inline usec roll(usec below) {
 /* With SIM_TRACE set, prints a line about a site. */
 void world_trace(const struct site *site, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* With `drift`, the clocks run up to 1% apart. Returns once the first use of Redis is over. */
-void world_start(uint64_t seed, usec lease, bool drift, const struct core_sink *sink);
+/* Returns once the hosts can grant. */
+void world_start(struct setup setup);
 void world_end(void);
 /* Lets time pass, to `until` or to the first thing that happens. */
 void world_step(usec until);
 void world_run(usec duration);
 
-usec site_now(const struct site *site);
-/* The true time at which `span` will have passed by the site's clock. */
-usec site_after(const struct site *site, usec span);
-/* The daemon dies without a word, and another starts with its `state_dir`. */
-void site_crash(struct site *site);
-/* Gives it an empty core under the same id. Requests on their way still land, in any order. */
-void site_replace_core(struct site *site);
-/* The same, but the old core's state and actors carry over. */
-void site_upgrade(struct site *site);
-
-/* Runs one of the `acts` of redis.lua. */
+/* Runs one of the `acts` of redis.lua on the primary. */
 int world_act(const char *act);
+int world_act_with(const char *act, int64_t argument);
 /* The same for an act that also ends every connection, for this long. */
 void world_restart_redis(const char *act, usec outage);
-/* The sentinels promote a replica that has the data last saved. The old primary goes on answering. */
-void world_depose(void);
+/* Another server becomes the primary: a new one with the data last saved, or one that was the primary before.
+ * The old primary goes on answering those who are misled. */
+void world_promote(void);
+void world_return_to(int server);
+/* Breaks the lock a, as `lockctl break` does. */
+void world_break(void);
+
+/* For site.c. Drops the answers on their way to a daemon that is about to end. Its requests still land. */
+void world_hang_up(const struct site *site);
 
 #endif
