@@ -8,7 +8,7 @@
 
 #include "proto/terms.h"
 
-enum { CLOCK_SAMPLES = 128 };
+enum { CLOCK_SAMPLES = 512 };
 
 struct bucket_clock {
     int64_t reading; /* the clock had reached this... */

@@ -221,6 +221,7 @@ START_TEST(shutdown_frees_nothing_under_a_holder) {
     ck_assert(!core_drained(a.site->core));
     await(&b, ANSWER_GRANT);
     ck_assert_int_ge(world.now, a.lost_at + a.loss_valid);
+    world_run(2 * ROUND_TRIP);
     ck_assert(core_drained(a.site->core));
 }
 END_TEST

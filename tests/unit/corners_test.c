@@ -174,7 +174,7 @@ START_TEST(readers_that_come_and_go_with_keep_do_not_pile_up) {
         ask(&a, "UNLOCK a", ANSWER_RELEASED);
     }
     usec released = world.now;
-    ck_assert_int_lt(world_act("size"), 300);
+    ck_assert_int_lt(world_act("size"), 500);
     ask(&b, "LOCK a", ANSWER_GRANT);
     ck_assert_int_ge(world.now, released + 60 * SEC - ROUND_TRIP);
 }
