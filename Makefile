@@ -82,9 +82,10 @@ $(OUT)/lockd: $(OUT)/obj/daemon/main.o $(DAEMON) $(PROTO)
 	$(STEP)
 	$Q$(LINK) $^ $(call libs,$(DAEMON_MODULES))
 
+# Symbols are bound once at the start, not again in each process that `lockctl run` forks.
 $(OUT)/lockctl: $(LOCKCTL) $(LIBRARY) $(PROTO)
 	$(STEP)
-	$Q$(LINK) $^ $(call libs,$(LOCKCTL_MODULES))
+	$Q$(LINK) -Wl,-z,now $^ $(call libs,$(LOCKCTL_MODULES))
 
 # One object in which only lockd_* is global, so that nothing else can clash with a program's own names.
 $(OUT)/obj/liblockd.o: $(LIBRARY) $(PROTO)

@@ -6,9 +6,8 @@
 set -eu
 name=$1 steps=$2
 
-if [ "${LOCKD_NAME-}" != "$name" ]; then
-    exec lockctl run --wait 1m -- "$name" "$0" "$@"
-fi
+# $LOCKD_NAME would prove nothing: a process can inherit it and outlive the lock.
+lockctl held -- "$name" || exec lockctl run --wait 1m -- "$name" "$0" "$@"
 
 trap 'echo "told to stop" >&2; exit 1' TERM # tidy up here, and quickly
 echo "working with token $LOCKD_TOKEN"

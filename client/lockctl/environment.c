@@ -5,14 +5,15 @@
 #include "client/lockctl/run.h"
 
 #include "client/lib/table.h"
-#include "client/lockctl/tree.h"
+#include "client/lockctl/guardian.h"
+#include "client/lockctl/process.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-bool job_export(const struct job *job) {
+bool environment_export(const struct job *job) {
     char token[24], tokens[NAMES_MAX * sizeof token], *held;
     size_t length = 0, held_size;
     FILE *stream = setenv("LOCKD_NAME", job->names[0], 1) == 0 ? open_memstream(&held, &held_size) : NULL;
@@ -32,16 +33,22 @@ bool job_export(const struct job *job) {
     return set;
 }
 
-const char *job_nested_name(const struct job *job) {
+pid_t environment_guardian(const char *name) {
     char *rest = getenv("LOCKD_HELD");
     while (rest && *rest) {
         pid_t guardian = (pid_t)strtol(rest, &rest, 10);
         if (*rest != ':')
             break;
-        uint64_t hash = strtoull(rest + 1, &rest, 16);
-        for (const char *const *name = job->names; *name; name++)
-            if (entry_hash(*name, "") == hash && tree_has_ancestor(guardian))
-                return *name;
+        if (strtoull(rest + 1, &rest, 16) == entry_hash(name, "") && process_is_ancestor(guardian) &&
+            process_is_named(guardian, GUARDIAN_NAME))
+            return guardian;
     }
-    return NULL;
+    return 0;
+}
+
+const char *job_nested_name(const struct job *job) {
+    const char *const *name = job->names;
+    while (*name && !environment_guardian(*name))
+        name++;
+    return *name;
 }

@@ -4,11 +4,17 @@
 #include "client/lockctl/guardian.h"
 
 #include "client/lib/clock.h"
+#include "client/lockctl/held.h"
+#include "client/lockctl/probe.h"
+#include "client/lockctl/relay.h"
+#include "client/lockctl/tether.h"
 #include "client/lockctl/tree.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -17,33 +23,26 @@
 
 enum { RUNNING = -1, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 #define HEARTBEAT_MIN (10 * MSEC)
+/* A dependent need not be the guardian's child, so its end may bring no SIGCHLD. */
+#define DEPENDENTS_POLL (100 * MSEC)
 
 struct guardian {
     struct lockd *lockd;
     const struct job *job;
     const struct origin *origin;
-    struct pollfd polled[2]; /* signals, and the connection */
+    int signals;
+    bool connected;
+    struct tether tether;
+    struct relay relay;
+    struct dependents dependents;
     pid_t child;
-    int status;     /* the job's wait status, or RUNNING */
-    bool signalled; /* the job was asked to end */
+    int status; /* the job's wait status, or RUNNING */
+    usec max_hold_at, term_at, kill_at;
     bool terminated;
-    usec stop_at, kill_at;
-    char why[640]; /* the job was stopped, or "" */
+    char why[640]; /* the guardian stopped the job, or "" */
 };
 
-static _Noreturn void job_exec(const struct guardian *guardian, pid_t parent) {
-    char **argv = guardian->job->argv;
-    /* The last resort, for when lockctl and the guardian are killed together. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(EX_TEMPFAIL);
-    sigaction(SIGCHLD, &guardian->origin->on_child, NULL);
-    sigprocmask(SIG_SETMASK, &guardian->origin->mask, NULL);
-    execvp(argv[0], argv);
-    int error = errno;
-    cli_say("cannot run %s: %s", argv[0], strerror(error));
-    _exit(error == ENOENT || error == ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
-}
+/* Starting */
 
 /* A steady SIGCONT wakes the guardian even if it was stopped together with lockctl, and after a suspend. */
 static bool heartbeat_start(usec valid) {
@@ -61,38 +60,96 @@ static bool guardian_prepare(struct guardian *guardian) {
     sigaddset(&heard, SIGCHLD);
     sigaddset(&heard, SIGCONT);
     sigaddset(&heard, SIGNAL_RELAY);
-    guardian->polled[0] = (struct pollfd){signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0};
-    guardian->polled[1] = (struct pollfd){lockd_fd(guardian->lockd), POLLIN, 0};
-    /* Under another name, `killall -9 lockctl` leaves it to clean up. */
-    prctl(PR_SET_NAME, "lock-guardian");
-    return guardian->polled[0].fd >= 0 && guardian->polled[1].fd >= 0 &&
+    sigaddset(&heard, SIGNAL_HELD);
+    guardian->signals = signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK);
+    /* So `pkill -9 -f lockctl` leaves it to clean up. And the probe, which shares its command line, gets no
+     * signal that was aimed at lockctl alone. */
+    origin_rename(guardian->origin, GUARDIAN_NAME);
+    return guardian->signals >= 0 && lockd_fd(guardian->lockd) >= 0 &&
            prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && prctl(PR_SET_PDEATHSIG, SIGCONT) == 0 &&
-           heartbeat_start(guardian->job->grant.valid_ms * MSEC) && job_export(guardian->job);
+           heartbeat_start(guardian->job->grant.valid_ms * MSEC) && tether_open(&guardian->tether) &&
+           tether_attach(&guardian->tether, guardian->lockd) && environment_export(guardian->job);
 }
 
-/* TERM now, and KILL after `allowed` or --kill-after, whichever is sooner. May only bring KILL forward. */
+/* Waits for the guardian to close the pipe `gate`. */
+static _Noreturn void job_exec(const struct guardian *guardian, pid_t parent, const int gate[2]) {
+    char **argv = guardian->job->argv, byte;
+    /* With lockctl and the guardian both dead, nothing would stop the job if the lock were lost. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close(gate[1]);
+    if (read(gate[0], &byte, 1) != 0 || getppid() != parent)
+        _exit(EX_TEMPFAIL);
+    if (!guardian->job->untethered && !tether_inherit(&guardian->tether)) {
+        cli_say("cannot guard the job: %s", strerror(errno));
+        _exit(EX_OSERR);
+    }
+    sigaction(SIGCHLD, &guardian->origin->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &guardian->origin->mask, NULL);
+    execvp(argv[0], argv);
+    int error = errno;
+    cli_say("cannot run %s: %s", argv[0], strerror(error));
+    _exit(error == ENOENT || error == ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static bool job_start(struct guardian *guardian) {
+    int gate[2];
+    pid_t self = getpid();
+    if (pipe2(gate, O_CLOEXEC) < 0 || (guardian->child = fork()) < 0)
+        return false;
+    if (guardian->child == 0)
+        job_exec(guardian, self, gate);
+    /* Younger than the job's process, the probe gets no signal that the job misses. */
+    guardian->relay.probe = probe_start();
+    /* Out of reach of signals to the job's group. A group of its own in the same session would not do: the
+     * job's end could then orphan that group anew, which makes the kernel hang up on it. */
+    setsid();
+    close(gate[0]);
+    close(gate[1]);
+    if (guardian->job->max_hold != NEVER)
+        guardian->max_hold_at = boot_now() + guardian->job->max_hold;
+    return true;
+}
+
+/* Stopping */
+
+static bool stop_planned(const struct guardian *guardian) {
+    return guardian->kill_at != NEVER;
+}
+
+/* TERM at `term_at`, and KILL after `allowed` or --kill-after, whichever is sooner. Never delays either. */
+static void stop_plan(struct guardian *guardian, usec term_at, usec allowed) {
+    guardian->term_at = usec_min(guardian->term_at, term_at);
+    guardian->kill_at = usec_min(guardian->kill_at, term_at + usec_min(allowed, guardian->job->kill_after));
+}
+
 static void job_stop(struct guardian *guardian, usec allowed, const char *why) {
-    usec now = boot_now();
-    guardian->stop_at = now;
-    guardian->kill_at = usec_min(guardian->kill_at, now + usec_min(allowed, guardian->job->kill_after));
+    stop_plan(guardian, boot_now(), allowed);
     if (!*guardian->why)
         snprintf(guardian->why, sizeof guardian->why, "%s", why);
 }
 
-static void signal_relay(struct guardian *guardian, int value) {
-    int signal = value < 0 ? -value : value;
-    if (signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM)
-        guardian->signalled = true;
-    if (guardian->status == RUNNING && (value > 0 || getpgid(guardian->child) != guardian->origin->group))
-        kill(guardian->child, signal);
+static void job_terminate(struct guardian *guardian) {
+    guardian->terminated = true;
+    if (*guardian->why)
+        tree_terminate(TREE_NO_GROUP);
+    else
+        relay_terminate_rest(&guardian->relay);
+    probe_clear(guardian->relay.probe, SIGTERM);
 }
+
+/* Watching */
 
 static void signals_hear(struct guardian *guardian) {
     struct signalfd_siginfo signals[16];
-    ssize_t size = read(guardian->polled[0].fd, signals, sizeof signals);
-    for (ssize_t i = 0; i < size / (ssize_t)sizeof *signals; i++)
-        if ((int)signals[i].ssi_signo == SIGNAL_RELAY && (pid_t)signals[i].ssi_pid == guardian->origin->pid)
-            signal_relay(guardian, signals[i].ssi_int);
+    ssize_t size = read(guardian->signals, signals, sizeof signals);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *signals; i++) {
+        int signal = (int)signals[i].ssi_signo, value = signals[i].ssi_int;
+        pid_t sender = (pid_t)signals[i].ssi_pid;
+        if (signal == SIGNAL_RELAY && sender == guardian->origin->pid)
+            relay_add(&guardian->relay, value, boot_now());
+        else if (signal == SIGNAL_HELD)
+            dependents_answer(&guardian->dependents, guardian->job, sender, value);
+    }
 }
 
 static void dangers_hear(struct guardian *guardian) {
@@ -101,44 +158,52 @@ static void dangers_hear(struct guardian *guardian) {
     /* The last third of the time left is for KILL to take effect. */
     while ((status = lockd_next(guardian->lockd, 0, &event)) == LOCKD_OK)
         job_stop(guardian, event.grant.valid_ms * MSEC * 2 / 3, lockd_error());
-    if (status != LOCKD_TIMEOUT)
-        guardian->polled[1].fd = -1;
+    guardian->connected = status == LOCKD_TIMEOUT;
     if (getppid() != guardian->origin->pid)
         job_stop(guardian, 0, "lockctl was killed");
 }
 
+static void events_await(struct guardian *guardian, usec until) {
+    struct pollfd polled[] = {{.fd = guardian->signals, .events = POLLIN},
+                              {.fd = guardian->connected ? lockd_fd(guardian->lockd) : -1, .events = POLLIN}};
+    poll(polled, 2, poll_ms(until - boot_now()));
+    signals_hear(guardian);
+    dangers_hear(guardian);
+}
+
+static usec step_next(const struct guardian *guardian, usec now) {
+    if (stop_planned(guardian))
+        return guardian->terminated ? guardian->kill_at : usec_min(guardian->term_at, guardian->kill_at);
+    return usec_min(guardian->max_hold_at, guardian->status == RUNNING ? NEVER : now + DEPENDENTS_POLL);
+}
+
 /* Returns once the lock may be released. */
 static void job_watch(struct guardian *guardian) {
-    for (;;) {
-        usec left = (guardian->terminated ? guardian->kill_at : guardian->stop_at) - boot_now();
-        poll(guardian->polled, 2, poll_ms(left));
-        signals_hear(guardian);
-        dangers_hear(guardian);
-        if (!tree_reap(guardian->child, &guardian->status))
-            return;
-
-        if (guardian->status == RUNNING) {
-            if (guardian->stop_at <= boot_now())
-                job_stop(guardian, NEVER, "--max-hold was reached");
-        } else if (guardian->signalled || WIFSIGNALED(guardian->status)) {
-            job_stop(guardian, NEVER, ""); /* It was cut short, so what it leaves behind is still at work. */
-        } else if (guardian->kill_at == NEVER) {
-            return; /* It finished, so what it leaves behind is meant to stay. */
+    while (tree_reap(guardian->child, &guardian->status)) {
+        usec now = boot_now();
+        bool ended = guardian->status != RUNNING;
+        if (ended && !stop_planned(guardian)) {
+            /* What a job leaves behind is still at work if the job was cut short, and else meant to stay. */
+            if (WIFSIGNALED(guardian->status) || relay_end_requested(&guardian->relay))
+                stop_plan(guardian, now + RELAY_DELAY, NEVER);
+            else if (!dependents_remain(&guardian->dependents))
+                return;
         }
+        if (guardian->max_hold_at <= now && !stop_planned(guardian))
+            job_stop(guardian, NEVER, "--max-hold was reached");
 
         if (guardian->kill_at <= boot_now()) {
             tree_kill(guardian->child, &guardian->status);
             return;
         }
-        if (guardian->kill_at != NEVER && !guardian->terminated) {
-            guardian->terminated = true;
-            tree_terminate();
-        }
+        if (guardian->term_at <= boot_now() && !guardian->terminated)
+            job_terminate(guardian);
+        usec relay_next = relay_deliver(&guardian->relay, ended ? 0 : guardian->child, now);
+        events_await(guardian, usec_min(relay_next, step_next(guardian, now)));
     }
 }
 
 static int job_run(struct guardian *guardian) {
-    const struct job *job = guardian->job;
     if (!guardian_prepare(guardian)) {
         cli_say("cannot guard the job: %s", strerror(errno));
         return EX_OSERR;
@@ -146,18 +211,10 @@ static int job_run(struct guardian *guardian) {
     dangers_hear(guardian);
     if (*guardian->why)
         return EX_TEMPFAIL;
-    pid_t self = getpid();
-    guardian->child = fork();
-    if (guardian->child == 0)
-        job_exec(guardian, self);
-    if (guardian->child < 0) {
-        cli_say("cannot fork: %s", strerror(errno));
+    if (!job_start(guardian)) {
+        cli_say("cannot start the job: %s", strerror(errno));
         return EX_OSERR;
     }
-    /* Out of reach of signals to the job's group. A group of its own in the same session would not do: the
-     * job's end could then orphan that group anew, which makes the kernel hang up on it. */
-    setsid();
-    guardian->stop_at = job->max_hold == NEVER ? NEVER : boot_now() + job->max_hold;
     job_watch(guardian);
     if (*guardian->why)
         return EX_TEMPFAIL;
@@ -165,13 +222,23 @@ static int job_run(struct guardian *guardian) {
 }
 
 int guardian_main(struct lockd *lockd, const struct job *job, const struct origin *origin) {
-    struct guardian guardian = {
-        .lockd = lockd, .job = job, .origin = origin, .status = RUNNING, .stop_at = NEVER, .kill_at = NEVER};
+    struct guardian guardian = {.lockd = lockd,
+                                .job = job,
+                                .origin = origin,
+                                .relay = {.origin = origin},
+                                .status = RUNNING,
+                                .max_hold_at = NEVER,
+                                .term_at = NEVER,
+                                .kill_at = NEVER};
     int code = job_run(&guardian);
+    free(guardian.dependents.pids);
+    tether_detach(&guardian.tether);
+    probe_kill(guardian.relay.probe);
 
     struct lockd_options release = job->lock;
     release.waive_keep = guardian.child <= 0 || (job->free_on_failure && code != 0);
     bool lost = lockd_unlock(lockd, job->names[0], &release) == LOCKD_LOST;
+    probe_reap(guardian.relay.probe);
     if (*guardian.why) {
         cli_say("%s %s: %s", guardian.child > 0 ? "stopped" : "did not start", job->argv[0], guardian.why);
     } else if (lost) {

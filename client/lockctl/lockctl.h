@@ -10,6 +10,7 @@
 
 /* A subcommand gets its own name as argv[0], and returns the exit code. */
 int command_run(int argc, char **argv);
+int command_held(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_show(int argc, char **argv);
 int command_break(int argc, char **argv);

@@ -37,7 +37,9 @@ static const struct command commands[] = {
      "      --max-hold D       stop the job after D\n"
      "      --kill-after D     the time from TERM to KILL when stopping the job (5s)\n"
      "  -c, --command TEXT     run TEXT with $SHELL\n"
+     "  -o, --close            give the job no descriptor that keeps the lock\n"
      "      --verbose          say what is happening\n"},
+    {"held", command_held, "NAME", "succeed if the calling script runs under this lock", ""},
     {"list", command_list, "[--json] [--local] [PREFIX]", "list the held locks of all hosts",
      HELP_JSON HELP_LOCAL},
     {"show", command_show, "[--json] NAME", "show a lock's holders and its queue", HELP_JSON},

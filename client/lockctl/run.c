@@ -84,7 +84,10 @@ static void option_take(struct parse *parse, int option) {
     case VERBOSE:
         job->verbose = true;
         break;
-    default: /* flock's -o and -F say how the job gets a descriptor, and ours gets none */
+    case 'o':
+        job->untethered = true;
+        break;
+    default: /* flock's -F, which has no effect */
         break;
     }
 }
@@ -97,10 +100,28 @@ static int options_take(struct parse *parse, int argc, char **argv) {
     return optind;
 }
 
+static bool text_starts(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* flock locks a file, however its path is spelt; here each spelling would be a lock of its own. A name that
+ * only might be a path, such as reports/daily, is taken for one if it is the command too. */
+static bool name_is_unsteady_path(const char *name, const char *command) {
+    if (text_starts(name, "./") || text_starts(name, "../"))
+        return true;
+    return strcmp(name, command) == 0 && strchr(name, '/') &&
+           (*name != '/' || strstr(name, "//") || strstr(name, "/./") || strstr(name, "/../"));
+}
+
 static void job_validate(const struct job *job) {
-    for (const char *const *name = job->names; *name; name++)
+    for (const char *const *name = job->names; *name; name++) {
         if (!**name)
             cli_usage_error("a lock's name is empty");
+        if (name_is_unsteady_path(*name, job->argv[0]))
+            cli_usage_error("'%s' is a name, not a file, so another path to that file would be another lock: "
+                            "use a fixed name, such as '%s'",
+                            *name, *basename(*name) ? basename(*name) : "backup");
+    }
     if (job->lock.shared && job->lock.limit)
         cli_usage_error("--shared and --limit do not go together");
     if (job->free_on_failure && !job->lock.keep_ms)
@@ -117,6 +138,13 @@ static const char *note_default(const char *program) {
 
 int command_run(int argc, char **argv) {
     static char default_shell[] = "/bin/sh", dash_c[] = "-c";
+    struct origin origin;
+    if (!origin_read(&origin, argc, argv)) {
+        cli_say("out of memory");
+        return EX_OSERR;
+    }
+    origin_wait_as_init(&origin);
+
     struct job job = {.wait = NEVER, .max_hold = NEVER, .kill_after = 5 * SEC, .busy_code = EXIT_FAILURE};
     struct parse parse = {.job = &job, .name_count = 1};
     int name = options_take(&parse, argc, argv);
@@ -142,5 +170,5 @@ int command_run(int argc, char **argv) {
 
     int code;
     struct lockd *lockd = cli_connect();
-    return job_acquire(lockd, &job, &code) ? job_supervise(lockd, &job) : code;
+    return job_acquire(lockd, &job, &code) ? job_supervise(lockd, &job, &origin) : code;
 }

@@ -1,10 +1,11 @@
 /* `lockctl run`: the process that the caller started, once it has the lock.
  *
- *     lockctl ── guardian ── job ── ...
+ *     lockctl ── guardian ─┬─ job ── ...
+ *                          └─ signal probe
  *
  * The job stays in lockctl's process group, so the terminal and the shell treat it as they would without us.
  * Both lockctl and the guardian keep the connection open, and whichever outlives the other kills the job's
- * tree before it lets go. */
+ * tree before it lets go. If both die, the job's tether keeps it open. */
 #include "client/lockctl/guardian.h"
 #include "client/lockctl/tree.h"
 
@@ -14,70 +15,58 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Signals that the caller has us ignore, as nohup does, are not for the job either. */
-static sigset_t signals_awaited(void) {
-    static const int relayed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGCHLD);
-    for (size_t i = 0; i < sizeof relayed / sizeof *relayed; i++) {
-        struct sigaction action;
-        if (sigaction(relayed[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&set, relayed[i]);
-    }
-    return set;
-}
-
-static bool session_led(void) {
-    return getsid(0) == getpid();
-}
-
-/* A hang-up reaches only the session's leader, and an alarm only the process that set it. */
-static bool signal_reached_group(const siginfo_t *info) {
-    return info->si_code == SI_KERNEL && info->si_signo != SIGALRM &&
-           !(info->si_signo == SIGHUP && session_led());
-}
-
-/* Relays signals until the guardian has ended, and returns its wait status. */
-static int guardian_await(pid_t guardian, const sigset_t *awaited, bool *interrupted) {
-    for (;;) {
-        siginfo_t info;
-        int status, signal = sigwaitinfo(awaited, &info);
-        if (signal > 0 && signal != SIGCHLD) {
-            bool to_group = signal_reached_group(&info);
-            *interrupted = *interrupted || (signal == SIGINT && to_group);
-            sigqueue(guardian, SIGNAL_RELAY, (union sigval){.sival_int = to_group ? -signal : signal});
-        } else if (waitpid(guardian, &status, WNOHANG | WUNTRACED) == guardian) {
-            if (!WIFSTOPPED(status))
-                return status;
+/* Collects every child that has ended, since as pid 1 lockctl inherits all orphans. True, with its wait
+ * status, if the guardian is among them. */
+static bool children_reap(pid_t guardian, int *guardian_status) {
+    int status;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (child == guardian && WIFSTOPPED(status)) {
             kill(guardian, SIGCONT);
+        } else if (child == guardian) {
+            *guardian_status = status;
+            return true;
         }
     }
+    return false;
 }
 
-int job_supervise(struct lockd *lockd, const struct job *job) {
+/* Reports signals to the guardian until it has ended, and returns its wait status. */
+static int guardian_await(pid_t guardian, const sigset_t *awaited, bool *ctrl_c) {
+    int status;
+    while (!children_reap(guardian, &status)) {
+        siginfo_t info;
+        int signal = sigwaitinfo(awaited, &info);
+        if (signal > 0 && signal != SIGCHLD) {
+            *ctrl_c = *ctrl_c || (signal == SIGINT && info.si_code == SI_KERNEL);
+            sigqueue(guardian, SIGNAL_RELAY, (union sigval){.sival_int = signal});
+        }
+    }
+    return status;
+}
+
+int job_supervise(struct lockd *lockd, const struct job *job, const struct origin *origin) {
     if (!tree_adopt()) {
         cli_say("cannot follow the job's processes: /proc is not mounted for this pid namespace");
         return EX_OSERR;
     }
-    struct origin origin = {.pid = getpid(), .group = getpgrp()};
-    sigset_t all, awaited = signals_awaited(), blocked;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &origin.mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &origin.on_child);
+    sigset_t blocked, awaited = origin->relayed;
+    sigaddset(&awaited, SIGCHLD);
+    sigfillset(&blocked);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 
     pid_t guardian = lockd_fork(lockd);
     if (guardian == 0)
-        _exit(guardian_main(lockd, job, &origin));
+        _exit(guardian_main(lockd, job, origin));
     if (guardian < 0) {
         cli_say("cannot fork: %s", strerror(errno));
         return EX_OSERR;
     }
-    sigorset(&blocked, &origin.mask, &awaited);
+    sigorset(&blocked, &origin->mask, &awaited);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
 
-    bool interrupted = false;
-    int status = guardian_await(guardian, &awaited, &interrupted);
+    bool ctrl_c = false;
+    int status = guardian_await(guardian, &awaited, &ctrl_c);
     if (WIFSIGNALED(status)) {
         int signal = WTERMSIG(status);
         tree_kill(0, &status);
@@ -85,7 +74,7 @@ int job_supervise(struct lockd *lockd, const struct job *job) {
         return EX_TEMPFAIL;
     }
     /* A shell leaves its loop or script on Ctrl-C only if the command itself dies of the signal. */
-    if (interrupted && WEXITSTATUS(status) == 128 + SIGINT && !session_led()) {
+    if (ctrl_c && WEXITSTATUS(status) == 128 + SIGINT && getsid(0) != getpid()) {
         raise(SIGINT);
         sigdelset(&blocked, SIGINT);
         sigprocmask(SIG_SETMASK, &blocked, NULL);

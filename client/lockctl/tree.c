@@ -1,10 +1,10 @@
 /* Finds and ends this process's descendants, through /proc. */
 #include "client/lockctl/tree.h"
 
+#include "client/lockctl/process.h"
+
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -17,26 +17,6 @@ bool tree_adopt(void) {
     char self[16] = "";
     return prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && readlink("/proc/self", self, sizeof self - 1) > 0 &&
            strtol(self, NULL, 10) == getpid();
-}
-
-/* 0 if the process is gone. */
-static pid_t process_parent(pid_t pid) {
-    char path[32], stat[256] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    /* "pid (command) S parent ...", where the command may hold anything. */
-    const char *command_end = read(fd, stat, sizeof stat - 1) > 0 ? strrchr(stat, ')') : NULL;
-    close(fd);
-    return command_end ? (pid_t)strtol(command_end + strlen(") S"), NULL, 10) : 0;
-}
-
-bool tree_has_ancestor(pid_t ancestor) {
-    for (pid_t pid = getppid(); pid > 0; pid = process_parent(pid))
-        if (pid == ancestor)
-            return true;
-    return false;
 }
 
 static bool set_has(const unsigned char *set, pid_t pid) {
@@ -72,24 +52,24 @@ static const unsigned char *tree_find(int signal) {
     return ours;
 }
 
-static void set_signal(const unsigned char *set, int signal) {
+static void set_signal(const unsigned char *set, int signal, pid_t spared_group) {
     for (pid_t eight = 0; eight < PIDS_MAX; eight += 8)
         for (pid_t pid = eight; set[eight / 8] && pid < eight + 8; pid++)
-            if (set_has(set, pid))
+            if (set_has(set, pid) && (spared_group == TREE_NO_GROUP || getpgid(pid) != spared_group))
                 kill(pid, signal);
 }
 
 /* Finds them all first, so that what a TERM handler starts in order to tidy up is spared. */
-void tree_terminate(void) {
+void tree_terminate(pid_t spared_group) {
     const unsigned char *ours = tree_find(0);
-    set_signal(ours, SIGTERM);
-    set_signal(ours, SIGCONT);
+    set_signal(ours, SIGTERM, spared_group);
+    set_signal(ours, SIGCONT, TREE_NO_GROUP);
 }
 
 bool tree_reap(pid_t child, int *status) {
     int ended_status;
     pid_t ended;
-    while ((ended = waitpid(-1, &ended_status, WNOHANG | __WALL)) > 0)
+    while ((ended = waitpid(-1, &ended_status, WNOHANG)) > 0)
         if (ended == child)
             *status = ended_status;
     return ended == 0;
@@ -102,7 +82,7 @@ void tree_kill(pid_t child, int *status) {
     struct timespec pause = {.tv_nsec = 1000 * 1000};
     while (tree_reap(child, status)) {
         /* Stopped first, they fork no more, and a nested run's lock is not freed while its job still runs. */
-        set_signal(tree_find(SIGSTOP), SIGKILL);
+        set_signal(tree_find(SIGSTOP), SIGKILL, TREE_NO_GROUP);
         if (sigtimedwait(&death, NULL, &pause) < 0 && pause.tv_nsec < PAUSE_MAX_NS)
             pause.tv_nsec *= 2;
     }

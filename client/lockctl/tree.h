@@ -5,15 +5,16 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+enum { TREE_NO_GROUP = -1 };
+
 /* Becomes a subreaper. False if that fails, or if /proc does not show this process's pid namespace. */
 bool tree_adopt(void);
-/* Sends TERM to every descendant, and wakes those that are stopped. One born meanwhile may be missed. */
-void tree_terminate(void);
+/* Sends TERM to every descendant outside that process group, and wakes all that are stopped. One born
+ * meanwhile may be missed. */
+void tree_terminate(pid_t spared_group);
 /* Collects the children that have ended, and sets *status if `child` is among them. False if none is left. */
 bool tree_reap(pid_t child, int *status);
 /* Returns once no descendant is left, however long that takes. SIGCHLD must be blocked. */
 void tree_kill(pid_t child, int *status);
-
-bool tree_has_ancestor(pid_t ancestor);
 
 #endif

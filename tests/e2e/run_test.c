@@ -27,8 +27,8 @@ START_TEST(job_sees_its_lock_and_gives_its_status) {
 }
 END_TEST
 
-START_TEST(job_inherits_what_lockctl_was_given_and_nothing_more) {
-    static const char show[] = "ls /proc/self/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status";
+START_TEST(job_inherits_what_lockctl_was_given_and_one_socket) {
+    static const char show[] = "ls /proc/self/fd | grep -vx 10; grep -E 'Sig(Blk|Ign)' /proc/self/status";
     struct fleet fleet = fleet_start();
     const char *const *wrapper = WORDS("env", "--ignore-signal=HUP,CHLD", "--block-signal=USR2");
     const char *const *lockctl = WORDS(program_path("lockctl"), "--socket", fleet.host_a->socket, "run", "x");
@@ -249,7 +249,7 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("run");
     tcase_add_unchecked_fixture(tests, fleet_share_redis, NULL);
     tcase_add_test(tests, job_sees_its_lock_and_gives_its_status);
-    tcase_add_test(tests, job_inherits_what_lockctl_was_given_and_nothing_more);
+    tcase_add_test(tests, job_inherits_what_lockctl_was_given_and_one_socket);
     tcase_add_test(tests, busy_is_silent_and_only_its_code_can_be_changed);
     tcase_add_test(tests, socket_that_is_closed_to_the_user_is_denied);
     tcase_add_test(tests, bad_usage_names_the_cause_and_runs_nothing);
