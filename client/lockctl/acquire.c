@@ -7,45 +7,85 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <string.h>
 #include <unistd.h>
 
-enum { SHOW_TIMEOUT_MS = 1000, STATUS_TIMEOUT_MS = 5000, GRACE_RETRY_MS = 100, HOLDERS_SHOWN_MAX = 3 };
+enum { SHOW_TIMEOUT_MS = 1000, STATUS_TIMEOUT_MS = 5000, RETRY_MS = 100, HOLDERS_SHOWN_MAX = 3 };
+/* Long enough for a daemon to restart. */
+#define CONNECT_PATIENCE (2 * SEC)
+/* For a daemon that does not say. */
+#define LEASE_ASSUMED (30 * SEC)
 /* A daemon sees the end of a grace period a little late. */
 #define GRACE_SLACK (2 * SEC)
 /* A grant older than this may have been made while this process was stopped. */
 #define GRANT_FRESH (100 * MSEC)
 
-static enum lockd_status lock_ask(struct lockd *lockd, struct job *job, usec wait) {
-    return lockd_lock(lockd, job->names[0], wait == NEVER ? LOCKD_FOREVER : wait / MSEC, &job->lock,
-                      &job->grant);
+static bool job_is_talkative(const struct job *job) {
+    return job->verbose || isatty(STDERR_FILENO);
 }
 
-static bool grace_read(void *context, const struct lockd_row *row) {
+/* Sleeps before another attempt. False, at once, if there is no time for one. */
+static bool retry_pause(usec end) {
+    usec left = end - boot_now();
+    if (left > 0)
+        poll(NULL, 0, poll_ms(usec_min(left, RETRY_MS * MSEC)));
+    return left > 0;
+}
+
+static enum lockd_status daemon_connect(struct lockd **lockd, const struct job *job, usec start) {
+    enum lockd_status status = lockd_open(NULL, lockd);
+    if (status == LOCKD_DISCONNECTED && job_is_talkative(job))
+        cli_say("waiting: %s", lockd_error());
+    usec end = start + (job->wait && job->wait != NEVER ? job->wait : CONNECT_PATIENCE);
+    while (status == LOCKD_DISCONNECTED && retry_pause(end))
+        status = lockd_open(NULL, lockd);
+    return status;
+}
+
+/* Waits in the queue until `end`, which may be past or NEVER. */
+static enum lockd_status lock_ask(struct lockd *lockd, struct job *job, usec end) {
+    usec left = end - boot_now();
+    int64_t wait_ms = end == NEVER ? LOCKD_FOREVER : left > 0 ? (left + MSEC - 1) / MSEC : 0;
+    return lockd_lock(lockd, job->names[0], wait_ms, &job->lock, &job->grant);
+}
+
+struct periods {
+    usec lease, grace_left;
+};
+
+static bool periods_read(void *context, const struct lockd_row *row) {
     if (row->last)
-        *(usec *)context = (usec)row_number(row, "grace_ms") * MSEC;
+        *(struct periods *)context = (struct periods){(usec)row_number(row, "lease_ms") * MSEC,
+                                                      (usec)row_number(row, "grace_ms") * MSEC};
     return true;
 }
 
-static bool grace_refused(enum lockd_status status) {
-    return status == LOCKD_UNAVAILABLE && strstr(lockd_error(), "grace");
+static struct periods periods_ask(struct lockd *lockd) {
+    struct periods periods = {.lease = LEASE_ASSUMED};
+    lockd_request(lockd, "STATUS", STATUS_TIMEOUT_MS, periods_read, &periods);
+    return periods;
 }
 
-/* Never joins the queue, or it would go on to wait for a holder that has reclaimed the lock. */
-static enum lockd_status lock_try_through_grace(struct lockd *lockd, struct job *job, bool talkative) {
+static enum lockd_status lock_try_until(struct lockd *lockd, struct job *job, usec end) {
     enum lockd_status status = lock_ask(lockd, job, 0);
-    if (!grace_refused(status))
-        return status;
-    if (talkative)
-        cli_say("waiting: %s", lockd_error());
-    usec grace = 0;
-    lockd_request(lockd, "STATUS", STATUS_TIMEOUT_MS, grace_read, &grace);
-    usec end = boot_now() + grace + GRACE_SLACK;
-    do {
-        poll(NULL, 0, GRACE_RETRY_MS);
+    while (status == LOCKD_UNAVAILABLE && retry_pause(end))
         status = lock_ask(lockd, job, 0);
-    } while (grace_refused(status) && boot_now() < end);
     return status;
+}
+
+/* Waits up to a lease for Redis, and then through a grace period. It never joins the queue, or it would go
+ * on to wait for a holder. */
+static enum lockd_status lock_try_through_outage(struct lockd *lockd, struct job *job) {
+    enum lockd_status status = lock_ask(lockd, job, 0);
+    if (status != LOCKD_UNAVAILABLE)
+        return status;
+    if (job_is_talkative(job))
+        cli_say("waiting: %s", lockd_error());
+    usec start = boot_now(), lease = periods_ask(lockd).lease;
+    status = lock_try_until(lockd, job, start + (lease > GRACE_SLACK ? lease : GRACE_SLACK));
+    if (status != LOCKD_UNAVAILABLE)
+        return status;
+    usec grace_left = periods_ask(lockd).grace_left;
+    return lock_try_until(lockd, job, grace_left ? boot_now() + grace_left + GRACE_SLACK : 0);
 }
 
 static bool holder_print(void *context, const struct lockd_row *row) {
@@ -74,8 +114,7 @@ static void holders_print(struct lockd *lockd, const struct job *job) {
         cli_say("waiting for %s", job->names[0]);
 }
 
-static enum lockd_status lock_wait_aloud(struct lockd *lockd, struct job *job) {
-    usec start = boot_now();
+static enum lockd_status lock_wait_aloud(struct lockd *lockd, struct job *job, usec end) {
     enum lockd_status status = lock_ask(lockd, job, 0);
     if (status == LOCKD_BUSY)
         holders_print(lockd, job);
@@ -83,20 +122,23 @@ static enum lockd_status lock_wait_aloud(struct lockd *lockd, struct job *job) {
         cli_say("waiting: %s", lockd_error());
     else
         return status;
-    usec spent = boot_now() - start;
-    return lock_ask(lockd, job, job->wait == NEVER ? NEVER : job->wait > spent ? job->wait - spent : 0);
+    return lock_ask(lockd, job, end);
 }
 
-bool job_acquire(struct lockd *lockd, struct job *job, int *code) {
+static enum lockd_status lock_take(struct lockd *lockd, struct job *job, usec start) {
+    usec end = job->wait == NEVER ? NEVER : start + job->wait;
+    return job_is_talkative(job) ? lock_wait_aloud(lockd, job, end) : lock_ask(lockd, job, end);
+}
+
+bool job_acquire(struct lockd **lockd, struct job *job, int *code) {
     usec start = boot_now();
-    bool talkative = job->verbose || isatty(STDERR_FILENO);
     const char *nested = job_nested_name(job);
-    enum lockd_status status = nested || !job->wait ? lock_try_through_grace(lockd, job, talkative)
-                               : talkative          ? lock_wait_aloud(lockd, job)
-                                                    : lock_ask(lockd, job, job->wait);
+    enum lockd_status status = daemon_connect(lockd, job, start);
+    if (status == LOCKD_OK)
+        status = nested || !job->wait ? lock_try_through_outage(*lockd, job) : lock_take(*lockd, job, start);
     usec took = boot_now() - start;
     if (status == LOCKD_OK && took > GRANT_FRESH)
-        status = lockd_check(lockd, job->names[0], &job->lock, &job->grant);
+        status = lockd_check(*lockd, job->names[0], &job->lock, &job->grant);
 
     if (status == LOCKD_OK) {
         if (job->verbose)

@@ -23,7 +23,7 @@ struct command {
 static const struct command commands[] = {
     {"run", command_run, "[OPTION]... NAME {[--] COMMAND [ARG]... | -c 'SHELL COMMAND'}",
      "run a command while holding a lock",
-     "  -n, --nonblock         exit at once if the lock is taken\n"
+     "  -n, --nonblock         exit if the lock is taken; wait only for Redis\n"
      "  -w, --wait D           exit if it is still taken after D (such as 250ms, 1.5s, 5m)\n"
      "  -E, --conflict-exit-code CODE\n"
      "                         the exit code in those two cases (1)\n"

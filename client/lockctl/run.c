@@ -169,6 +169,9 @@ int command_run(int argc, char **argv) {
         job.lock.note = note_default(job.argv[0]);
 
     int code;
-    struct lockd *lockd = cli_connect();
-    return job_acquire(lockd, &job, &code) ? job_supervise(lockd, &job, &origin) : code;
+    struct lockd *lockd;
+    if (job_acquire(&lockd, &job, &code))
+        code = job_supervise(lockd, &job, &origin);
+    lockd_close(lockd);
+    return code;
 }

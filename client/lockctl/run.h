@@ -15,8 +15,9 @@ struct job {
     struct lockd_grant grant;
 };
 
-/* Waits for the job's lock as its options say. False, with the exit code, if it was not granted. */
-bool job_acquire(struct lockd *lockd, struct job *job, int *code);
+/* Connects, and waits for the job's lock as its options say. False, with the exit code, if it was not
+ * granted. The caller closes *lockd either way. */
+bool job_acquire(struct lockd **lockd, struct job *job, int *code);
 
 /* Runs the job under the lock that it has been granted, and returns lockctl's exit code. */
 int job_supervise(struct lockd *lockd, const struct job *job, const struct origin *origin);

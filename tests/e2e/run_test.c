@@ -56,7 +56,6 @@ START_TEST(busy_is_silent_and_only_its_code_can_be_changed) {
 
     relay_refuse(fleet.relay);
     WAIT_UNTIL(!host_ready(fleet.host_a));
-    outcome_expect(run(fleet.host_a, "-n", "-E", "0", "y", "true"), 69, "lockctl: ");
     outcome_expect(run(fleet.host_a, "-w", "0.1", "-E", "0", "y", "true"), 69, "lockctl: ");
     outcome_expect(run(fleet.host_a, "--socket", scratch_path("none"), "-E", "0", "y", "true"), 69,
                    "cannot reach");
