@@ -23,7 +23,7 @@ struct command {
 static const struct command commands[] = {
     {"run", command_run, "[OPTION]... NAME {[--] COMMAND [ARG]... | -c 'SHELL COMMAND'}",
      "run a command while holding a lock",
-     "  -n, --nonblock         exit at once if the lock is taken\n"
+     "  -n, --nonblock         exit if the lock is taken; wait only for Redis\n"
      "  -w, --wait D           exit if it is still taken after D (such as 250ms, 1.5s, 5m)\n"
      "  -E, --conflict-exit-code CODE\n"
      "                         the exit code in those two cases (1)\n"
@@ -37,7 +37,9 @@ static const struct command commands[] = {
      "      --max-hold D       stop the job after D\n"
      "      --kill-after D     the time from TERM to KILL when stopping the job (5s)\n"
      "  -c, --command TEXT     run TEXT with $SHELL\n"
+     "  -o, --close            give the job no descriptor that keeps the lock\n"
      "      --verbose          say what is happening\n"},
+    {"held", command_held, "NAME", "succeed if the calling script runs under this lock", ""},
     {"list", command_list, "[--json] [--local] [PREFIX]", "list the held locks of all hosts",
      HELP_JSON HELP_LOCAL},
     {"show", command_show, "[--json] NAME", "show a lock's holders and its queue", HELP_JSON},
