@@ -134,7 +134,10 @@ START_TEST(links_are_closed_by_an_exec) {
 }
 END_TEST
 
-/* Answers INFO with `info`, if given, and all else with `reply` and then a filler of zeros. */
+#define NODES_REQUEST "$7\r\nCLUSTER\r\n$5\r\nNODES"
+
+/* Answers INFO with `info`, if given, CLUSTER NODES sanely, and all else with `reply` and then a filler of
+ * zeros. */
 static int impostor_start(const char *info, const char *reply, size_t filler_size) {
     int port = port_reserve();
     int listener = port_listen(port);
@@ -155,6 +158,8 @@ static int impostor_start(const char *info, const char *reply, size_t filler_siz
         for (const char *at = request; at; at = strstr(at + 1, "\r\n*")) {
             const char *verb = strchr(at, '$');
             const char *answer = info && verb && strncmp(verb, "$4\r\nINFO", 8) == 0 ? info : reply;
+            if (verb && strncmp(verb, NODES_REQUEST, strlen(NODES_REQUEST)) == 0)
+                answer = "$22\r\n1 :1@2 myself,master -\r\n";
             send(fd, answer, strlen(answer), MSG_NOSIGNAL);
         }
         for (size_t sent = 0; sent < filler_size; sent += sizeof filler)

@@ -73,6 +73,7 @@ static void upstream_close(void) {
         return;
     upstream_free(upstream);
     event_base_free(base);
+    base = NULL;
     conf_free(&conf);
 }
 
@@ -399,6 +400,94 @@ START_TEST(cluster_primary_is_not_trusted_on_its_own_word) {
 }
 END_TEST
 
+/* Has the others reach this node's bus through one relay for each node across the split, which the id in a
+ * link's first message singles out. */
+static void bus_relays_insert(struct redis *node, struct redis *const *across, int count,
+                              struct relay **relays) {
+    int port = node->port + CLUSTER_BUS_OFFSET;
+    for (int i = 0; i < count; i++) {
+        relays[i] = relay_start(port);
+        relay_single_out(relays[i], redis_do(across[i], "CLUSTER MYID"));
+        port = relays[i]->port;
+    }
+    redis_do(node, "CONFIG SET cluster-announce-bus-port %d", port);
+    for (int i = 0; i < count; i++)
+        WAIT_UNTIL(strstr(redis_do(across[i], "CLUSTER NODES"), text("@%d", port)));
+}
+
+static void nodes_signal(struct redis *const *nodes, int count, int signal) {
+    for (int i = 0; i < count; i++)
+        child_signal(nodes[i]->child, signal);
+}
+
+/* The old primary and one other are two of the three primaries that they know. So are the heir and the third.
+ * Each daemon reaches one side only. */
+START_TEST(split_cluster_has_one_trusted_primary) {
+    enum { FEW = 2, MANY = 4, RELAYS = 2 * FEW * MANY };
+    struct topology *topology = cluster_start(.replicas = 1, .failure_timeout = 3 * SEC);
+    struct redis **nodes = topology->nodes;
+    struct redis *const few[FEW] = {nodes[0], nodes[2]};
+    struct redis *const many[MANY] = {nodes[3], nodes[1], nodes[4], nodes[5]};
+    struct relay *relays[RELAYS];
+    struct relay **next = relays;
+    for (int i = 0; i < FEW; i++, next += MANY)
+        bus_relays_insert(few[i], many, MANY, next);
+    for (int i = 0; i < MANY; i++, next += FEW)
+        bus_relays_insert(many[i], few, FEW, next);
+    for (int i = 0; i < topology->node_count; i++) {
+        WAIT_UNTIL(!strstr(redis_do(nodes[i], "CLUSTER NODES"), "fail") &&
+                   strstr(redis_do(nodes[i], "CLUSTER INFO"), "cluster_state:ok"));
+        redis_do(nodes[i], "CONFIG SET cluster-node-timeout 600000");
+    }
+    for (int i = 0; i < RELAYS; i++)
+        relay_hold(relays[i], RELAY_BOTH);
+    redis_do(many[0], "CLUSTER FAILOVER TAKEOVER");
+    const char *key = "b"; /* in the first shard */
+
+    nodes_signal(few, FEW, SIGSTOP);
+    upstream_open(WORDS("--redis", many[0]->url));
+    LOOP_UNTIL(append(key, "")->reply && *redis_do(many[0], "KEYS b"));
+    upstream_close();
+
+    nodes_signal(many, MANY, SIGSTOP);
+    nodes_signal(few, FEW, SIGCONT);
+    upstream_open(WORDS("--redis", few[0]->url));
+    LOOP_UNTIL(trouble_says("only 2 of the 6 Cluster nodes") || !upstream_trouble(upstream, 0));
+    ck_assert_pstr_eq(append(key, "x")->reply, NULL);
+    ck_assert_str_eq(redis_do(few[0], "SET b writable"), "OK");
+}
+END_TEST
+
+START_TEST(cluster_rides_out_the_loss_of_one_primary_of_three) {
+    struct topology *topology =
+        cluster_start(.failure_timeout = 2 * SEC, .server = WORDS("--cluster-require-full-coverage", "no"));
+    struct redis *owner = cluster_owner(topology, cluster_slot(topology, "k"));
+    redis_kill(topology->nodes[owner == topology->nodes[0]]);
+    upstream_open(WORDS("--redis", owner->url));
+    await_trust_after(rig_now());
+    ck_assert_uint_eq(upstream_witness_count(upstream), 3);
+}
+END_TEST
+
+/* It is named by its primary, which dies. A lone survivor cannot tell that from a split. */
+START_TEST(one_shard_is_followed_where_a_majority_sees_its_failover) {
+    int replicas = _i;
+    struct topology *topology = cluster_start(.primaries = 1, .replicas = replicas);
+    struct redis *old = topology->nodes[0];
+    struct redis *heir = topology->nodes[1];
+    upstream_open(topology->flags);
+    await_route("k");
+    redis_kill(old);
+    redis_do(heir, "CLUSTER FAILOVER TAKEOVER");
+    if (replicas == 1) {
+        LOOP_UNTIL(trouble_says("only 1 of the 2 Cluster nodes"));
+        redis_boot(old);
+    }
+    LOOP_UNTIL(append("new", "")->reply && *redis_do(heir, "KEYS new"));
+    LOOP_UNTIL(*redis_do(heir, "PUBSUB CHANNELS"));
+}
+END_TEST
+
 START_TEST(calls_follow_a_slot_through_its_move) {
     struct topology *topology = cluster_start(.failure_timeout = 30 * SEC);
     upstream_open(topology->flags);
@@ -451,6 +540,9 @@ Suite *test_suite(void) {
     tcase_add_test(tests, trust_ends_with_the_last_poll_that_a_majority_answered);
     tcase_add_test(tests, sentinel_with_two_addresses_has_one_vote);
     tcase_add_test(tests, cluster_primary_is_not_trusted_on_its_own_word);
+    tcase_add_test(tests, split_cluster_has_one_trusted_primary);
+    tcase_add_test(tests, cluster_rides_out_the_loss_of_one_primary_of_three);
+    tcase_add_loop_test(tests, one_shard_is_followed_where_a_majority_sees_its_failover, 1, 3);
     tcase_add_test(tests, calls_follow_a_slot_through_its_move);
     suite_add_tcase(suite, tests);
     return suite;

@@ -1,4 +1,4 @@
-/* A Cluster's primaries as witnesses: their slot maps, and how many of them there are. */
+/* A Cluster's nodes as witnesses: their slot maps, and how many of them there are. */
 #include "daemon/redis/net/cluster.h"
 
 #include "daemon/base/memory.h"
@@ -33,6 +33,83 @@ static struct node *node_named(struct node *sender, const char *host, long long 
     return node_get(sender->network, &target, false);
 }
 
+/* `address` is "host:port" and ends after `size` bytes. An IPv6 host has no brackets. */
+static struct node *node_addressed(struct node *sender, const char *address, size_t size) {
+    const char *colon = memrchr(address, ':', size);
+    if (!colon)
+        return NULL;
+    char host[HOST_SIZE];
+    snprintf(host, sizeof host, "%.*s", (int)(colon - address), address);
+    long long port = strtoll(colon + 1, NULL, 10);
+    return port ? node_named(sender, host, port) : NULL;
+}
+
+/* A line of CLUSTER NODES: "ID HOST:PORT@BUS_PORT FLAGS ...". */
+struct member {
+    char id[SERVER_ID_SIZE], address[2 * HOST_SIZE], flags[128];
+};
+
+/* Advances `*text` past the next member. A node in its handshake has a made-up id, and is none yet. */
+static bool member_next(const char **text, struct member *member) {
+    while (**text) {
+        char line[sizeof *member];
+        size_t size = strcspn(*text, "\n");
+        snprintf(line, sizeof line, "%.*s", (int)size, *text);
+        *text += size + ((*text)[size] != 0);
+        if (sscanf(line, "%40s %511s %127s", member->id, member->address, member->flags) == 3 &&
+            !strstr(member->flags, "handshake"))
+            return true;
+    }
+    return false;
+}
+
+static void on_nodes(void *context, const redisReply *reply) {
+    struct node *node = context;
+    if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
+        return;
+    size_t count = 0;
+    bool identified = false;
+    struct member member;
+    for (const char *text = reply->str; member_next(&text, &member); count++) {
+        if (strstr(member.flags, "myself")) {
+            memcpy(node->id, member.id, sizeof node->id);
+            identified = true;
+        }
+    }
+    if (!identified || count >= NODES_MAX) {
+        link_drop(node->link, identified ? "its Cluster has more nodes than lockd can poll"
+                                         : "its list of nodes is nonsense");
+        return;
+    }
+    node->listed = count;
+    node->listing = must(strdup(reply->str));
+}
+
+/* The node of this id, at the address that the slot map gives; NULL if it gives none. */
+static struct node *slots_find(struct node *sender, const redisReply *slots, const char *id) {
+    for (size_t i = 0; i < slots->elements; i++) {
+        const redisReply *server;
+        for (size_t at = 2; (server = reply_element(slots->element[i], at, REDIS_REPLY_ARRAY)); at++) {
+            const redisReply *host = reply_element(server, 0, REDIS_REPLY_STRING);
+            const redisReply *port = reply_element(server, 1, REDIS_REPLY_INTEGER);
+            const redisReply *name = reply_element(server, 2, REDIS_REPLY_STRING);
+            if (port && name && strcmp(name->str, id) == 0)
+                return node_named(sender, host ? host->str : "", port->integer);
+        }
+    }
+    return NULL;
+}
+
+/* Only the slot map has the addresses that clients are meant to use, but it leaves some nodes out. */
+static void members_dial(struct node *node, const redisReply *slots) {
+    struct member member;
+    for (const char *text = node->listing; member_next(&text, &member);)
+        if (!slots_find(node, slots, member.id) && !strstr(member.flags, "myself"))
+            node_addressed(node, member.address, strcspn(member.address, "@,"));
+    free(node->listing);
+    node->listing = NULL;
+}
+
 static bool claim_parse(struct node *sender, const redisReply *range, struct claim *claim) {
     const redisReply *first = reply_element(range, 0, REDIS_REPLY_INTEGER);
     const redisReply *last = reply_element(range, 1, REDIS_REPLY_INTEGER);
@@ -64,33 +141,19 @@ static void on_slots(void *context, const redisReply *reply) {
         }
     }
     qsort(claims, reply->elements, sizeof *claims, claim_compare);
+    if (node->listing)
+        members_dial(node, reply);
     node_testify(node, claims, reply->elements);
 }
 
-void cluster_poll(struct node *node) {
+void cluster_poll(struct node *node, bool with_list) {
+    if (with_list)
+        link_ask(node->link, (const char *[]){"CLUSTER", "NODES", NULL}, on_nodes, node);
     link_ask(node->link, (const char *[]){"CLUSTER", "SLOTS", NULL}, on_slots, node);
 }
 
-void cluster_census(struct network *network) {
-    struct node *node;
-    TAILQ_FOREACH (node, &network->nodes, entry)
-        node->elector = false;
-    network->electorate = 0;
-    TAILQ_FOREACH (node, &network->nodes, entry) {
-        for (size_t i = 0; i < node->claim_count; i++) {
-            network->electorate += !node->claims[i].primary->elector;
-            node->claims[i].primary->elector = true;
-        }
-    }
-}
-
-/* "ASK slot host:port", where an IPv6 host has no brackets. */
+/* "ASK slot host:port" */
 struct node *cluster_redirection(struct node *sender, const char *error) {
-    const char *address = strrchr(error, ' ');
-    const char *colon = address ? strrchr(address, ':') : NULL;
-    if (!colon)
-        return NULL;
-    char host[HOST_SIZE];
-    snprintf(host, sizeof host, "%.*s", (int)(colon - address - 1), address + 1);
-    return node_named(sender, host, strtoll(colon + 1, NULL, 10));
+    const char *space = strrchr(error, ' ');
+    return space ? node_addressed(sender, space + 1, strlen(space + 1)) : NULL;
 }

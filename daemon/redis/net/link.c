@@ -348,6 +348,7 @@ struct link *link_new(const struct link_options *options, const struct target *t
     link->hooks = hooks;
     link->context = context;
     link->target = *target;
+    link->ever_heard = options->single_use; /* another link has, with the same settings */
     STAILQ_INIT(&link->awaited);
     link->timer = must(evtimer_new(options->stream.base, on_timer, link));
     link_dial(link, clock_now());

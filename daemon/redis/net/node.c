@@ -18,12 +18,19 @@ void node_poll(struct node *node) {
         return;
     node->polling = true;
     node->poll_sent_at = clock_now();
-    if (node->sentinel)
-        sentinel_poll(node);
-    else if (node->introduced && node->network->topology == TOPOLOGY_CLUSTER)
-        cluster_poll(node);
-    else
+    if (!node->sentinel && !(node->introduced && node->network->topology == TOPOLOGY_CLUSTER)) {
         role_poll(node);
+        return;
+    }
+    /* The list of witnesses rarely changes, so quick polls leave it out. */
+    usec list_gap = node->network->redis_options.ping_interval;
+    bool with_list = !node->listed_at || node->poll_sent_at > node->listed_at + list_gap;
+    if (with_list)
+        node->listed_at = node->poll_sent_at;
+    if (node->sentinel)
+        sentinel_poll(node, with_list);
+    else
+        cluster_poll(node, with_list);
 }
 
 void node_testify(struct node *node, struct claim *claims, size_t count) {
@@ -40,11 +47,13 @@ static void on_opened(void *context) {
 }
 
 static void node_forget(struct node *node) {
-    node->poll_sent_at = 0;
+    node->poll_sent_at = node->listed_at = 0;
     node_testify(node, NULL, 0);
     free(node->colleagues);
     node->colleagues = NULL;
-    node->colleague_count = 0;
+    free(node->listing);
+    node->listing = NULL;
+    node->colleague_count = node->listed = 0;
     node->introduced = node->replica = false;
     *node->unready = 0;
     if (node->endpoint)

@@ -50,6 +50,9 @@ struct node {
     bool elector; /* its claims are votes */
 
     char id[SERVER_ID_SIZE]; /* outlives the connection */
+    size_t listed;           /* how many witnesses it knows of, itself included */
+    usec listed_at;          /* when it was last asked for them; 0 if never */
+    char *listing;           /* a reply to CLUSTER NODES, until the slot map behind it arrives */
     struct colleague *colleagues;
     size_t colleague_count;
 };
@@ -59,7 +62,7 @@ struct network {
     size_t node_count;
     struct link_options redis_options, sentinel_options;
     const char *sentinel_name;
-    size_t sentinels_listed; /* the most that any of them knows of, itself included */
+    size_t listed; /* the most witnesses that any of them knows of */
     enum topology topology;
     struct node *seed;   /* the `redis` setting; NULL under Sentinel */
     size_t electorate;   /* how many witnesses exist, reachable or not */

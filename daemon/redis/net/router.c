@@ -6,7 +6,6 @@
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
-#include "daemon/redis/net/cluster.h"
 #include "daemon/redis/net/role.h"
 #include "daemon/redis/net/sentinel.h"
 #include "daemon/redis/net/tls.h"
@@ -152,9 +151,9 @@ void router_review(struct router *router) {
     struct network *network = &router->network;
     usec now = clock_now();
     if (network->topology == TOPOLOGY_SENTINEL)
-        sentinel_census(network);
-    else if (network->topology == TOPOLOGY_CLUSTER)
-        cluster_census(network);
+        sentinel_discover(network);
+    if (router_has_witnesses(router))
+        witness_census(network);
     else
         router->followed = role_follow(network);
     nodes_prune(router, now);

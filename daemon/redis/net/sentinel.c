@@ -3,10 +3,7 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/redis/net/decoder.h"
-#include "daemon/redis/net/witness.h"
 #include "proto/duration.h"
-
-#include <sys/param.h>
 
 enum { COLLEAGUES_MAX = 64 };
 
@@ -45,6 +42,7 @@ static void on_colleagues(void *context, const redisReply *reply) {
     free(node->colleagues);
     node->colleagues = memory_new((reply->elements + 1) * sizeof *node->colleagues);
     node->colleague_count = 0;
+    node->listed = reply->elements + 1;
     for (size_t i = 0; i < reply->elements; i++) {
         const redisReply *pairs = reply->element[i];
         const redisReply *id = field_find(pairs, "runid");
@@ -80,29 +78,16 @@ static void on_settings(void *context, const redisReply *reply) {
         node->network->down_after = (usec)ms * MSEC;
 }
 
-void sentinel_poll(struct node *node) {
+void sentinel_poll(struct node *node, bool with_list) {
     const char *name = node->network->sentinel_name;
     if (!node->introduced)
         link_ask(node->link, (const char *[]){"SENTINEL", "MYID", NULL}, on_id, node);
-    link_ask(node->link, (const char *[]){"SENTINEL", "MASTER", name, NULL}, on_settings, node);
-    link_ask(node->link, (const char *[]){"SENTINEL", "SENTINELS", name, NULL}, on_colleagues, node);
+    if (with_list) {
+        link_ask(node->link, (const char *[]){"SENTINEL", "MASTER", name, NULL}, on_settings, node);
+        link_ask(node->link, (const char *[]){"SENTINEL", "SENTINELS", name, NULL}, on_colleagues, node);
+    }
     link_ask(node->link, (const char *[]){"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name, NULL}, on_primary,
              node);
-}
-
-/* The node that speaks for the sentinel of this id: the first that answers, else the first. */
-static struct node *speaker_find(const struct network *network, const char *id) {
-    struct node *first = NULL;
-    struct node *node;
-    TAILQ_FOREACH (node, &network->nodes, entry) {
-        if (!node->sentinel || strcmp(node->id, id) != 0)
-            continue;
-        if (node->asked_at)
-            return node;
-        if (!first)
-            first = node;
-    }
-    return first;
 }
 
 static bool id_is_configured(const struct network *network, const char *id) {
@@ -113,26 +98,10 @@ static bool id_is_configured(const struct network *network, const char *id) {
     return false;
 }
 
-/* An address that has never answered may or may not be one of the sentinels that the others list. So the
- * electorate is the largest of the counts that are sure to hold no sentinel twice. */
-void sentinel_census(struct network *network) {
-    size_t configured = 0;
-    size_t identified = 0;
-    size_t listed = 0;
-    struct node *node;
-    TAILQ_FOREACH (node, &network->nodes, entry) {
-        if (!node->sentinel)
-            continue;
+void sentinel_discover(struct network *network) {
+    const struct node *node;
+    TAILQ_FOREACH (node, &network->nodes, entry)
         for (size_t i = 0; i < node->colleague_count; i++)
             if (node->colleagues[i].target.port && !id_is_configured(network, node->colleagues[i].id))
                 node_get(network, &node->colleagues[i].target, true);
-        node->elector = !*node->id || speaker_find(network, node->id) == node;
-        configured += node->elector && node->configured;
-        identified += node->elector && *node->id;
-        listed = MAX(listed, node->colleague_count + 1);
-    }
-    /* Sentinels that fall silent take their lists with them, and must not make a minority into a majority. */
-    if (listed > network->sentinels_listed || witness_quorum(network))
-        network->sentinels_listed = listed;
-    network->electorate = MAX(network->sentinels_listed, MAX(configured, identified));
 }

@@ -4,9 +4,8 @@
 
 #include "daemon/redis/net/node.h"
 
-void sentinel_poll(struct node *node);
-/* Dials the sentinels that the config leaves out, and gives each sentinel one vote however many addresses
- * it has. */
-void sentinel_census(struct network *network);
+void sentinel_poll(struct node *node, bool with_list);
+/* Dials the sentinels that the config leaves out. */
+void sentinel_discover(struct network *network);
 
 #endif

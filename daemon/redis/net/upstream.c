@@ -19,20 +19,15 @@ struct upstream {
 };
 
 /* A Cluster node that the others have replaced is probably cut off from their messages. */
-static bool witness_is_sound(const struct router *router, const struct node *node) {
-    if (!node->elector || !node->asked_at)
-        return false;
-    for (size_t i = 0; i < node->claim_count; i++)
-        if (node->claims[i].primary == node)
-            return router_trust(router, node->claims[i].first, node) != 0;
-    return node->sentinel;
+static bool witness_is_sound(const struct node *node) {
+    return node->asked_at && (node->sentinel ? node->elector : node->leads);
 }
 
 static void subscriber_keep_on_witness(struct subscriber *subscriber, const struct router *router) {
     const struct node *choice = NULL;
     const struct node *node;
     TAILQ_FOREACH (node, &router->network.nodes, entry)
-        if ((!choice || subscriber_is_at(subscriber, node)) && witness_is_sound(router, node))
+        if ((!choice || subscriber_is_at(subscriber, node)) && witness_is_sound(node))
             choice = node;
     if (choice)
         subscriber_point(subscriber, choice);
@@ -114,6 +109,10 @@ const char *upstream_address(const struct upstream *upstream, unsigned slot) {
 
 usec upstream_down_after(const struct upstream *upstream) {
     return upstream->router.network.down_after;
+}
+
+size_t upstream_witness_count(const struct upstream *upstream) {
+    return upstream->router.network.electorate;
 }
 
 bool upstream_uses_dns(const struct upstream *upstream) {

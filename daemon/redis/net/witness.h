@@ -1,20 +1,26 @@
-/* Counts the votes of the sentinels, or of a Cluster's primaries, on who is a slot's primary.
+/* Counts the votes of the sentinels, or of a Cluster's nodes, on who is a slot's primary.
  *
  * A primary that has been deposed may go on answering, and cannot be relied on to know. But any two
  * majorities share a witness, and a witness never goes back to an older view. So a poll in which a majority
- * named the old primary was sent before any daemon could start using the new one. */
+ * named the old primary was sent before any daemon could start using the new one.
+ *
+ * That needs both majorities to be of the same set. A failover changes the set of a Cluster's primaries:
+ * with A replaced by its replica R, {A, C} is a majority of A, B and C, and {R, B} one of R, B and C. It
+ * leaves the set of all nodes as it is. So every node is a witness, whatever its role or health. */
 #ifndef LOCKD_REDIS_NET_WITNESS_H
 #define LOCKD_REDIS_NET_WITNESS_H
 
 #include "daemon/redis/net/node.h"
 
+/* Counts the witnesses, and gives each one vote however many addresses it has. */
+void witness_census(struct network *network);
 /* Whom this witness names, or NULL. */
 struct node *witness_names(const struct node *witness, unsigned slot);
 /* When the oldest poll was sent of the freshest majority that names `primary`; 0 if no majority does. */
 usec witness_trust(const struct network *network, unsigned slot, const struct node *primary);
 /* Whom a majority names, or NULL. */
 struct node *witness_verdict(const struct network *network, unsigned slot);
-/* Whether a majority names it for some slot. */
+/* Whether a majority names it for some slot; in a Cluster, for one that it claims itself. */
 bool witness_backs(const struct network *network, const struct node *primary);
 /* Whether a majority answers at all. */
 bool witness_quorum(const struct network *network);
