@@ -51,6 +51,16 @@ static struct host *tls_host_launch(const char *url, const char *ca, const char 
     return host_boot(host_prepare(flags));
 }
 
+START_TEST(checks_of_the_address_work_with_either_version_of_tls) {
+    certificates_make("IP:127.0.0.1");
+    struct redis *redis = redis_boot(tls_redis_prepare(WORDS("--tls-protocols", _i ? "TLSv1.3" : "TLSv1.2")));
+    struct host *a = tls_host_launch(text("rediss://127.0.0.1:%d", redis->port), "ca", "client", NULL);
+    struct holder *holder = holder_start(host_await_ready(a), "x");
+    usec first_deadline = holder_deadline(holder);
+    WAIT_UNTIL(holder_deadline(holder) > first_deadline + 2 * SEC);
+}
+END_TEST
+
 START_TEST(locks_work_over_tls_by_name_and_by_address) {
     certificates_make("DNS:localhost,IP:127.0.0.1");
     struct redis *redis = redis_boot(tls_redis_prepare(NULL));
@@ -136,6 +146,7 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("redis_tls");
     TCase *tests = tcase_create("redis_tls");
+    tcase_add_loop_test(tests, checks_of_the_address_work_with_either_version_of_tls, 0, 2);
     tcase_add_test(tests, locks_work_over_tls_by_name_and_by_address);
     tcase_add_loop_test(tests, tls_mistake_is_named_and_nothing_is_sent, 0, COUNT_OF(mistakes));
     tcase_add_test(tests, tls_to_a_plain_port_is_named);

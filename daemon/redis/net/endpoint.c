@@ -38,7 +38,7 @@ struct check {
 struct endpoint {
     struct node *node;
     struct link_options options;
-    SSL_SESSION *tls_session;
+    struct resumption resumption;
     TAILQ_HEAD(, check) checks; /* oldest first */
     size_t check_count;
     struct event *timer;
@@ -256,6 +256,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
 void endpoint_start(struct endpoint *endpoint) {
     const struct addresses *dialled = link_addresses(endpoint->node->link);
     endpoint->running = true;
+    endpoint->resumption.needs_newer = false;
     endpoint->started_at = dialled->asked_at;
     endpoint->interval = gap_jitter(endpoint->node->network->check_interval);
     if (!endpoint->disputed) {
@@ -308,7 +309,7 @@ struct endpoint *endpoint_new(struct node *node) {
     endpoint->options = node->network->redis_options;
     endpoint->options.db = 0;
     endpoint->options.single_use = true;
-    endpoint->options.stream.tls_session = &endpoint->tls_session;
+    endpoint->options.stream.resumption = &endpoint->resumption;
     TAILQ_INIT(&endpoint->checks);
     endpoint->timer = must(evtimer_new(endpoint->options.stream.base, on_timer, endpoint));
     endpoint->news = must(evtimer_new(endpoint->options.stream.base, on_news, endpoint));
@@ -319,6 +320,6 @@ void endpoint_free(struct endpoint *endpoint) {
     endpoint_stop(endpoint);
     event_free(endpoint->timer);
     event_free(endpoint->news);
-    SSL_SESSION_free(endpoint->tls_session);
+    SSL_SESSION_free(endpoint->resumption.session);
     free(endpoint);
 }

@@ -27,6 +27,7 @@ struct stream {
     struct dial_plan plan;
     size_t tried;
     bool answered;
+    bool old_tls; /* it offers nothing newer than TLS 1.2 */
     int fd;
     SSL *session;
     struct event *readable, *writable, *timer;
@@ -250,8 +251,11 @@ static void secure_continue(struct stream *stream) {
     ERR_clear_error();
     int result = SSL_do_handshake(stream->session);
     if (result != 1) {
-        if (attempt_failed(stream, result))
-            dial_next(stream);
+        if (!attempt_failed(stream, result))
+            return;
+        stream->tried -= stream->old_tls; /* the same address gets a second chance */
+        stream->old_tls = false;
+        dial_next(stream);
     } else if (tls_names(stream->session, stream->target.host) ||
                (other_name && tls_names(stream->session, other_name))) {
         stream_open(stream);
@@ -281,8 +285,10 @@ static void connect_finish(struct stream *stream) {
     stream->stage = SECURING;
     stream->session = tls_session_new(
         options->tls, stream->fd, options->tls_name && !tls_host_is_name(host) ? options->tls_name : host);
-    if (options->tls_session && *options->tls_session)
-        SSL_set_session(stream->session, *options->tls_session);
+    if (stream->old_tls)
+        SSL_set_max_proto_version(stream->session, TLS1_2_VERSION);
+    if (options->resumption)
+        SSL_set_session(stream->session, options->resumption->session);
     secure_continue(stream);
 }
 
@@ -336,6 +342,7 @@ struct stream *stream_new(const struct stream_options *options, const struct tar
     stream->context = context;
     stream->target = *target;
     stream->plan = plan;
+    stream->old_tls = options->resumption && !options->resumption->needs_newer;
     stream->fd = -1;
     stream->output = must(evbuffer_new());
     stream->timer = must(evtimer_new(options->base, on_timer, stream));
@@ -350,8 +357,11 @@ struct stream *stream_new(const struct stream_options *options, const struct tar
 void stream_free(struct stream *stream) {
     if (stream->lookup)
         lookup_abandon(stream->lookup);
-    if (stream->stage == OPEN && stream->session && stream->options->tls_session)
-        tls_session_save(stream->session, stream->options->tls_session);
+    struct resumption *resumption = stream->options->resumption;
+    if (stream->stage == OPEN && stream->session && resumption) {
+        tls_session_save(stream->session, &resumption->session);
+        resumption->needs_newer = !stream->old_tls;
+    }
     socket_close(stream);
     event_free(stream->timer);
     event_free(stream->spare_timer);

@@ -11,12 +11,19 @@ struct stream;
 
 #define STREAM_CLOSED "it closed the connection" /* one of the reasons for failing */
 
+/* What brief TLS connections hand on to each other. They ask for TLS 1.2, whose resumed handshake costs the
+ * server a ninth of a full one; that of 1.3 saves it next to nothing. */
+struct resumption {
+    SSL_SESSION *session;
+    bool needs_newer; /* the server has turned TLS 1.2 down */
+};
+
 struct stream_options {
     struct event_base *base;
-    SSL_CTX *tls;              /* NULL for none */
-    const char *tls_name;      /* if not NULL, a name that certificates may have in place of the target's */
-    SSL_SESSION **tls_session; /* if not NULL, where one stream leaves a session for the next to resume */
-    usec patience;             /* with each address */
+    SSL_CTX *tls;         /* NULL for none */
+    const char *tls_name; /* if not NULL, a name that certificates may have in place of the target's */
+    struct resumption *resumption; /* NULL for none */
+    usec patience;                 /* with each address */
 };
 
 /* Only `failed` may free the stream. */
