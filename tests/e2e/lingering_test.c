@@ -161,8 +161,9 @@ START_TEST(nothing_piles_up_in_redis) {
     }
     talk_close(fleet.a);
     fleet_await_no_locks(&fleet);
-    /* The marker, the roster and a session for each host. */
-    WAIT_UNTIL(state_count(fleet.redis, "*") == 4);
+    /* Only each host's session is left, and the few fields of the bucket itself, which have no colon. */
+    WAIT_UNTIL(state_count(fleet.redis, "*:*") == 2);
+    ck_assert_int_le(state_count(fleet.redis, "*"), 8);
     ck_assert_int_eq(state_count(fleet.redis, "s:*"), 2);
     ck_assert_int_eq(redis_number(fleet.redis, "DBSIZE"), 2);
 }

@@ -31,12 +31,13 @@ START_TEST(grace_after_a_failover_ends_early_too) {
     struct talk *holder = talk_open(a->socket), *rival = talk_open(b->socket);
     struct grant grant = grant_ask(holder, "LOCK x");
     if (_i)
-        for (int i = topology->node_count / 2; i < topology->node_count; i++)
-            cluster_failover(topology->nodes[i]);
+        cluster_failover(topology->nodes[topology->node_count - 1]);
     else
         sentinel_failover(topology);
     const char *address = text("address=127.0.0.1:%d ", topology->nodes[topology->node_count - 1]->port);
     WAIT_UNTIL(strstr(reply_fetch(b, "STATUS"), address));
+    for (int i = 0; i < 100; i++) /* enough to meet every bucket */
+        talk_ask(rival, text("LOCK y%d wait=15s", i), "OK");
     expect_recovery(holder, grant, rival);
 }
 END_TEST
