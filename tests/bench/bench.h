@@ -30,5 +30,9 @@ bool options_select(const struct options *options, const char *row);
 void cycles_run(const struct options *options, const struct site sites[SITES], const char *chart_path);
 void latency_run(const struct options *options, const struct site sites[SITES]);
 void scale_run(const struct options *options);
+void growth_run(const struct options *options);
+void fleets_run(const struct options *options);
+void eviction_run(const struct options *options);
+void recovery_run(const struct options *options);
 
 #endif

@@ -37,7 +37,7 @@ static const struct row exclusive_rows[] = {
 };
 
 static const struct row awkward_rows[] = {
-    {ROW(NETWORK, "moving-1", NO_CLIFF, .pattern = PATTERN_MOVING, .threads = 1, .hosts = 3)},
+    {ROW(NETWORK, "moving-1", 1.6, .pattern = PATTERN_MOVING, .threads = 1, .hosts = 3)},
     {ROW(NETWORK, "passed-on-1", NO_CLIFF, .pattern = PATTERN_PASSED, .threads = 1, .hosts = 2)},
     {ROW(NETWORK, "one-a-host-3", NO_CLIFF, HOT(3), .hosts = 3)},
     {ROW(NETWORK, "busy-try-1", NO_CLIFF, .pattern = PATTERN_BUSY, .threads = 1)},

@@ -14,7 +14,7 @@ static const char usage[] = "usage: bench [--runs N] [--seconds S] [--svg FILE] 
                             "  --runs N     alternating runs of each side, of which the median counts (5)\n"
                             "  --seconds S  the length of one run (0.4)\n"
                             "  --svg FILE   also draw the ratios\n"
-                            "  PATTERN      only rows whose name contains it, such as network/hot or held\n";
+                            "  PATTERN      only rows whose name contains it, such as network/hot or fleet\n";
 
 bool options_select(const struct options *options, const char *row) {
     for (const char *const *filter = options->filters; *filter; filter++)
@@ -75,6 +75,9 @@ int main(int argc, char **argv) {
     cycles_run(&options, sites, chart_path);
     latency_run(&options, sites);
     scale_run(&options);
-    report_summary();
-    return EXIT_SUCCESS;
+    growth_run(&options);
+    fleets_run(&options);
+    eviction_run(&options);
+    recovery_run(&options);
+    return report_summary() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -3,7 +3,9 @@
 
 #include "daemon/base/memory.h"
 #include "tests/support/rig.h"
+#include "tests/support/shared_memory.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -11,7 +13,13 @@ static struct {
     const char *heading; /* NULL once printed */
     const struct column *columns;
 } table;
-static int targets, targets_met;
+
+/* In memory that forked processes share. */
+static struct { atomic_int targets, met, failures; } * score;
+
+__attribute__((constructor)) static void share_score(void) {
+    score = shared_memory(sizeof *score);
+}
 
 void samples_add(struct samples *samples, double value) {
     if (samples->count == samples->capacity) {
@@ -99,9 +107,24 @@ void report_row(const char *const *cells) {
     report_line("%s", line);
 }
 
+void report_divert(const char *path) {
+    if (!freopen(path, "w", stdout))
+        rig_fail("cannot write %s", path);
+    table.heading = NULL;
+}
+
+void report_collect(const char *path) {
+    char *rest;
+    for (char *line = strtok_r(file_read(path), "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        if (table.heading)
+            print_head();
+        report_line("%s", line);
+    }
+}
+
 static const char *describe_target(bool met, const char *relation, double target, const char *unit) {
-    targets++;
-    targets_met += met;
+    score->targets++;
+    score->met += met;
     return text("%s %g%s %s", relation, target, unit, met ? "met" : "MISSED");
 }
 
@@ -113,7 +136,14 @@ const char *target_at_most(double value, double target, const char *unit) {
     return describe_target(value <= target, "≤", target, unit);
 }
 
-void report_summary(void) {
-    if (targets)
-        report_line("\n%d of %d targets met.", targets_met, targets);
+const char *target_failed(void) {
+    score->targets++;
+    score->failures++;
+    return "FAILED";
+}
+
+bool report_summary(void) {
+    if (score->targets)
+        report_line("\n%d of %d targets met.", score->met, score->targets);
+    return !score->failures;
 }

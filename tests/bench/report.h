@@ -31,10 +31,16 @@ struct column {
 /* Begins a table, which is printed only if it gets a row. */
 void report_table(const char *heading, const struct column *columns);
 void report_row(const char *const *cells);
+/* A forked process sends its rows to a file, from which its parent adds them to the table. */
+void report_divert(const char *path);
+void report_collect(const char *path);
 
 /* These describe a target and whether the value meets it, and count that for the summary. */
 const char *target_at_least(double value, double target, const char *unit);
 const char *target_at_most(double value, double target, const char *unit);
-void report_summary(void);
+/* Stands in for the targets of a measurement that broke off. */
+const char *target_failed(void);
+/* Returns false if a measurement broke off. */
+bool report_summary(void);
 
 #endif
