@@ -4,11 +4,9 @@
 #include "daemon/base/memory.h"
 
 const char *const violation_names[VIOLATIONS] = {
-    [VIOLATION_OVERLAP] = "two holders",
-    [VIOLATION_LIMIT] = "more holders than places",
-    [VIOLATION_TOKEN] = "token out of order",
-    [VIOLATION_NOTICE] = "late notice",
-    [VIOLATION_PROGRESS] = "no grant after healing",
+    [VIOLATION_OVERLAP] = "two holders",      [VIOLATION_LIMIT] = "more holders than places",
+    [VIOLATION_KEEP] = "grant during a keep", [VIOLATION_TOKEN] = "token out of order",
+    [VIOLATION_NOTICE] = "late notice",       [VIOLATION_PROGRESS] = "no grant after healing",
 };
 
 static void report(struct verdict *verdict, enum violation violation, struct finding finding) {
@@ -36,6 +34,37 @@ static enum mode mode_at(const struct hold *hold, usec moment) {
     return moment >= hold->downgraded ? MODE_SHARED : (enum mode)hold->mode;
 }
 
+/* A daemon that is back within a third of the lease is in time for any roll call. */
+static bool excuses(const struct absence *absence, const struct data_loss *loss, const struct hold *hold,
+                    usec lease) {
+    if (absence->host != hold->host || absence->from > loss->to)
+        return false;
+    if (absence->kind == ABSENCE_AMNESIA && absence->to > hold->asked)
+        return true;
+    return absence->to > loss->from &&
+           (absence->kind != ABSENCE_RESTART || absence->to - absence->from > lease / 3);
+}
+
+/* A keep is promised up to the first loss of data for which its daemon is absent. */
+static void limit_keep(struct verdict *verdict, const struct history *history, struct hold *hold) {
+    bool tested = false;
+    for (size_t i = 0; i < history->loss_count && history->losses[i].from < hold->kept_until; i++) {
+        const struct data_loss *loss = &history->losses[i];
+        if (loss->to < hold->asked)
+            continue;
+        for (size_t k = 0; k < history->absence_count; k++)
+            if (excuses(&history->absences[k], loss, hold, history->lease))
+                hold->kept_until = loss->from;
+        tested |= hold->granted < loss->from && loss->to < hold->kept_until;
+    }
+    verdict->tested_keeps += tested;
+}
+
+/* Whether only a keep makes it occupy the name. */
+static bool merely_kept(const struct hold *hold, usec moment) {
+    return moment >= relied_until(hold);
+}
+
 /* Compares each grant with the holds in force when it was read. */
 static void check_exclusion(struct verdict *verdict, const struct hold *holds, size_t count) {
     size_t *in_force = memory_new(count * sizeof *in_force), force_count = 0;
@@ -44,19 +73,23 @@ static void check_exclusion(struct verdict *verdict, const struct hold *holds, s
         usec now = hold->granted;
         if (!occupies(hold, now))
             continue;
-        size_t kept = 0;
+        size_t remaining = 0;
+        const struct hold *keep = NULL;
         for (size_t i = 0; i < force_count; i++) {
             const struct hold *other = &holds[in_force[i]];
             if (!occupies(other, now))
                 continue;
-            in_force[kept++] = in_force[i];
+            in_force[remaining++] = in_force[i];
+            bool kept = merely_kept(other, now);
+            keep = kept ? other : keep;
             if (hold->mode == MODE_EXCLUSIVE || hold->mode != mode_at(other, now))
-                report_pair(verdict, VIOLATION_OVERLAP, hold, other);
+                report_pair(verdict, kept ? VIOLATION_KEEP : VIOLATION_OVERLAP, hold, other);
         }
-        if (hold->mode == MODE_SEMAPHORE && kept >= hold->limit)
-            report_pair(verdict, VIOLATION_LIMIT, hold, &holds[in_force[0]]);
-        in_force[kept] = next;
-        force_count = kept + 1;
+        if (hold->mode == MODE_SEMAPHORE && remaining >= hold->limit)
+            report_pair(verdict, keep ? VIOLATION_KEEP : VIOLATION_LIMIT, hold,
+                        keep ? keep : &holds[in_force[0]]);
+        in_force[remaining] = next;
+        force_count = remaining + 1;
     }
     free(in_force);
 }
@@ -142,8 +175,10 @@ struct verdict history_check(struct history *history) {
     while (verdict.grants && !holds[verdict.grants - 1].granted)
         verdict.grants--;
     for (size_t first = 0, end = 0; first < verdict.grants; first = end) {
-        while (end < verdict.grants && holds[end].name == holds[first].name)
-            check_notice(&verdict, &holds[end++], history->lease);
+        for (; end < verdict.grants && holds[end].name == holds[first].name; end++) {
+            check_notice(&verdict, &holds[end], history->lease);
+            limit_keep(&verdict, history, &holds[end]);
+        }
         check_exclusion(&verdict, holds + first, end - first);
         check_tokens(&verdict, holds + first, end - first);
     }

@@ -17,7 +17,7 @@ struct hold {
     usec released;   /* before UNLOCK was sent, the connection closed, or the client killed */
     usec downgraded; /* before DOWNGRADE was sent */
     usec told;       /* after LOST, or the end of the connection, was read */
-    usec kept_until; /* what keep= asked for, or 0 */
+    usec kept_until; /* what keep= asked for, or 0; the checker cuts it to what was promised */
     usec silence;    /* the longest that the client went without hearing from its daemon */
     int64_t token;
     int32_t name;
@@ -31,6 +31,23 @@ struct calm {
     usec from, to;
 };
 
+/* A time in which Redis may have lost data, up to when every host granted again. */
+struct data_loss {
+    usec from, to;
+};
+
+/* A time in which a daemon could not be relied on to write back the keeps that it had granted. */
+struct absence {
+    enum absence_kind {
+        ABSENCE_NONE,
+        ABSENCE_RESTART, /* killed, and started again with its state_dir */
+        ABSENCE_SILENCE, /* stopped, frozen or cut off */
+        ABSENCE_AMNESIA, /* started again without its state_dir, so that its earlier keeps have no daemon */
+    } kind;
+    int host;
+    usec from, to;
+};
+
 struct history {
     struct hold *holds;
     size_t hold_count;
@@ -38,11 +55,16 @@ struct history {
     size_t calm_count;
     int hosts;
     usec lease;
+    const struct data_loss *losses;
+    size_t loss_count;
+    const struct absence *absences;
+    size_t absence_count;
 };
 
 enum violation {
     VIOLATION_OVERLAP,
     VIOLATION_LIMIT,
+    VIOLATION_KEEP,
     VIOLATION_TOKEN,
     VIOLATION_NOTICE,
     VIOLATION_PROGRESS,
@@ -61,11 +83,12 @@ struct verdict {
     struct finding findings[VIOLATIONS];
     size_t grants, violations;
     size_t timely_notices; /* losses that were told ahead of their deadline */
+    size_t tested_keeps;   /* keeps that had to outlast a loss of data */
 };
 
 extern const char *const violation_names[VIOLATIONS];
 
-/* Sorts the holds. The calms must be in order. */
+/* Sorts the holds. The calms and the losses must be in order. */
 struct verdict history_check(struct history *history);
 
 #endif

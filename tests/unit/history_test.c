@@ -1,4 +1,5 @@
 /* The torture run's checker finds each kind of violation, and nothing in histories that keep the promises. */
+#include "daemon/base/memory.h"
 #include "tests/support/history.h"
 
 #include <check.h>
@@ -87,7 +88,60 @@ START_TEST(kept_name_is_taken_after_its_release) {
     add(50, 60, 3);
     expect_clean();
     add(30, 40, 2);
-    expect_only(VIOLATION_OVERLAP);
+    expect_only(VIOLATION_KEEP);
+}
+END_TEST
+
+START_TEST(kept_place_counts_against_the_limit) {
+    add_place(10, 20);
+    holds[0].kept_until = 90 * MSEC;
+    add_place(30, 60);
+    expect_clean();
+    add_place(40, 50);
+    expect_only(VIOLATION_KEEP);
+}
+END_TEST
+
+/* Host 0 grants a keep at 1 s, and Redis loses data from 3 to 4 s. */
+static const struct {
+    struct absence absence;
+    bool excused;
+} absences[] = {
+    {{ABSENCE_SILENCE, 0, 2900 * MSEC, 3100 * MSEC}, true},
+    {{ABSENCE_SILENCE, 1, 2900 * MSEC, 3100 * MSEC}, false},
+    {{ABSENCE_SILENCE, 0, 1500 * MSEC, 2900 * MSEC}, false},
+    {{ABSENCE_SILENCE, 0, 4100 * MSEC, 4900 * MSEC}, false},
+    {{ABSENCE_RESTART, 0, 2900 * MSEC, 3100 * MSEC}, false},
+    {{ABSENCE_RESTART, 0, 2900 * MSEC, 3900 * MSEC}, true},
+    {{ABSENCE_AMNESIA, 0, 1500 * MSEC, 1600 * MSEC}, true},
+    {{ABSENCE_AMNESIA, 0, 500 * MSEC, 600 * MSEC}, false},
+    {{ABSENCE_AMNESIA, 0, 4100 * MSEC, 4200 * MSEC}, false},
+};
+
+static void add_keep_and_loss(const struct absence *absence) {
+    static const struct data_loss loss = {3 * SEC, 4 * SEC};
+    add(1000, 1010, 1)->kept_until = 9 * SEC;
+    history.losses = &loss;
+    history.absences = absence;
+    history.loss_count = history.absence_count = 1;
+}
+
+START_TEST(keep_outlasts_a_loss_unless_its_daemon_is_absent) {
+    add_keep_and_loss(&absences[_i].absence);
+    ck_assert_uint_eq(history_check(&history).tested_keeps, !absences[_i].excused);
+    add(5000, 5010, 2);
+    if (absences[_i].excused)
+        expect_clean();
+    else
+        expect_only(VIOLATION_KEEP);
+}
+END_TEST
+
+START_TEST(keep_needs_no_daemon_until_data_is_lost) {
+    static const struct absence absence = {ABSENCE_AMNESIA, 0, 1500 * MSEC, 1600 * MSEC};
+    add_keep_and_loss(&absence);
+    add(2000, 2010, 2);
+    expect_only(VIOLATION_KEEP);
 }
 END_TEST
 
@@ -152,6 +206,9 @@ Suite *test_suite(void) {
     tcase_add_test(tests, readers_may_join_a_writer_only_after_it_steps_down);
     tcase_add_test(tests, semaphore_has_only_its_places);
     tcase_add_test(tests, kept_name_is_taken_after_its_release);
+    tcase_add_test(tests, kept_place_counts_against_the_limit);
+    tcase_add_loop_test(tests, keep_outlasts_a_loss_unless_its_daemon_is_absent, 0, COUNT_OF(absences));
+    tcase_add_test(tests, keep_needs_no_daemon_until_data_is_lost);
     tcase_add_loop_test(tests, token_must_pass_all_that_it_conflicts_with, 0, 3);
     tcase_add_test(tests, grant_read_after_its_deadline_is_ordered_by_its_request);
     tcase_add_test(tests, notice_after_the_deadline_needs_an_excuse);
