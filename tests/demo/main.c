@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 enum { WORKERS = 3, VICTIM = 1, EXIT_BUSY = 1 };
-#define KILL_AFTER (1100 * MSEC) /* past the lease, which the watchdog has renewed by then */
+#define KILL_AFTER (1100 * MSEC) /* longer than the lease, which the daemon keeps renewing */
 #define RETRY_EVERY (100 * MSEC)
 #define LIST_AFTER (600 * MSEC)
 

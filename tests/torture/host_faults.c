@@ -2,6 +2,8 @@
 #include "tests/torture/fault.h"
 #include "tests/torture/plan.h"
 
+#include <ftw.h>
+#include <stdio.h>
 #include <string.h>
 
 static struct host *host_of(const struct incident *incident) {
@@ -38,6 +40,56 @@ static void stop_daemon(struct incident *incident) {
 
 static void boot_daemon(struct incident *incident) {
     host_boot(host_of(incident));
+}
+
+static int remove_content(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind;
+    return walk->level ? remove(path) : 0;
+}
+
+static void boot_without_state(struct host *host) {
+    if (nftw(host->state_dir, remove_content, 4, FTW_DEPTH | FTW_PHYS))
+        rig_fail("cannot empty %s", host->state_dir);
+    host_boot(host);
+}
+
+static void boot_new_daemon(struct incident *incident) {
+    boot_without_state(host_of(incident));
+}
+
+static void kill_all_daemons(struct incident *incident) {
+    for (int i = 0; i < HOSTS; i++)
+        host_signal(incident->world->hosts[i], SIGKILL);
+}
+
+static void boot_all_daemons(struct incident *incident) {
+    for (int i = 0; i < HOSTS; i++)
+        host_boot(incident->world->hosts[(incident->host + i) % HOSTS]);
+}
+
+static void boot_all_new_daemons(struct incident *incident) {
+    for (int i = 0; i < HOSTS; i++)
+        boot_without_state(incident->world->hosts[(incident->host + i) % HOSTS]);
+}
+
+/* It has no clients, but a roll call has to reckon with it. */
+static void start_visitor(struct incident *incident) {
+    struct world *world = incident->world;
+    if (!world->visitor)
+        world->visitor = world_prepare_host(world, HOSTS);
+    boot_without_state(world->visitor);
+}
+
+static void end_visitor(struct incident *incident) {
+    if (dice_one_in(&incident->dice, 2))
+        host_stop(incident->world->visitor);
+    else
+        host_signal(incident->world->visitor, SIGKILL);
+}
+
+/* The daemon knows that this is no first use, so the command must change nothing. */
+static void claim_first_use(struct incident *incident) {
+    ctl_run(host_of(incident), "init");
 }
 
 static void freeze_daemon(struct incident *incident) {
@@ -115,21 +167,54 @@ static void cut_links(struct incident *incident) {
     heal_links(incident);
 }
 
+/* It may hold locks by then, though the others have hardly heard of it. */
+static void join_and_partition(struct incident *incident) {
+    stop_daemon(incident);
+    boot_new_daemon(incident);
+    rig_sleep(dice_below(&incident->dice, LEASE / 10));
+    partition(incident);
+}
+
+/* If Redis has lost its data meanwhile, nothing within reach knows of the host that is cut off. */
+static void replace_others_and_heal(struct incident *incident) {
+    for (int i = 1; i < HOSTS; i++)
+        host_signal(incident->world->hosts[(incident->host + i) % HOSTS], SIGKILL);
+    for (int i = 1; i < HOSTS; i++)
+        boot_without_state(incident->world->hosts[(incident->host + i) % HOSTS]);
+    rig_sleep(LEASE);
+    heal_links(incident);
+}
+
+#define RESTARTS .absence = ABSENCE_RESTART
+#define SILENCES .absence = ABSENCE_SILENCE
+#define FORGETS .absence = ABSENCE_AMNESIA
+#define ALL .all_absent = true
+
 const struct fault host_faults[] = {
-    {"kill a client", ON_ALL, 0, kill_client, NULL},
-    {"freeze a client", ON_ALL, 3 * LEASE / 2, freeze_client, thaw_client},
-    {"kill a daemon", ON_ALL, LEASE / 2, kill_daemon, boot_daemon},
-    {"stop a daemon", ON_ALL, 0, stop_daemon, boot_daemon},
-    {"freeze a daemon", ON_ALL, 2 * LEASE, freeze_daemon, thaw_daemon},
-    {"upgrade a daemon", ON_ALL, 0, upgrade_daemon, NULL},
-    {"break a lock", ON_ALL, 0, break_lock, NULL},
-    {"partition a host", ON_ALL, 2 * LEASE, partition, heal_links},
-    {"delay, then partition a host", ON_ALL, 2 * LEASE, fade_out, heal_links},
-    {"hold a host's requests", ON_ALL, 2 * LEASE, hold_requests, heal_links},
-    {"hold a host's replies", ON_ALL, 2 * LEASE, hold_replies, heal_links},
-    {"lose a host's requests", ON_ALL, LEASE / 5, hold_requests, cut_links},
-    {"lose a host's replies", ON_ALL, LEASE / 5, hold_replies, cut_links},
-    {"forget a host's links", ON_ALL, 0, forget_links, heal_links},
-    {"delay all links", ON_ALL, LEASE, delay_links, heal_links},
+    {FAULT("kill a client", ON_ALL, 0, kill_client, NULL)},
+    {FAULT("freeze a client", ON_ALL, 3 * LEASE / 2, freeze_client, thaw_client)},
+    {FAULT("kill a daemon", ON_ALL, LEASE / 2, kill_daemon, boot_daemon), RESTARTS},
+    {FAULT("kill a daemon for long", ON_ALL, 3 * LEASE, kill_daemon, boot_daemon), RESTARTS},
+    {FAULT("kill all daemons", ON_ALL, LEASE / 2, kill_all_daemons, boot_all_daemons), RESTARTS, ALL},
+    {FAULT("stop a daemon", ON_ALL, 0, stop_daemon, boot_daemon), SILENCES},
+    {FAULT("freeze a daemon", ON_ALL, 2 * LEASE, freeze_daemon, thaw_daemon), SILENCES},
+    {FAULT("upgrade a daemon", ON_ALL, 0, upgrade_daemon, NULL)},
+    {FAULT("lose a daemon's state_dir", ON_ALL, LEASE / 2, kill_daemon, boot_new_daemon), FORGETS},
+    {FAULT("lose every state_dir", ON_ALL, LEASE / 2, kill_all_daemons, boot_all_new_daemons), FORGETS, ALL},
+    {FAULT("a daemon leaves, another joins", ON_ALL, 2 * LEASE, stop_daemon, boot_new_daemon), FORGETS},
+    {FAULT("a daemon joins, then leaves", ON_ALL, LEASE, start_visitor, end_visitor)},
+    {FAULT("a daemon joins, then is cut off", ON_ALL, 2 * LEASE, join_and_partition, heal_links), FORGETS},
+    {FAULT("run init out of turn", ON_ALL, 0, NULL, claim_first_use)},
+    {FAULT("break a lock", ON_ALL, 0, break_lock, NULL)},
+    {FAULT("partition a host", ON_ALL, 2 * LEASE, partition, heal_links), SILENCES},
+    {FAULT("partition a host, replace the rest", ON_ALL, 0, partition, replace_others_and_heal), FORGETS,
+     ALL},
+    {FAULT("delay, then partition a host", ON_ALL, 2 * LEASE, fade_out, heal_links), SILENCES, ALL},
+    {FAULT("hold a host's requests", ON_ALL, 2 * LEASE, hold_requests, heal_links), SILENCES},
+    {FAULT("hold a host's replies", ON_ALL, 2 * LEASE, hold_replies, heal_links), SILENCES},
+    {FAULT("lose a host's requests", ON_ALL, LEASE / 5, hold_requests, cut_links), SILENCES},
+    {FAULT("lose a host's replies", ON_ALL, LEASE / 5, hold_replies, cut_links), SILENCES},
+    {FAULT("forget a host's links", ON_ALL, 0, forget_links, heal_links), SILENCES},
+    {FAULT("delay all links", ON_ALL, LEASE, delay_links, heal_links), SILENCES, ALL},
     {0},
 };

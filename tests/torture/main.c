@@ -10,9 +10,9 @@ static const char usage[] =
     "  --seed N        repeats a schedule of faults, though not its exact timing\n"
     "  --faults N      at least this many, over all topologies (1000)\n"
     "  --grants N      likewise (1000000)\n"
-    "  --only TEXT     only faults whose name contains this\n"
+    "  --only TEXT     only faults whose name contains this, or one of A|B\n"
     "  --verbose       print each fault\n"
-    "  --soak SECONDS  instead, churn and check that memory, descriptors and keys stay flat\n";
+    "  --soak SECONDS  instead, churn and check that memory, descriptors and storage stay flat\n";
 
 static bool parse_options(int argc, char **argv, struct options *options) {
     static const struct option flags[] = {{"seed", required_argument, NULL, 's'},

@@ -7,6 +7,8 @@ struct group {
 };
 
 static const struct group quick_names = {0, 6, 2, 3}, patient_names = {20, 2, 1, 2};
+/* Names that are always taken with a long keep. The last is a semaphore. */
+enum { KEPT_FIRST = 40, KEPT_NAMES = 6, KEPT_PLACES = 3 };
 enum { FRESH_FIRST = 100, FRESH_NAMES = 1 << 30 };
 
 int plan_patient_name(struct dice *dice) {
@@ -27,12 +29,27 @@ static void choose_lock(struct plan *plan, struct dice *dice, const struct group
         for (int i = 1; i < PLAN_NAMES_MAX && i < group->exclusive; i++)
             plan->names[plan->name_count++] = group->first + (choice + i * step) % group->exclusive;
     } else if (dice_one_in(dice, 40)) {
-        /* Shorter than a grace period, and so it must hold across a loss of data too. */
         plan->keep = (5 + dice_below(dice, 30)) * MSEC;
     }
 }
 
+/* The keep outlasts a roll call, and others keep trying the name, so one that is dropped shows at once. */
+static struct plan draw_long_keep(struct dice *dice) {
+    int choice = dice_below(dice, KEPT_NAMES);
+    struct plan plan = {.names = {KEPT_FIRST + choice}, .name_count = 1};
+    if (choice == KEPT_NAMES - 1) {
+        plan.mode = MODE_SEMAPHORE;
+        plan.limit = KEPT_PLACES;
+    }
+    plan.keep = LEASE / 2 + dice_below(dice, 5 * LEASE / MSEC) * MSEC;
+    plan.hold = dice_below(dice, 10 * MSEC);
+    plan.closes = dice_one_in(dice, 8);
+    return plan;
+}
+
 struct plan plan_draw(struct dice *dice, bool patient) {
+    if (!patient && dice_one_in(dice, 10))
+        return draw_long_keep(dice);
     struct plan plan = {0};
     if (!patient && dice_one_in(dice, 5))
         plan.names[plan.name_count++] = FRESH_FIRST + dice_below(dice, FRESH_NAMES);

@@ -8,7 +8,7 @@ struct options {
     uint64_t seed;
     int faults; /* for each topology, as is the next */
     size_t grants;
-    const char *only; /* draw only faults whose name contains this */
+    const char *only; /* draw only faults whose name contains this, or one of its parts between bars */
     usec soak;        /* how long to soak, or 0 to torture */
     bool verbose;
 };

@@ -9,6 +9,9 @@
 #define PROGRESS_EVERY (30 * SEC)
 #define EXCERPT_SPAN (6 * SEC)
 
+static const struct fault *const host_tables[] = {host_faults, NULL};
+static const struct fault *const redis_tables[] = {redis_faults, eviction_faults, cluster_faults, NULL};
+
 struct run {
     const struct options *options;
     struct world *world;
@@ -19,19 +22,31 @@ struct run {
     int incident_count;
     struct calm *calms;
     size_t calm_count;
+    struct data_loss *losses;
+    size_t loss_count;
+    struct absence *absences;
+    size_t absence_count;
 };
 
 static double run_seconds(const struct run *run, usec moment) {
     return (double)(moment - run->began) / SEC;
 }
 
-/* NULL if no fault of this table is wanted. */
-static const struct fault *draw_fault(struct run *run, const struct fault *table) {
+static bool wanted(const struct run *run, const struct fault *fault) {
+    char *parts = text("%s", run->options->only);
+    while (parts && (fault->shapes & 1 << run->world->shape))
+        if (strstr(fault->name, strsep(&parts, "|")))
+            return true;
+    return false;
+}
+
+/* NULL if no fault of these tables is wanted. */
+static const struct fault *draw_fault(struct run *run, const struct fault *const *tables) {
     const struct fault *drawn = NULL;
-    for (int seen = 0; table->name; table++)
-        if ((table->shapes & 1 << run->world->shape) && strstr(table->name, run->options->only) &&
-            dice_one_in(&run->dice, ++seen))
-            drawn = table;
+    for (int seen = 0; *tables; tables++)
+        for (const struct fault *fault = *tables; fault->name; fault++)
+            if (wanted(run, fault) && dice_one_in(&run->dice, ++seen))
+                drawn = fault;
     return drawn;
 }
 
@@ -54,9 +69,25 @@ static void print_incident(const struct run *run, const struct incident *inciden
            incident->node->port);
 }
 
+/* A loss lasts until calm_down() ends it. A daemon whose links have healed may take a lease to find out. */
+static void record_for_keeps(struct run *run, const struct incident *incident) {
+    const struct fault *fault = incident->fault;
+    if (fault->loses_data) {
+        run->losses = must(reallocarray(run->losses, run->loss_count + 1, sizeof *run->losses));
+        run->losses[run->loss_count++] = (struct data_loss){incident->began, NEVER};
+    }
+    for (int host = 0; host < HOSTS && fault->absence; host++) {
+        if (host != incident->host && !fault->all_absent)
+            continue;
+        usec to = incident->ended + (fault->absence == ABSENCE_RESTART ? 0 : LEASE);
+        run->absences = must(reallocarray(run->absences, run->absence_count + 1, sizeof *run->absences));
+        run->absences[run->absence_count++] = (struct absence){fault->absence, host, incident->began, to};
+    }
+}
+
 /* A fault of a host, one of Redis, or the second inside the first. */
 static void play_episode(struct run *run) {
-    const struct fault *of_host = draw_fault(run, host_faults), *of_redis = draw_fault(run, redis_faults);
+    const struct fault *of_host = draw_fault(run, host_tables), *of_redis = draw_fault(run, redis_tables);
     if (!of_host && !of_redis)
         rig_fail("no fault on this topology is called \"%s\"", run->options->only);
     int first = run->incident_count, choice = dice_below(&run->dice, 5);
@@ -68,7 +99,8 @@ static void play_episode(struct run *run) {
     for (int i = first; i < run->incident_count; i++) {
         struct incident *incident = &run->incidents[i];
         incident->began = rig_now();
-        incident->fault->begin(incident);
+        if (incident->fault->begin)
+            incident->fault->begin(incident);
         rig_sleep(dice_below(&run->dice, 50 * MSEC));
     }
     for (int i = run->incident_count; i-- > first;) {
@@ -77,6 +109,7 @@ static void play_episode(struct run *run) {
         if (incident->fault->end)
             incident->fault->end(incident);
         incident->ended = rig_now();
+        record_for_keeps(run, incident);
         if (run->options->verbose)
             print_incident(run, incident);
     }
@@ -91,6 +124,8 @@ static bool calm_down(struct run *run) {
     bool granting = world_await_grants(run->world);
     usec recovery = rig_now() - calm->from;
     run->slowest_recovery = recovery > run->slowest_recovery ? recovery : run->slowest_recovery;
+    if (run->loss_count && run->losses[run->loss_count - 1].to == NEVER)
+        run->losses[run->loss_count - 1].to = rig_now();
     rig_sleep(dice_below(&run->dice, 300 * MSEC));
     calm->to = rig_now();
     world_expect_alive(run->world);
@@ -132,14 +167,23 @@ static bool judge(struct run *run) {
     struct ledger *ledger = run->world->ledger;
     for (int i = 0; i < CLIENTS; i++)
         world_kill_client(run->world, i);
-    struct history history = {ledger->holds, ledger->hold_count, run->calms, run->calm_count, HOSTS, LEASE};
+    struct history history = {.holds = ledger->holds,
+                              .hold_count = ledger->hold_count,
+                              .calms = run->calms,
+                              .calm_count = run->calm_count,
+                              .hosts = HOSTS,
+                              .lease = LEASE,
+                              .losses = run->losses,
+                              .loss_count = run->loss_count,
+                              .absences = run->absences,
+                              .absence_count = run->absence_count};
     struct verdict verdict = history_check(&history);
     for (enum violation violation = 0; violation < VIOLATIONS; violation++)
         if (verdict.findings[violation].count)
             print_finding(run, violation, &verdict.findings[violation]);
-    printf("%s: %d faults, %zu grants, %zu losses told in time, slowest recovery %.1f s, %zu violations "
-           "(%.0f s)\n",
-           run->label, run->incident_count, verdict.grants, verdict.timely_notices,
+    printf("%s: %d faults, %zu grants, %zu losses told in time, %zu keeps through a loss of data, "
+           "slowest recovery %.1f s, %zu violations (%.0f s)\n",
+           run->label, run->incident_count, verdict.grants, verdict.timely_notices, verdict.tested_keeps,
            (double)run->slowest_recovery / SEC, verdict.violations, run_seconds(run, rig_now()));
     return verdict.violations == 0;
 }
@@ -149,6 +193,7 @@ bool torture_run(enum shape shape, const struct options *options) {
                       .world = world_start(shape, options->seed, false),
                       .label = shape_names[shape],
                       .dice = dice_new(options->seed, shape)};
+    signal(SIGPIPE, SIG_IGN); /* hiredis writes to links that a fault may have closed */
     run.began = rig_now();
     for (usec report_at = run.began + PROGRESS_EVERY; calm_down(&run); play_episode(&run)) {
         size_t grants = run.world->ledger->hold_count;
@@ -163,5 +208,7 @@ bool torture_run(enum shape shape, const struct options *options) {
     bool passed = judge(&run);
     free(run.incidents);
     free(run.calms);
+    free(run.losses);
+    free(run.absences);
     return passed;
 }

@@ -1,9 +1,9 @@
 /* Sets up a torture run, and starts and ends its clients. */
 #include "tests/torture/world.h"
 
+#include "tests/support/shared_memory.h"
+#include "tests/torture/bus.h"
 #include "tests/torture/client.h"
-
-#include <sys/mman.h>
 
 const char *const shape_names[SHAPES] = {"single", "sentinel", "cluster"};
 
@@ -13,30 +13,33 @@ const char *world_host_mark(int host) {
 
 static struct topology *start_redis(enum shape shape) {
     if (shape == SHAPE_SENTINEL)
-        return sentinel_start(.relayed = true);
+        return sentinel_start(.relayed = true, .clocked = true);
     if (shape == SHAPE_CLUSTER)
-        return cluster_start(.relayed = true, .replicas = 1);
+        return cluster_start(.relayed = true, .clocked = true, .replicas = 1);
     struct topology *single = rig_alloc(sizeof *single);
-    struct redis *node = single->nodes[single->node_count++] = redis_start();
-    node->relay = relay_start(node->port);
+    for (; single->node_count < 2; single->node_count++)
+        single->nodes[single->node_count] = redis_boot(redis_with_clock(redis_prepare(NULL)));
+    single->nodes[0]->relay = single->nodes[1]->relay = relay_start(single->nodes[0]->port);
     return single;
+}
+
+struct host *world_prepare_host(const struct world *world, int host) {
+    /* The default user has no password, and so accepts any. */
+    const char *url =
+        text("redis://default:%s@127.0.0.1:%d", world_host_mark(host), world->redis->nodes[0]->relay->port);
+    return host_prepare(words_join(WORDS("--redis", url, "--lease", text("%dms", (int)(LEASE / MSEC))),
+                                   world->shape == SHAPE_SENTINEL ? world->redis->flags : NULL));
 }
 
 struct world *world_start(enum shape shape, uint64_t seed, bool soaking) {
     struct world *world = rig_alloc(sizeof *world);
     *world = (struct world){.shape = shape, .seed = seed, .soaking = soaking, .redis = start_redis(shape)};
-    world->ledger = mmap(NULL, sizeof *world->ledger, PROT_READ | PROT_WRITE,
-                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (world->ledger == MAP_FAILED)
-        rig_fail("cannot map memory for the history");
-    for (int i = 0; i < HOSTS; i++) {
-        /* The default user has no password, and so accepts any. */
-        const char *url =
-            text("redis://default:%s@127.0.0.1:%d", world_host_mark(i), world->redis->nodes[0]->relay->port);
-        world->hosts[i] = host_boot(
-            host_prepare(words_join(WORDS("--redis", url, "--lease", text("%dms", (int)(LEASE / MSEC))),
-                                    shape == SHAPE_SENTINEL ? world->redis->flags : NULL)));
-    }
+    world->endpoint = world->redis->nodes[0];
+    if (shape == SHAPE_CLUSTER && !soaking)
+        world->bus = bus_start(world->redis);
+    world->ledger = shared_memory(sizeof *world->ledger);
+    for (int i = 0; i < HOSTS; i++)
+        world->hosts[i] = host_boot(world_prepare_host(world, i));
     for (int i = 0; i < HOSTS; i++)
         host_await_ready(world->hosts[i]);
     for (int i = 0; i < CLIENTS; i++)

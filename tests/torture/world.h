@@ -26,13 +26,17 @@ struct world {
     uint64_t seed;
     bool soaking; /* holds are counted, but not recorded */
     struct topology *redis;
+    struct redis *endpoint; /* of a single server: which of the two nodes their one relay leads to */
+    struct bus *bus;        /* of a Cluster, unless soaking */
     struct host *hosts[HOSTS];
+    struct host *visitor; /* one more, which runs only during a fault */
     struct child *clients[CLIENTS];
     uint64_t clients_started;
     struct ledger *ledger;
 };
 
 struct world *world_start(enum shape shape, uint64_t seed, bool soaking);
+struct host *world_prepare_host(const struct world *world, int host);
 /* The password by which the relays know this host's links. */
 const char *world_host_mark(int host);
 /* Waits, up to PATIENCE, until each host has granted a request made from now on. */
