@@ -88,7 +88,9 @@ static void work_for(struct run *run, usec duration) {
     }
 }
 
-static struct contest_result measure(struct run *run, pid_t redis) {
+static struct contest_result measure(struct run *run, const struct testbed *bed) {
+    pid_t redis = bed->redis->child->pid;
+    int64_t scripts = testbed_script_calls(bed);
     usec began = rig_now(), cpu = process_cpu(redis);
     run->grants = run->held = 0;
     run->counted_to = began;
@@ -98,6 +100,8 @@ static struct contest_result measure(struct run *run, pid_t redis) {
         rig_fail("nobody was granted %s", run->name);
     return (struct contest_result){.grants_per_sec = (double)run->grants / elapsed * SEC,
                                    .redis_load = (double)(process_cpu(redis) - cpu) / elapsed,
+                                   .scripts_per_sec =
+                                       (double)(testbed_script_calls(bed) - scripts) / elapsed * SEC,
                                    .mean_holders = (double)run->held / (double)(run->counted_to - began)};
 }
 
@@ -119,7 +123,7 @@ struct contest_result contest_run(const struct testbed *bed, const struct contes
         ask(&run, &workers[i], false);
     }
     work_for(&run, contest->warm_up);
-    struct contest_result result = measure(&run, bed->redis->child->pid);
+    struct contest_result result = measure(&run, bed);
     for (int i = 0; i < count; i++)
         talk_close(&workers[i].talk);
     free(workers);

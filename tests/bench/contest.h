@@ -15,6 +15,7 @@ struct contest {
 /* All are of the time after the warm-up. */
 struct contest_result {
     double grants_per_sec;
+    double scripts_per_sec;
     double redis_load; /* as a share of a core */
     double mean_holders;
 };

@@ -52,6 +52,7 @@ static void report_time_to_calm(const struct testbed *bed, const char *event, do
 static void measure_waiting(const void *unused) {
     (void)unused;
     struct testbed *bed = testbed_start(MANY_HOSTS);
+    testbed_reserve_core(bed);
     rig_sleep(SEC);
     double idle = testbed_redis_load(bed, IDLE_WINDOW);
     queue_everywhere(bed);
@@ -82,7 +83,7 @@ static void measure_grants(const void *parameters) {
     struct side {
         struct testbed *bed;
         double idle;
-        struct samples rate, gross_us, net_us;
+        struct samples rate, gross_us, net_us, scripts;
     } sides[] = {{.bed = testbed_start(comparison->hosts)}, {.bed = testbed_start(FEW_HOSTS)}};
     struct side *many = &sides[0], *few = &sides[1];
     rig_sleep(SEC / 2);
@@ -92,6 +93,7 @@ static void measure_grants(const void *parameters) {
         struct side *side = &sides[turn % 2];
         struct contest_result result = contest_run(side->bed, &comparison->contest);
         samples_add(&side->rate, result.grants_per_sec);
+        samples_add(&side->scripts, result.scripts_per_sec / result.grants_per_sec);
         samples_add(&side->gross_us, result.redis_load * SEC / result.grants_per_sec);
         samples_add(&side->net_us, (result.redis_load - side->idle) * SEC / result.grants_per_sec);
     }
@@ -100,6 +102,8 @@ static void measure_grants(const void *parameters) {
                    samples_take_median(&few->net_us), " µs", SAME_COST);
     scenario_ratio("the same with the idle load", samples_take_median(&many->gross_us),
                    samples_take_median(&few->gross_us), " µs", 0);
+    scenario_ratio("scripts a grant, heartbeats included", samples_take_median(&many->scripts),
+                   samples_take_median(&few->scripts), "", 0);
     scenario_ratio(text("grants a second: %s", sizes), samples_take_median(&many->rate),
                    samples_take_median(&few->rate), "", 0);
     testbed_kill(many->bed);

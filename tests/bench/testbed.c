@@ -5,6 +5,8 @@
 #include "tests/bench/report.h"
 #include "tests/bench/scenario.h"
 
+#include <sched.h>
+
 enum { WINDOW = 1000, SLOWLOG_FLOOR_MS = 1, SCRIPT_MAX_MS = 5 };
 
 struct testbed *testbed_start(int size) {
@@ -39,6 +41,26 @@ void testbed_kill(struct testbed *bed) {
         redis_kill(bed->redis);
     for (int i = 0; i < bed->size; i++)
         host_signal(bed->hosts[i], SIGKILL);
+}
+
+void testbed_reserve_core(const struct testbed *bed) {
+    cpu_set_t others, reserved;
+    if (sched_getaffinity(0, sizeof others, &others) || CPU_COUNT(&others) < 2)
+        return;
+    int core = 0;
+    while (!CPU_ISSET(core, &others))
+        core++;
+    CPU_ZERO(&reserved);
+    CPU_SET(core, &reserved);
+    CPU_CLR(core, &others);
+    sched_setaffinity(bed->redis->child->pid, sizeof reserved, &reserved);
+    for (int i = 0; i < bed->size; i++)
+        sched_setaffinity(bed->hosts[i]->child->pid, sizeof others, &others);
+}
+
+int64_t testbed_script_calls(const struct testbed *bed) {
+    const char *calls = strstr(redis_info(bed->redis, "cmdstat_evalsha"), "calls=");
+    return calls ? strtoll(calls + strlen("calls="), NULL, 10) : 0;
 }
 
 double testbed_redis_load(const struct testbed *bed, usec duration) {

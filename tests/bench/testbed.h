@@ -17,6 +17,10 @@ struct testbed *testbed_start_with(const char *const *flags, int size);
 /* Kills the daemons, which is much quicker than having them release all that they hold. */
 void testbed_kill(struct testbed *bed);
 
+/* Keeps the daemons off Redis's core. Else hundreds of them take turns with it in the middle of a script. */
+void testbed_reserve_core(const struct testbed *bed);
+/* How many scripts Redis has run. */
+int64_t testbed_script_calls(const struct testbed *bed);
 /* Sleeps, and returns the share of a core that Redis used meanwhile. */
 double testbed_redis_load(const struct testbed *bed, usec duration);
 /* Prints a row with the longest command in Redis's SLOWLOG. */
