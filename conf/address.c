@@ -1,130 +1,30 @@
-/* Parsers for addresses: the Redis URL, and HOST:PORT. */
-#include "conf/conf.h"
+/* Parsers for HOST:PORT, alone and in lists. */
+#include "conf/address.h"
+
 #include "conf/values.h"
 #include "daemon/base/memory.h"
 #include "proto/duration.h"
 #include "proto/text.h"
 
-#include <uriparser/Uri.h>
+enum { SENTINEL_PORT = 26379 };
 
-enum { REDIS_PORT = 6379, SENTINEL_PORT = 26379 };
-
-#define URL_HINT                                                                                             \
-    "must look like redis://[USER:PASSWORD@]HOST[:PORT][/DB], rediss://... or unix:///PATH[?db=DB]; in a "   \
-    "password, write each of @ / ? # % [ ] and space as %XX"
-
-static size_t range_size(UriTextRangeA range) {
-    return range.first ? (size_t)(range.afterLast - range.first) : 0;
+char *address_part(UriTextRangeA range) {
+    return must(range.first ? strndup(range.first, (size_t)(range.afterLast - range.first)) : strdup(""));
 }
 
-/* "" for an absent part. */
-static char *range_copy(UriTextRangeA range) {
-    return must(strndup(range.first ? range.first : "", range_size(range)));
-}
-
-static bool range_is(UriTextRangeA range, const char *word) {
-    return range_size(range) == strlen(word) && text_starts_with(range.first, word);
-}
-
-static bool range_number(UriTextRangeA range, uint64_t max, uint64_t *number) {
-    char *text = range_copy(range);
-    bool parsed = number_parse(text, max, number);
-    free(text);
-    return parsed;
-}
-
-/* With a `port` of 0, the URL must have one. */
-static bool read_host(const UriUriA *uri, char **host, uint16_t *port) {
+const char *address_read_host(const UriUriA *uri, char **host, uint16_t *port) {
     uint64_t number = *port;
-    if (uri->portText.first && !range_number(uri->portText, UINT16_MAX, &number))
-        return false;
+    char *digits = address_part(uri->portText);
+    bool has_port = (!uri->portText.first || number_parse(digits, UINT16_MAX, &number)) && number > 0;
+    free(digits);
     *port = (uint16_t)number;
-    *host = range_copy(uri->hostText);
+    *host = address_part(uri->hostText);
+    if (!**host)
+        return "has no host";
     /* A comma is legal in a URL's host, but here it means that someone tried a list. */
-    return **host && !strpbrk(*host, ",;") && number > 0;
-}
-
-static bool read_credentials(const UriUriA *uri, struct redis_address *address) {
-    if (!range_size(uri->userInfo))
-        return true;
-    UriTextRangeA user = uri->userInfo;
-    const char *colon = memchr(user.first, ':', range_size(user));
-    if (colon) {
-        address->password = range_copy((UriTextRangeA){colon + 1, user.afterLast});
-        user.afterLast = colon;
-    }
-    if (range_size(user))
-        address->user = range_copy(user);
-    return (!address->user || text_unescape(address->user)) && (!colon || text_unescape(address->password));
-}
-
-static bool read_db(UriTextRangeA range, struct redis_address *address) {
-    uint64_t db;
-    if (!range_number(range, INT32_MAX, &db))
-        return false;
-    address->db = (uint32_t)db;
-    return true;
-}
-
-static const char *read_tcp(const UriUriA *uri, struct redis_address *address) {
-    address->port = REDIS_PORT;
-    const UriPathSegmentA *path = uri->pathHead;
-    if (!read_host(uri, &address->host, &address->port) || uri->query.first || (path && path->next) ||
-        (path && range_size(path->text) && !read_db(path->text, address)))
-        return URL_HINT;
-    return NULL;
-}
-
-static const char *read_unix(const UriUriA *uri, struct redis_address *address) {
-    UriTextRangeA query = uri->query;
-    if (range_size(uri->hostText) || uri->portText.first || !uri->pathHead ||
-        !range_size(uri->pathHead->text) || !range_size(uri->pathTail->text) ||
-        !(uri->absolutePath || uri->hostText.first))
-        return URL_HINT;
-    if (query.first && !(text_starts_with(query.first, "db=") &&
-                         read_db((UriTextRangeA){query.first + 3, query.afterLast}, address)))
-        return URL_HINT;
-    char *path = range_copy((UriTextRangeA){uri->pathHead->text.first - 1, uri->pathTail->text.afterLast});
-    const char *problem = text_unescape(path) ? value_socket_path(path, &address->path) : URL_HINT;
-    free(path);
-    return problem;
-}
-
-/* Built from the parts, so that nothing of a password can be left in it. */
-static char *display_form(const struct redis_address *address) {
-    char *text = NULL;
-    size_t size;
-    FILE *out = must(open_memstream(&text, &size));
-    fprintf(out, "%s://", address->path ? "unix" : address->tls ? "rediss" : "redis");
-    if (address->user)
-        fprintf(out, "%s@", address->user);
-    if (address->path)
-        fputs(address->path, out);
-    else
-        fprintf(out, strchr(address->host, ':') ? "[%s]:%u" : "%s:%u", address->host, address->port);
-    if (address->db)
-        fprintf(out, address->path ? "?db=%u" : "/%u", address->db);
-    fclose(out);
-    return must(text);
-}
-
-const char *value_redis_url(const char *text, void *field) {
-    struct redis_address *address = field;
-    UriUriA uri;
-    if (uriParseSingleUriA(&uri, text, NULL) != URI_SUCCESS)
-        return URL_HINT;
-    const char *problem = URL_HINT;
-    address->tls = range_is(uri.scheme, "rediss");
-    if (!uri.fragment.first && read_credentials(&uri, address)) {
-        if (address->tls || range_is(uri.scheme, "redis"))
-            problem = read_tcp(&uri, address);
-        else if (range_is(uri.scheme, "unix"))
-            problem = read_unix(&uri, address);
-    }
-    uriFreeUriMembersA(&uri);
-    if (!problem)
-        address->display = display_form(address);
-    return problem;
+    if (strpbrk(*host, ",;"))
+        return ADDRESS_LIST_PROBLEM;
+    return has_port ? NULL : "has a port that is not a number from 1 to 65535";
 }
 
 static bool read_endpoint(const char *text, struct endpoint *endpoint) {
@@ -134,7 +34,7 @@ static bool read_endpoint(const char *text, struct endpoint *endpoint) {
     UriUriA uri;
     bool parsed = uriParseSingleUriA(&uri, url, NULL) == URI_SUCCESS;
     if (parsed) {
-        parsed = read_host(&uri, &endpoint->host, &endpoint->port);
+        parsed = !address_read_host(&uri, &endpoint->host, &endpoint->port);
         uriFreeUriMembersA(&uri);
     }
     free(url);

@@ -10,24 +10,36 @@ static bool read_file(struct draft *draft, struct conf *conf) {
     bool optional = !draft->file;
     if (optional)
         draft->file = CONF_FILE;
-    FILE *file = fopen(draft->file, "re");
-    if (!file)
-        return (optional && errno == ENOENT) ||
-               draft_fail(draft, "cannot read %s: %s", draft->file, strerror(errno));
+    const struct input *file = inputs_get(&conf->inputs, INPUT_FILE, draft->file);
+    /* A file that is too large is refused below, with the limit. */
+    if (file->failure && file->failure != EFBIG)
+        return (optional && file->failure == ENOENT) ||
+               draft_fail(draft, "cannot read %s: %s", draft->file, strerror(file->failure));
     conf->file = must(strdup(draft->file));
-    bool read = draft_read_file(draft, file);
-    fclose(file);
-    return read;
+    return draft_read_file(draft, file->bytes, file->size);
+}
+
+static bool read_the_rest(struct draft *draft, struct conf *conf) {
+    if (!read_file(draft, conf))
+        return false;
+    draft_read_environment(draft);
+    return draft_apply(draft, conf);
 }
 
 enum conf_action conf_load(struct conf *conf, int argc, char *const argv[], char error[CONF_ERROR_SIZE]) {
-    *conf = (struct conf){0};
+    return conf_load_from(conf, (struct inputs){0}, argc, argv, error);
+}
+
+enum conf_action conf_load_from(struct conf *conf, struct inputs inputs, int argc, char *const argv[],
+                                char error[CONF_ERROR_SIZE]) {
+    *conf = (struct conf){.inputs = inputs};
     *error = '\0';
     struct draft draft = {.error = error};
     enum conf_action action = draft_read_flags(&draft, argc, argv);
-    if ((action == CONF_RUN || action == CONF_CHECK) &&
-        !(read_file(&draft, conf) && draft_apply(&draft, conf)))
+    if ((action == CONF_RUN || action == CONF_CHECK) && !read_the_rest(&draft, conf))
         action = CONF_ERROR;
+    if (action == CONF_CHECK)
+        conf->report = draft_report(&draft, conf);
     draft_free(&draft);
     return action;
 }
@@ -48,6 +60,7 @@ void conf_use_redis_socket(struct conf *conf, const char *path) {
 
 void conf_free(struct conf *conf) {
     char *const strings[] = {conf->file,
+                             conf->report,
                              conf->socket,
                              conf->socket_group,
                              conf->admin_group,
@@ -56,6 +69,8 @@ void conf_free(struct conf *conf) {
                              conf->tls_ca_file,
                              conf->tls_cert_file,
                              conf->tls_key_file,
+                             conf->tls_server_name,
+                             conf->sentinel_user,
                              conf->sentinel_password_file,
                              conf->sentinel_name,
                              conf->sentinel_password,
@@ -69,5 +84,6 @@ void conf_free(struct conf *conf) {
         free(conf->sentinels.items[i].host);
     free(conf->sentinels.items);
     value_free_list(&conf->redisson_names);
+    inputs_free(&conf->inputs);
     *conf = (struct conf){0};
 }

@@ -1,7 +1,8 @@
-/* The daemon's settings, as read from the config file and the command line. */
+/* The daemon's settings, as read from the config file, the environment and the command line. */
 #ifndef LOCKD_CONF_CONF_H
 #define LOCKD_CONF_CONF_H
 
+#include "conf/inputs.h"
 #include "proto/terms.h"
 
 #include <stdbool.h>
@@ -42,17 +43,23 @@ struct prefixes {
 /* A string is NULL when its setting is unset and has no default. All are owned by the struct. */
 struct conf {
     char *file; /* the config file that was read */
+    struct inputs inputs;
+    char *report; /* for CONF_CHECK: a line for each setting, with no password */
 
     char *socket;
     char *socket_group, *admin_group; /* names or numbers, as written */
     gid_t socket_gid, admin_gid;      /* (gid_t)-1 when unset */
+    mode_t socket_mode;
 
     struct redis_address redis;
     char *redis_password_file;
     char *namespace;
     char *tls_ca_file, *tls_cert_file, *tls_key_file;
+    const struct input *tls_ca, *tls_cert, *tls_key; /* those files, among `inputs` */
+    char *tls_server_name;
     struct endpoints sentinels;
     char *sentinel_name;
+    char *sentinel_user;
     char *sentinel_password_file;
     char *sentinel_password; /* that file's content */
     bool standalone;
@@ -72,11 +79,17 @@ struct conf {
 
 enum conf_action { CONF_RUN, CONF_CHECK, CONF_HELP, CONF_VERSION, CONF_ERROR };
 
-/* Reads the flags, the config file and the password files. It prints nothing, leaves `argv` as it is, and
- * may be called again to read everything afresh. `conf` is filled for CONF_RUN and CONF_CHECK, and safe
- * to pass to conf_free() always. For CONF_ERROR, `error` names the place and the cause, never a password. */
+/* Reads the flags, the environment, the config file and the files that they name. It prints nothing, and
+ * leaves `argv` as it is. `conf` is filled for CONF_RUN and CONF_CHECK, and safe to pass to conf_free()
+ * always. For CONF_ERROR, `error` names the place and the cause, never a password. */
 enum conf_action conf_load(struct conf *conf, int argc, char *const argv[], char error[CONF_ERROR_SIZE]);
+/* The same, but what is among `inputs` is not read again. `conf` takes them over. */
+enum conf_action conf_load_from(struct conf *conf, struct inputs inputs, int argc, char *const argv[],
+                                char error[CONF_ERROR_SIZE]);
 void conf_free(struct conf *conf);
+
+/* Removes every setting's variable from the environment. */
+void conf_unset_variables(void);
 
 /* Points `redis` at a Unix socket: how the standalone server comes to be used. Its `display` names the
  * daemon's own socket instead, and so is the same after a restart. */

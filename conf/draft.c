@@ -6,7 +6,6 @@
 #include "proto/text.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <unistd.h>
@@ -32,15 +31,42 @@ static struct draft_entry *entry_of(struct draft *draft, const char *key) {
     return &draft->entries[setting_find(key)];
 }
 
+void draft_set(struct draft *draft, int index, struct draft_entry entry) {
+    struct draft_entry *old = &draft->entries[index];
+    if (old->origin > entry.origin) {
+        free(entry.text);
+        return;
+    }
+    free(old->text);
+    *old = entry;
+}
+
+char *draft_place(const struct draft *draft, int index) {
+    const struct draft_entry *entry = &draft->entries[index];
+    char name[SETTING_VARIABLE_SIZE];
+    switch (entry->origin) {
+    case ORIGIN_FILE:
+        return memory_format("%s:%d", draft->file, entry->line);
+    case ORIGIN_VARIABLE:
+        return must(strdup(setting_variable(&settings[index], name)));
+    case ORIGIN_FLAG:
+        return memory_format("--%s", setting_flag(&settings[index], name));
+    default:
+        return must(strdup("default"));
+    }
+}
+
 /* Passes if `problem` is NULL; else names the place where the setting was given. */
 static bool judge(struct draft *draft, const char *key, const char *problem) {
     if (!problem)
         return true;
-    int line = entry_of(draft, key)->line;
-    if (line)
-        return draft_fail(draft, "%s:%d: %s %s", draft->file, line, key, problem);
-    char flag[SETTING_FLAG_SIZE];
-    return draft_fail(draft, "--%s %s", setting_flag(&settings[setting_find(key)], flag), problem);
+    char *place = draft_place(draft, setting_find(key));
+    if (entry_of(draft, key)->origin <= ORIGIN_FILE)
+        draft_fail(draft, "%s: %s %s", place, key, problem);
+    else
+        draft_fail(draft, "%s %s", place, problem);
+    free(place);
+    return false;
 }
 
 static bool parse_values(struct draft *draft, struct conf *conf) {
@@ -57,36 +83,60 @@ static bool parse_values(struct draft *draft, struct conf *conf) {
     return true;
 }
 
-static const char *find_group(const char *name, gid_t *gid) {
+static const char *find_group(struct conf *conf, const char *name, gid_t *gid) {
     *gid = (gid_t)-1;
     if (!name)
         return NULL;
-    const struct group *group = getgrnam(name);
+    const struct input *group = inputs_get(&conf->inputs, INPUT_GROUP, name);
     uint64_t number;
-    if (group)
-        *gid = group->gr_gid;
-    else if (number_parse(name, (gid_t)-2, &number))
-        *gid = (gid_t)number;
-    else
+    if (!number_parse(group->failure ? name : group->bytes, (gid_t)-2, &number))
         return "names a group that does not exist";
+    *gid = (gid_t)number;
+    return NULL;
+}
+
+/* Sets `*file` unless `path` is NULL. */
+static const char *read_file(struct inputs *inputs, const char *path, const struct input **file) {
+    *file = path ? inputs_get(inputs, INPUT_FILE, path) : NULL;
+    switch (path ? (*file)->failure : 0) {
+    case 0:
+        return NULL;
+    case ENOENT:
+        return "names a file that does not exist";
+    case EISDIR:
+        return "names a folder, not a file";
+    case EFBIG:
+        return "names a file that is too large";
+    default:
+        return "names a file that this user cannot read";
+    }
+}
+
+static const char *read_password(struct inputs *inputs, const char *path, char **password) {
+    const struct input *file;
+    const char *problem = read_file(inputs, path, &file);
+    if (problem || !file)
+        return problem;
+    const char *start = file->bytes + text_starts_with(file->bytes, "\xef\xbb\xbf");
+    const char *end = start + strcspn(start, "\r\n");
+    if (file->size > PASSWORD_SIZE_MAX || end == start ||
+        end + strspn(end, "\r\n") != file->bytes + file->size)
+        return "must name a file with the password as its only line, of 4096 bytes at most";
+    *password = must(strndup(start, (size_t)(end - start)));
     return NULL;
 }
 
 const char *conf_read_password(const char *path, char **password) {
-    if (!path)
-        return NULL;
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return value_unreadable(errno);
-    char text[PASSWORD_SIZE_MAX + 2] = "";
-    size_t size = fread(text, 1, sizeof text - 1, file);
-    fclose(file);
-    const char *start = text + text_starts_with(text, "\xef\xbb\xbf");
-    const char *end = start + strcspn(start, "\r\n");
-    if (size > PASSWORD_SIZE_MAX || end == start || end + strspn(end, "\r\n") != text + size)
-        return "must name a file with the password as its only line, of 4096 bytes at most";
-    *password = must(strndup(start, (size_t)(end - start)));
-    return NULL;
+    struct inputs inputs = {0};
+    const char *problem = read_password(&inputs, path, password);
+    inputs_free(&inputs);
+    return problem;
+}
+
+static bool read_tls_files(struct draft *draft, struct conf *conf) {
+    return judge(draft, "tls_ca_file", read_file(&conf->inputs, conf->tls_ca_file, &conf->tls_ca)) &&
+           judge(draft, "tls_cert_file", read_file(&conf->inputs, conf->tls_cert_file, &conf->tls_cert)) &&
+           judge(draft, "tls_key_file", read_file(&conf->inputs, conf->tls_key_file, &conf->tls_key));
 }
 
 static bool settle_credentials(struct draft *draft, struct conf *conf) {
@@ -103,9 +153,9 @@ static bool settle_credentials(struct draft *draft, struct conf *conf) {
             draft, "redis",
             "has a user but no password: write USER:PASSWORD@ or :PASSWORD@, or set redis_password_file");
     return judge(draft, "redis_password_file",
-                 conf_read_password(conf->redis_password_file, &redis->password)) &&
+                 read_password(&conf->inputs, conf->redis_password_file, &redis->password)) &&
            judge(draft, "sentinel_password_file",
-                 conf_read_password(conf->sentinel_password_file, &conf->sentinel_password));
+                 read_password(&conf->inputs, conf->sentinel_password_file, &conf->sentinel_password));
 }
 
 /* A setting that would silently do nothing is refused. */
@@ -118,11 +168,13 @@ static bool check_together(struct draft *draft, const struct conf *conf) {
     } rules[] = {
         {conf->tls_ca_file && !conf->redis.tls, "tls_ca_file", needs_tls},
         {conf->tls_cert_file && !conf->redis.tls, "tls_cert_file", needs_tls},
+        {conf->tls_server_name && !conf->redis.tls, "tls_server_name", needs_tls},
         {conf->tls_cert_file && !conf->tls_key_file, "tls_cert_file", "needs tls_key_file"},
         {conf->tls_key_file && !conf->tls_cert_file, "tls_key_file", "needs tls_cert_file"},
         {sentinels && !conf->sentinel_name, "sentinels", "needs sentinel_name, the primary's name"},
         {sentinels && conf->redis.path, "sentinels", "cannot be used with a unix:// URL"},
         {conf->sentinel_name && !sentinels, "sentinel_name", "needs sentinels"},
+        {conf->sentinel_user && !sentinels, "sentinel_user", "needs sentinels"},
         {conf->sentinel_password_file && !sentinels, "sentinel_password_file", "needs sentinels"},
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++)
@@ -131,22 +183,23 @@ static bool check_together(struct draft *draft, const struct conf *conf) {
     return true;
 }
 
-/* The flag --standalone overrides the file's way to Redis. Anything else that asks for both is refused,
+/* The flag --standalone overrides the file's or the environment's way to Redis. Any other mix is refused,
  * since locks that were meant for a fleet would hold on this machine alone. */
 static bool settle_standalone(struct draft *draft) {
-    static const char *const keys[] = {"redis",         "redis_password_file",   "tls_ca_file",
-                                       "tls_cert_file", "tls_key_file",          "sentinels",
-                                       "sentinel_name", "sentinel_password_file"};
+    static const char *const keys[] = {
+        "redis",     "redis_password_file", "tls_ca_file",   "tls_cert_file", "tls_key_file",
+        "sentinels", "tls_server_name",     "sentinel_name", "sentinel_user", "sentinel_password_file"};
     const struct draft_entry *standalone = entry_of(draft, "standalone");
     bool on = false;
     if (!standalone->text || value_switch(standalone->text, &on) || !on)
         return true;
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         struct draft_entry *entry = entry_of(draft, keys[i]);
-        if (entry->text && *entry->text && (standalone->line || !entry->line))
+        if (entry->text && *entry->text &&
+            (standalone->origin != ORIGIN_FLAG || entry->origin == ORIGIN_FLAG))
             return judge(draft, keys[i], "cannot be used with standalone, which starts its own Redis");
         free(entry->text);
-        entry->text = NULL;
+        *entry = (struct draft_entry){0};
     }
     return true;
 }
@@ -166,9 +219,9 @@ static char *default_state_dir(void) {
 
 bool draft_apply(struct draft *draft, struct conf *conf) {
     if (!settle_standalone(draft) || !parse_values(draft, conf) || !check_together(draft, conf) ||
-        !settle_credentials(draft, conf) ||
-        !judge(draft, "socket_group", find_group(conf->socket_group, &conf->socket_gid)) ||
-        !judge(draft, "admin_group", find_group(conf->admin_group, &conf->admin_gid)))
+        !settle_credentials(draft, conf) || !read_tls_files(draft, conf) ||
+        !judge(draft, "socket_group", find_group(conf, conf->socket_group, &conf->socket_gid)) ||
+        !judge(draft, "admin_group", find_group(conf, conf->admin_group, &conf->admin_gid)))
         return false;
     if (!conf->state_dir)
         conf->state_dir = default_state_dir();

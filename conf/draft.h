@@ -7,9 +7,13 @@
 
 enum { DRAFT_FILE_SIZE_MAX = 256 * 1024 };
 
+/* A later one wins. */
+enum origin { ORIGIN_DEFAULT, ORIGIN_FILE, ORIGIN_VARIABLE, ORIGIN_FLAG };
+
 struct draft_entry {
     char *text; /* NULL if the setting was not given */
-    int line;   /* in the file, or 0 for a flag */
+    enum origin origin;
+    int line; /* in the file */
 };
 
 struct draft {
@@ -20,11 +24,19 @@ struct draft {
 
 /* Sets `file` too, if -c is given. */
 enum conf_action draft_read_flags(struct draft *draft, int argc, char *const argv[]);
-/* Adds the file's settings, but for those that flags have given. */
-bool draft_read_file(struct draft *draft, FILE *file);
-/* Parses and checks every value, into a zeroed `conf`. */
+/* `text` is followed by a NUL. */
+bool draft_read_file(struct draft *draft, const char *text, size_t size);
+/* After the file. */
+void draft_read_environment(struct draft *draft);
+/* Takes the entry's text over, and keeps it unless the setting has an origin that wins. */
+void draft_set(struct draft *draft, int index, struct draft_entry entry);
+/* Parses and checks every value, into a `conf` that has no setting yet. */
 bool draft_apply(struct draft *draft, struct conf *conf);
 void draft_free(struct draft *draft);
+
+/* Both are for free(). Where a setting was given: "FILE:LINE", a variable, a flag, or "default". */
+char *draft_place(const struct draft *draft, int index);
+char *draft_report(const struct draft *draft, const struct conf *conf);
 
 /* Writes the error, made safe for a terminal, and returns false. */
 bool draft_fail(struct draft *draft, const char *format, ...) __attribute__((format(printf, 2, 3)));

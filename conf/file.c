@@ -2,24 +2,31 @@
 #include "conf/draft.h"
 #include "daemon/base/memory.h"
 
-#include <errno.h>
+#include <ctype.h>
 #include <ini.h>
+
+#define BLANKS " \t\f\v"
 
 struct reader {
     struct draft *draft;
     const char *rest;
+    char *text; /* the line that inih is at */
     int line;
     int first_lines[SETTINGS];
     bool failed;
 };
 
-/* Feeds inih, which does not tell its handler the line's number. Lines end in LF, CR LF or CR. */
+/* Feeds inih lines that end in LF, CR LF or CR. It takes an indented line for more of the last value, and its
+ * buffer is short, so it gets each line without the indent and cut to fit. */
 static char *next_line(char *out, int size, void *context) {
     struct reader *reader = context;
-    if (!*reader->rest)
+    if (!*reader->rest || reader->failed)
         return NULL;
+    reader->rest += strspn(reader->rest, BLANKS);
     size_t length = strcspn(reader->rest, "\r\n");
-    snprintf(out, (size_t)size, "%.*s\n", (int)length, reader->rest);
+    free(reader->text);
+    reader->text = must(strndup(reader->rest, length));
+    snprintf(out, (size_t)size, "%.*s\n", size - 3, reader->text);
     reader->rest += length;
     reader->rest += *reader->rest == '\r';
     reader->rest += *reader->rest == '\n';
@@ -27,12 +34,19 @@ static char *next_line(char *out, int size, void *context) {
     return out;
 }
 
+/* The value that inih passes on is cut short, and at a semicolon even between quotes. */
+static const char *whole_value(char *line) {
+    char *value = strpbrk(line, "=:") + 1;
+    for (char *end = value + strlen(value); end > value && isspace((unsigned char)end[-1]);)
+        *--end = '\0';
+    return value + strspn(value, BLANKS);
+}
+
 static bool is_comment(char first) {
     return first == '#' || first == ';';
 }
 
-/* The value without its quotes or a comment after it; NULL if the quotes are not closed at its end.
- * inih knows nothing of quotes, and so would find comments inside them. */
+/* The value without its quotes or a comment after it; NULL if the quotes are not closed at its end. */
 static char *bare_value(const char *value) {
     if (*value == '"' || *value == '\'') {
         const char *close = strchr(value + 1, *value);
@@ -70,47 +84,27 @@ static bool add_entry(struct reader *reader, const char *section, const char *ke
         return draft_fail(draft, "%s:%d: %s starts with a quote but does not end with one", draft->file,
                           reader->line, settings[index].key);
     bool pasted = is_pasted(text);
-    if (pasted || draft->entries[index].text)
-        free(text);
-    else
-        draft->entries[index] = (struct draft_entry){text, reader->line};
+    draft_set(draft, index, (struct draft_entry){text, ORIGIN_FILE, reader->line});
     return !pasted || draft_fail(draft, "%s:%d: %s has a no-break space or curly quotes; retype them plain",
                                  draft->file, reader->line, settings[index].key);
 }
 
 static int on_entry(void *context, const char *section, const char *key, const char *value) {
+    (void)value;
     struct reader *reader = context;
-    reader->failed = !add_entry(reader, section, key, value);
+    reader->failed = !add_entry(reader, section, key, whole_value(reader->text));
     return !reader->failed;
 }
 
-static bool read_text(struct draft *draft, const char *text) {
-    ini_allow_multiline = false;
-    ini_allow_inline_comments = false;
-    ini_stop_on_first_error = true;
-    ini_use_stack = false;
-    ini_max_line = ini_initial_alloc = DRAFT_FILE_SIZE_MAX + 3;
-
+bool draft_read_file(struct draft *draft, const char *text, size_t size) {
+    if (size > DRAFT_FILE_SIZE_MAX)
+        return draft_fail(draft, "%s is larger than %d KiB", draft->file, DRAFT_FILE_SIZE_MAX / 1024);
+    if (strlen(text) < size)
+        return draft_fail(draft, "%s holds NUL bytes; if it is UTF-16, save it as UTF-8", draft->file);
     struct reader reader = {.draft = draft, .rest = text};
-    if (ini_parse_stream(next_line, &reader, on_entry, &reader) == 0)
-        return true;
-    if (!reader.failed)
-        draft_fail(draft, "%s:%d: expected key = value", draft->file, reader.line);
-    return false;
-}
-
-bool draft_read_file(struct draft *draft, FILE *file) {
-    char *text = memory_new(DRAFT_FILE_SIZE_MAX + 1);
-    size_t size = fread(text, 1, DRAFT_FILE_SIZE_MAX + 1, file);
-    bool read = false;
-    if (ferror(file))
-        draft_fail(draft, "cannot read %s: %s", draft->file, strerror(errno));
-    else if (size > DRAFT_FILE_SIZE_MAX)
-        draft_fail(draft, "%s is larger than %d KiB", draft->file, DRAFT_FILE_SIZE_MAX / 1024);
-    else if (strlen(text) < size)
-        draft_fail(draft, "%s holds NUL bytes; if it is UTF-16, save it as UTF-8", draft->file);
-    else
-        read = read_text(draft, text);
-    free(text);
-    return read;
+    int first_bad_line = ini_parse_stream(next_line, &reader, on_entry, &reader);
+    free(reader.text);
+    if (first_bad_line && !(reader.failed && first_bad_line == reader.line))
+        draft_fail(draft, "%s:%d: expected key = value", draft->file, first_bad_line);
+    return !first_bad_line;
 }

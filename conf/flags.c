@@ -13,7 +13,7 @@ static const struct {
     {{"config", required_argument, NULL, 'c'},
      "-c, --config FILE",
      "the file (default: " CONF_FILE ", if any)"},
-    {{"check", no_argument, NULL, FLAG_CHECK}, "--check", "validate the settings and exit"},
+    {{"check", no_argument, NULL, FLAG_CHECK}, "--check", "validate the settings, print them and exit"},
     {{"help", no_argument, NULL, 'h'}, "-h, --help", "show this help"},
     {{"version", no_argument, NULL, 'V'}, "-V, --version", "show the version"},
 };
@@ -45,9 +45,8 @@ enum conf_action draft_read_flags(struct draft *draft, int argc, char *const arg
     for (int position = 1; position < argc; position = optind) {
         int code = getopt_long(argc, argv, "+:c:hV", options, NULL);
         if (code >= FLAG_FIRST_SETTING) {
-            struct draft_entry *entry = &draft->entries[code - FLAG_FIRST_SETTING];
-            free(entry->text);
-            entry->text = must(strdup(optarg ? optarg : "yes"));
+            draft_set(draft, code - FLAG_FIRST_SETTING,
+                      (struct draft_entry){must(strdup(optarg ? optarg : "yes")), ORIGIN_FLAG, 0});
         } else if (code == 'c') {
             draft->file = optarg;
         } else if (code == FLAG_CHECK) {
@@ -69,7 +68,9 @@ void conf_print_help(FILE *out) {
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-*s %s\n", USAGE_WIDTH, commands[i].usage, commands[i].help);
-    fputs("\nSettings. In the file, write --state-dir DIR as state_dir = DIR. Flags win.\n", out);
+    fputs("\nSettings. The flag --state-dir DIR wins over the variable LOCKD_STATE_DIR,\n"
+          "and that over state_dir = DIR in the file.\n",
+          out);
     for (const struct setting *setting = settings; setting < settings + SETTINGS; setting++) {
         char flag[SETTING_FLAG_SIZE], usage[2 * SETTING_FLAG_SIZE];
         snprintf(usage, sizeof usage, "--%s %s", setting_flag(setting, flag),

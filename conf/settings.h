@@ -1,4 +1,5 @@
-/* The table of settings, from which come the file's keys, the flags, --help and the checks of the manual. */
+/* The table of settings, from which come the file's keys, flags, variables, --help and the manual's checks.
+ */
 #ifndef LOCKD_CONF_SETTINGS_H
 #define LOCKD_CONF_SETTINGS_H
 
@@ -6,7 +7,7 @@
 
 #include <stddef.h>
 
-enum { SETTINGS = 25 };
+enum { SETTINGS = 28 };
 
 struct setting {
     const char *key;
@@ -22,8 +23,10 @@ extern const struct setting settings[];
 /* The setting's place in the table, or -1. Takes any letter case, and - for _. */
 int setting_find(const char *key);
 
-enum { SETTING_FLAG_SIZE = 32 };
+enum { SETTING_FLAG_SIZE = 32, SETTING_VARIABLE_SIZE = 40 };
 /* The flag's name without its dashes. Returns `flag`. */
 char *setting_flag(const struct setting *setting, char flag[SETTING_FLAG_SIZE]);
+/* The environment variable's name. Returns `variable`. */
+char *setting_variable(const struct setting *setting, char variable[SETTING_VARIABLE_SIZE]);
 
 #endif

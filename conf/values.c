@@ -6,10 +6,8 @@
 #include "proto/duration.h"
 #include "proto/text.h"
 
-#include <errno.h>
 #include <sys/un.h>
 #include <syslog.h>
-#include <unistd.h>
 
 enum { LABEL_SIZE_MAX = 255 };
 
@@ -40,12 +38,12 @@ const char *value_socket_path(const char *text, void *field) {
     return value_text(text, field);
 }
 
-const char *value_unreadable(int cause) {
-    return cause == ENOENT ? "names a file that does not exist" : "names a file that this user cannot read";
-}
-
-const char *value_readable_file(const char *text, void *field) {
-    return access(text, R_OK) == 0 ? value_text(text, field) : value_unreadable(errno);
+const char *value_mode(const char *text, void *field) {
+    size_t digits = strspn(text, "01234567");
+    if (text[digits] || !(digits == 3 || (digits == 4 && *text == '0')))
+        return "must be three octal digits, such as 0660 or 0666";
+    *(mode_t *)field = (mode_t)strtoul(text, NULL, 8);
+    return NULL;
 }
 
 struct word {

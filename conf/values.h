@@ -9,22 +9,19 @@
  * What a parser has allocated is left in the field, also after a failure. */
 typedef const char *value_parser(const char *text, void *field);
 
-value_parser value_text;          /* char * */
-value_parser value_label;         /* char *, short and printable */
-value_parser value_namespace;     /* char * */
-value_parser value_socket_path;   /* char * */
-value_parser value_readable_file; /* char * */
-value_parser value_switch;        /* bool */
-value_parser value_lease;         /* usec */
-value_parser value_limit;         /* uint32_t */
-value_parser value_log_level;     /* int */
-value_parser value_prefixes;      /* struct prefixes */
-value_parser value_redis_url;     /* struct redis_address */
-value_parser value_endpoint;      /* struct endpoint */
-value_parser value_sentinels;     /* struct endpoints */
-
-/* What to say of a file that could not be opened, given errno. */
-const char *value_unreadable(int cause);
+value_parser value_text;        /* char * */
+value_parser value_label;       /* char *, short and printable */
+value_parser value_namespace;   /* char * */
+value_parser value_socket_path; /* char * */
+value_parser value_mode;        /* mode_t */
+value_parser value_switch;      /* bool */
+value_parser value_lease;       /* usec */
+value_parser value_limit;       /* uint32_t */
+value_parser value_log_level;   /* int */
+value_parser value_prefixes;    /* struct prefixes */
+value_parser value_redis_url;   /* struct redis_address */
+value_parser value_endpoint;    /* struct endpoint */
+value_parser value_sentinels;   /* struct endpoints */
 
 /* Splits a comma-separated list into the zeroed `list`, trimming each item. */
 struct prefixes;

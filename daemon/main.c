@@ -2,7 +2,9 @@
 #include "daemon/base/log.h"
 #include "daemon/daemon.h"
 #include "daemon/service.h"
+#include "daemon/standalone.h"
 #include "daemon/upgrade/trial.h"
+#include "daemon/upgrade/tried.h"
 #include "daemon/upgrade/upgrade.h"
 
 #include <signal.h>
@@ -29,11 +31,22 @@ static int serve(struct conf *conf, char **argv) {
     return status;
 }
 
+static enum conf_action settings_load(struct conf *conf, int argc, char **argv, char *error) {
+    bool is_trial = getenv(TRIAL_VARIABLE), is_upgrade = getenv(UPGRADE_VARIABLE);
+    /* A lockd of state format 1 takes no setting from the environment, so what it was started with means
+     * none. */
+    if ((is_trial || is_upgrade) && !tried_is_passed()) {
+        standalone_inherit_format_1();
+        conf_unset_variables();
+    }
+    return conf_load_from(conf, is_upgrade ? tried_load() : (struct inputs){0}, argc, argv, error);
+}
+
 int main(int argc, char **argv) {
     char error[CONF_ERROR_SIZE] = "";
     struct conf conf;
     int status = EXIT_SUCCESS;
-    enum conf_action action = conf_load(&conf, argc, argv, error);
+    enum conf_action action = settings_load(&conf, argc, argv, error);
     if (getenv(TRIAL_VARIABLE)) {
         status = trial_undergo(action == CONF_RUN ? &conf : NULL, error);
         conf_free(&conf);
@@ -44,7 +57,7 @@ int main(int argc, char **argv) {
         status = serve(&conf, argv);
         break;
     case CONF_CHECK:
-        printf("%s: the settings are valid\n", conf.file ? conf.file : "lockd");
+        printf("%s%s: the settings are valid\n", conf.report, conf.file ? conf.file : "lockd");
         break;
     case CONF_HELP:
         conf_print_help(stdout);

@@ -21,7 +21,8 @@
 #include <unistd.h>
 
 /* "PID:FOLDER", by which the daemon finds its server again after an exec. */
-#define ADOPTION_VARIABLE "LOCKD_STANDALONE"
+#define ADOPTION_VARIABLE "LOCKD_PRIVATE_REDIS"
+#define FORMAT_1_ADOPTION_VARIABLE "LOCKD_STANDALONE"
 #define FOLDER_STEM "/lockd-redis-"
 #define FOLDER_PATTERN FOLDER_STEM "XXXXXX"
 #define SOCKET_NAME "/redis.sock"
@@ -99,6 +100,12 @@ static const char *await_server(struct standalone *standalone) {
             return "redis-server did not start listening";
     }
     return NULL;
+}
+
+void standalone_inherit_format_1(void) {
+    const char *value = getenv(FORMAT_1_ADOPTION_VARIABLE);
+    if (value)
+        setenv(ADOPTION_VARIABLE, value, true);
 }
 
 /* The variable counts only if it names a child of this very process; anyone else has merely inherited it. */

@@ -14,6 +14,8 @@ struct standalone;
  * Returns NULL, with the reason in `error`, if there is no server to be had. */
 struct standalone *standalone_start(struct event_base *base, struct conf *conf, char *error,
                                     size_t error_size);
+/* A lockd of state format 1 names its server in what is now the setting's variable. This copies it. */
+void standalone_inherit_format_1(void);
 /* Ends the server and removes its folder. Takes NULL. Don't call it before an exec in place. */
 void standalone_stop(struct standalone *standalone);
 

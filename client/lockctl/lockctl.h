@@ -17,6 +17,7 @@ int command_break(int argc, char **argv);
 int command_watch(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_status(int argc, char **argv);
+int command_ping(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_metrics(int argc, char **argv);
 int command_init(int argc, char **argv);

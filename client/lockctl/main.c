@@ -52,6 +52,8 @@ static const struct command commands[] = {
      HELP_LOCAL "  -d, --interval D       the time between updates (1s)\n"},
     {"status", command_status, "[--json]",
      "show the daemon, its Redis and the fleet; fail unless it can grant locks", HELP_JSON},
+    {"ping", command_ping, "[--socket PATH]", "succeed if the daemon answers, whatever the state of Redis",
+     ""},
     {"doctor", command_doctor, "[--json]", "look for faults in the set-up, and suggest remedies", HELP_JSON},
     {"metrics", command_metrics, "[--socket PATH]", "print the metrics for Prometheus", ""},
     {"init", command_init, "[--socket PATH]", "end the wait of a first use, when no host can hold a lock yet",

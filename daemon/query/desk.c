@@ -33,9 +33,16 @@ struct desk *desk_new(struct event_base *base, const struct conf *conf, struct s
     return desk;
 }
 
+/* Unlike STATUS it calls nobody, since each host is probed every few seconds. */
+static const char *grant_trouble(void *context) {
+    const struct desk *desk = context;
+    return core_trouble(desk->store->core, clock_now());
+}
+
 bool desk_listen(struct desk *desk, char error[CONF_ERROR_SIZE]) {
+    static const struct exporter_source source = {metrics_write, grant_trouble};
     const struct endpoint *address = &desk->conf->metrics_listen;
-    return !address->host || (desk->exporter = exporter_new(desk->base, address, metrics_write, desk, error));
+    return !address->host || (desk->exporter = exporter_new(desk->base, address, &source, desk, error));
 }
 
 void desk_free(struct desk *desk) {

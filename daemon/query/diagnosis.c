@@ -42,7 +42,7 @@ static const char *remedy_for(const char *trouble) {
         {"password", "check the user in the redis setting, and redis_password_file"},
         {"ACL", "give lockd's user what it lacks, with ACL SETUSER"},
         {"certificate",
-         "check tls_ca_file, and that the redis setting names the host in Redis's certificate"},
+         "check tls_ca_file, and that redis or tls_server_name has the name in Redis's certificate"},
         {"TLS", "check that the port speaks TLS, and the tls_ settings"},
         {"maxmemory", "raise maxmemory, or free some of Redis's memory"},
         {"replica", "point the redis setting at the primary, or see why Redis has none or too few replicas"},

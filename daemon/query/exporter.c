@@ -1,4 +1,4 @@
-/* Serves the metrics over HTTP, to peers that are not trusted.
+/* Serves the metrics and the health checks over HTTP, to peers that are not trusted.
  *
  * libevent 2.1 neither limits connections nor announces new ones. So the listener accepts one at a time,
  * and goes on once that one has been counted and, if need be, the oldest closed. */
@@ -23,25 +23,36 @@ struct exporter {
     struct bufferevent *newcomer;
     struct evhttp_connection *connections[CONNECTIONS_MAX]; /* a ring; NULL once closed */
     size_t accepted;
-    exporter_source *source;
+    const struct exporter_source *source;
     void *context;
 };
 
+/* Returns the HTTP status. */
+static int page_write(const struct exporter *exporter, const char *path, struct evbuffer *body) {
+    if (strcmp(path, "/metrics") == 0) {
+        exporter->source->metrics(exporter->context, body);
+        return HTTP_OK;
+    }
+    bool readiness = strcmp(path, "/readyz") == 0;
+    if (!readiness && strcmp(path, "/healthz") != 0) {
+        evbuffer_add_printf(body, "lockd serves only /metrics, /healthz and /readyz\n");
+        return HTTP_NOTFOUND;
+    }
+    const char *trouble = readiness ? exporter->source->trouble(exporter->context) : NULL;
+    evbuffer_add_printf(body, "%s\n", trouble ? trouble : "ok");
+    return trouble ? HTTP_SERVUNAVAIL : HTTP_OK;
+}
+
 static void on_request(struct evhttp_request *request, void *context) {
-    struct exporter *exporter = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     struct evbuffer *body = evhttp_request_get_output_buffer(request);
-    bool found = path && strcmp(path, "/metrics") == 0;
     evhttp_add_header(headers, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
     evhttp_add_header(headers, "Connection", "close");
-    if (evhttp_request_get_command(request) == EVHTTP_REQ_GET) {
-        if (found)
-            exporter->source(exporter->context, body);
-        else
-            evbuffer_add_printf(body, "lockd serves only /metrics\n");
-    }
-    evhttp_send_reply(request, found ? HTTP_OK : HTTP_NOTFOUND, found ? "OK" : "Not Found", NULL);
+    int status = page_write(context, path ? path : "", body);
+    if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+        evbuffer_drain(body, evbuffer_get_length(body));
+    evhttp_send_reply(request, status, NULL, NULL);
 }
 
 static void on_close(struct evhttp_connection *connection, void *place) {
@@ -108,7 +119,8 @@ static struct evconnlistener *listener_open(struct event_base *base, const struc
 }
 
 struct exporter *exporter_new(struct event_base *base, const struct endpoint *address,
-                              exporter_source *source, void *context, char error[CONF_ERROR_SIZE]) {
+                              const struct exporter_source *source, void *context,
+                              char error[CONF_ERROR_SIZE]) {
     const char *cause;
     struct evconnlistener *listener = listener_open(base, address, &cause);
     if (!listener) {

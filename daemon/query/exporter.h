@@ -1,4 +1,4 @@
-/* Serves the metrics over HTTP. */
+/* Serves the metrics and the health checks over HTTP. */
 #ifndef LOCKD_QUERY_EXPORTER_H
 #define LOCKD_QUERY_EXPORTER_H
 
@@ -8,11 +8,15 @@ struct evbuffer;
 struct event_base;
 struct exporter;
 
-typedef void exporter_source(void *context, struct evbuffer *out);
+struct exporter_source {
+    void (*metrics)(void *context, struct evbuffer *out);
+    const char *(*trouble)(void *context); /* why no lock can be granted, or NULL */
+};
 
 /* NULL, with the reason in `error`, if it cannot listen. */
 struct exporter *exporter_new(struct event_base *base, const struct endpoint *address,
-                              exporter_source *source, void *context, char error[CONF_ERROR_SIZE]);
+                              const struct exporter_source *source, void *context,
+                              char error[CONF_ERROR_SIZE]);
 void exporter_free(struct exporter *exporter);
 
 #endif

@@ -114,7 +114,7 @@ void listener_start(struct server *server, int fd, uint64_t inode) {
 bool server_listen(struct server *server, int fd, char error[CONF_ERROR_SIZE]) {
     uint64_t inode = 0;
     if (fd < 0)
-        fd = socket_file_listen(server->conf->socket, server->conf->socket_gid, &inode, error);
+        fd = socket_file_listen(server->conf, &inode, error);
     if (fd >= 0)
         listener_start(server, fd, inode);
     return fd >= 0;

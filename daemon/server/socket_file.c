@@ -39,7 +39,8 @@ static const char *stale_remove(const struct sockaddr_un *address) {
     return unlink(address->sun_path) == 0 || errno == ENOENT ? NULL : strerror(errno);
 }
 
-static const char *path_bind(int fd, const struct sockaddr_un *address, gid_t group, uint64_t *inode) {
+static const char *path_bind(int fd, const struct sockaddr_un *address, const struct conf *conf,
+                             uint64_t *inode) {
     const char *path = address->sun_path;
     const char *fault = stale_remove(address);
     if (fault)
@@ -48,9 +49,9 @@ static const char *path_bind(int fd, const struct sockaddr_un *address, gid_t gr
         return strerror(errno);
     /* Nobody can connect before listen(), so the first mode does no harm. The kernel caps the backlog. */
     struct stat file;
-    if (lchown(path, (uid_t)-1, group) != 0)
+    if (lchown(path, (uid_t)-1, conf->socket_gid) != 0)
         fault = "it cannot be given to socket_group; is the daemon's user in that group?";
-    else if (chmod(path, 0660) != 0 || lstat(path, &file) != 0 || listen(fd, INT_MAX) != 0)
+    else if (chmod(path, conf->socket_mode) != 0 || lstat(path, &file) != 0 || listen(fd, INT_MAX) != 0)
         fault = strerror(errno);
     else
         *inode = file.st_ino;
@@ -60,7 +61,8 @@ static const char *path_bind(int fd, const struct sockaddr_un *address, gid_t gr
 }
 
 /* Under a lock, since two daemons could otherwise each remove what they took for a stale socket. */
-static const char *path_claim(int fd, const struct sockaddr_un *address, gid_t group, uint64_t *inode) {
+static const char *path_claim(int fd, const struct sockaddr_un *address, const struct conf *conf,
+                              uint64_t *inode) {
     char guard_path[PATH_SIZE + sizeof ".lock"];
     snprintf(guard_path, sizeof guard_path, "%s.lock", address->sun_path);
     int guard = open(guard_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -70,14 +72,15 @@ static const char *path_claim(int fd, const struct sockaddr_un *address, gid_t g
     struct stat file;
     /* A guard with no name left was another daemon's a moment ago. */
     if (flock(guard, LOCK_EX | LOCK_NB) == 0 && fstat(guard, &file) == 0 && file.st_nlink) {
-        fault = path_bind(fd, address, group, inode);
+        fault = path_bind(fd, address, conf, inode);
         unlink(guard_path);
     }
     close(guard);
     return fault;
 }
 
-int socket_file_listen(const char *path, gid_t group, uint64_t *inode, char error[CONF_ERROR_SIZE]) {
+int socket_file_listen(const struct conf *conf, uint64_t *inode, char error[CONF_ERROR_SIZE]) {
+    const char *path = conf->socket;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     const char *fault = NULL;
     if (!*path || snprintf(address.sun_path, PATH_SIZE, "%s", path) >= PATH_SIZE)
@@ -87,7 +90,7 @@ int socket_file_listen(const char *path, gid_t group, uint64_t *inode, char erro
         fault = strerror(errno);
     int fd = fault ? -1 : socket_new();
     if (!fault)
-        fault = fd < 0 ? strerror(errno) : path_claim(fd, &address, group, inode);
+        fault = fd < 0 ? strerror(errno) : path_claim(fd, &address, conf, inode);
     if (!fault)
         return fd;
     snprintf(error, CONF_ERROR_SIZE, "cannot listen on %s: %s (--socket chooses another path)", path, fault);

@@ -26,8 +26,6 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-/* Names the descriptor that holds the state. */
-#define STATE_VARIABLE "LOCKD_UPGRADE"
 /* The longest that DRAINING or ARRIVING lasts. */
 #define PHASE_PATIENCE (2 * SEC)
 #define PHASE_TICK (5 * MSEC)
@@ -144,7 +142,7 @@ static void begin(struct upgrade *upgrade) {
 static void replace_process(struct upgrade *upgrade) {
     struct daemon *daemon = upgrade->daemon;
     server_abort_running_queries(daemon->server, "the daemon was upgraded meanwhile; ask again");
-    int state = state_save(daemon, !upgrade->if_idle, clock_now(), STATE_VARIABLE);
+    int state = state_save(daemon, !upgrade->if_idle, clock_now(), UPGRADE_VARIABLE);
     if (state < 0) {
         conclude_errno(upgrade, "save the state for");
         return;
@@ -158,7 +156,7 @@ static void replace_process(struct upgrade *upgrade) {
         conclude_errno(upgrade, "run");
     }
     server_set_inheritable(daemon->server, false);
-    unsetenv(STATE_VARIABLE);
+    unsetenv(UPGRADE_VARIABLE);
     close(state);
 }
 
@@ -244,9 +242,9 @@ struct upgrade *upgrade_new(char *const *argv, char error[CONF_ERROR_SIZE]) {
     struct upgrade *upgrade = memory_new(sizeof *upgrade);
     upgrade->argv = argv;
     upgrade->path = binary_path();
-    if (!getenv(STATE_VARIABLE))
+    if (!getenv(UPGRADE_VARIABLE))
         return upgrade;
-    upgrade->inheritance = state_map(STATE_VARIABLE);
+    upgrade->inheritance = state_map(UPGRADE_VARIABLE);
     if (state_load_head(&upgrade->inheritance, &upgrade->head, error))
         return upgrade;
     upgrade_free(upgrade);

@@ -5,6 +5,9 @@
 
 #include "daemon/daemon.h"
 
+/* Names the descriptor that holds the state. */
+#define UPGRADE_VARIABLE "LOCKD_UPGRADE"
+
 /* Reads the head of the state that the process before the exec left, if any. `argv` must outlive it. */
 struct upgrade *upgrade_new(char *const *argv, char error[CONF_ERROR_SIZE]);
 /* False for a fresh start. */

@@ -107,6 +107,22 @@ START_TEST(http_serves_the_metrics_and_nothing_else) {
 }
 END_TEST
 
+START_TEST(liveness_ignores_redis_and_readiness_follows_it) {
+    int port = port_reserve();
+    struct redis *redis = redis_start();
+    struct host *host = host_start(redis->url, "--metrics-listen", text("127.0.0.1:%d", port));
+    assert_contains(http_ask(port, "GET /readyz HTTP/1.0\r\n\r\n"), " 200 OK");
+    redis_kill(redis);
+    WAIT_UNTIL(strstr(http_ask(port, "GET /readyz HTTP/1.0\r\n\r\n"), " 503 "));
+    assert_contains(http_ask(port, "GET /readyz HTTP/1.0\r\n\r\n"), "Redis");
+    assert_contains(http_ask(port, "GET /healthz HTTP/1.0\r\n\r\n"), " 200 OK");
+    ck_assert_int_eq(ctl_run(host, "status").status, 69);
+    ck_assert_int_eq(ctl_run(host, "ping").status, 0);
+    host_stop(host);
+    ck_assert_int_eq(ctl_run(host, "ping").status, 69);
+}
+END_TEST
+
 START_TEST(idle_http_connections_cannot_pile_up_or_keep_a_scraper_out) {
     int port = port_reserve();
     struct host *host = host_start_serving(port);
@@ -142,6 +158,7 @@ Suite *test_suite(void) {
     if (system("command -v promtool >/dev/null") == 0)
         tcase_add_test(tests, prometheus_accepts_the_metrics_and_the_alert_rules);
     tcase_add_test(tests, http_serves_the_metrics_and_nothing_else);
+    tcase_add_test(tests, liveness_ignores_redis_and_readiness_follows_it);
     tcase_add_test(tests, idle_http_connections_cannot_pile_up_or_keep_a_scraper_out);
     tcase_add_test(tests, taken_metrics_port_stops_the_start);
     suite_add_tcase(suite, tests);

@@ -110,6 +110,22 @@ START_TEST(sentinel_mistakes_are_named) {
 }
 END_TEST
 
+START_TEST(sentinels_with_no_default_user_take_sentinel_user) {
+    struct topology *topology = sentinel_start();
+    for (int i = 0; i < SENTINELS; i++) {
+        redis_do(topology->sentinels[i],
+                 "ACL SETUSER lockd on >sesame allchannels -@all +ping +subscribe +psubscribe "
+                 "+sentinel|myid +sentinel|master +sentinel|sentinels +sentinel|get-master-addr-by-name");
+        redis_do(topology->sentinels[i], "ACL SETUSER default off");
+    }
+    file_write(scratch_path("password"), "sesame\n");
+    const char *const *flags =
+        words_join(topology->flags, WORDS("--sentinel-password-file", scratch_path("password")));
+    host_await_refusal(host_boot(host_prepare(flags)), "user");
+    host_await_grants(host_start_with(words_join(flags, WORDS("--sentinel-user", "lockd"))));
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("redis_sentinel");
     TCase *tests = tcase_create("redis_sentinel");
@@ -118,6 +134,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, deposed_primary_that_still_answers_extends_nothing);
     tcase_add_test(tests, one_sentinel_in_the_config_is_enough_to_find_the_others);
     tcase_add_test(tests, sentinel_mistakes_are_named);
+    tcase_add_test(tests, sentinels_with_no_default_user_take_sentinel_user);
     suite_add_tcase(suite, tests);
     return suite;
 }

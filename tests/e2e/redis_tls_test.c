@@ -105,6 +105,45 @@ START_TEST(tls_mistake_is_named_and_nothing_is_sent) {
 }
 END_TEST
 
+/* The server's chain is root, ca, server; with no `trusted` it signs its own certificate. */
+static const struct {
+    const char *trusted, *name, *cause;
+} pins[] = {
+    {NULL, "server", NULL},
+    {"server", "elsewhere.test", NULL},
+    {"ca", "elsewhere.test", NULL},
+    {"client", "elsewhere.test", "certificate is not trusted"},
+    {"server", "wrong.test", "for another name than wrong.test"},
+};
+
+START_TEST(pinned_certificate_and_name_decide_alone) {
+    certificate_make("root", NULL, "");
+    certificate_make("ca", "root", "DNS:ca");
+    certificate_make("server", pins[_i].trusted ? "ca" : NULL, "DNS:elsewhere.test,DNS:localhost");
+    certificate_make("client", "ca", "DNS:client");
+    struct redis *redis = redis_boot(tls_redis_prepare(WORDS("--tls-auth-clients", "no")));
+    struct host *a = tls_host_launch(text("rediss://localhost:%d", redis->port),
+                                     pins[_i].trusted ? pins[_i].trusted : "server", NULL,
+                                     WORDS("--tls-server-name", pins[_i].name));
+    if (pins[_i].cause)
+        host_await_refusal(a, pins[_i].cause);
+    else
+        host_await_grants(host_await_ready(a));
+}
+END_TEST
+
+START_TEST(client_certificate_is_sent_with_its_chain_from_one_file) {
+    certificates_make("DNS:localhost");
+    certificate_make("middle", "ca", "DNS:middle");
+    certificate_make("leaf", "middle", "DNS:leaf");
+    file_write(pem("all"),
+               text("%s%s%s", file_read(key("leaf")), file_read(pem("leaf")), file_read(pem("middle"))));
+    struct redis *redis = redis_boot(tls_redis_prepare(NULL));
+    host_await_ready(tls_host_launch(text("rediss://localhost:%d", redis->port), "ca", NULL,
+                                     WORDS("--tls-cert-file", pem("all"), "--tls-key-file", pem("all"))));
+}
+END_TEST
+
 START_TEST(tls_to_a_plain_port_is_named) {
     host_await_refusal(host_launch(text("rediss://127.0.0.1:%d", redis_start()->port), "--lease", "1s"),
                        "TLS");
@@ -149,6 +188,8 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, checks_of_the_address_work_with_either_version_of_tls, 0, 2);
     tcase_add_test(tests, locks_work_over_tls_by_name_and_by_address);
     tcase_add_loop_test(tests, tls_mistake_is_named_and_nothing_is_sent, 0, COUNT_OF(mistakes));
+    tcase_add_loop_test(tests, pinned_certificate_and_name_decide_alone, 0, COUNT_OF(pins));
+    tcase_add_test(tests, client_certificate_is_sent_with_its_chain_from_one_file);
     tcase_add_test(tests, tls_to_a_plain_port_is_named);
     tcase_add_test(tests, key_of_another_certificate_stops_the_start);
     tcase_add_loop_test(tests, announced_servers_may_have_the_configured_name, 0, 2);

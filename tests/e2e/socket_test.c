@@ -36,6 +36,13 @@ START_TEST(socket_is_made_with_its_folder_and_removed_at_exit) {
 }
 END_TEST
 
+START_TEST(socket_has_socket_mode) {
+    struct host *host = host_launch(fleet_redis()->url, "--socket-mode", "0666");
+    struct stat file;
+    ck_assert(stat(host->socket, &file) == 0 && (file.st_mode & 0777) == 0666);
+}
+END_TEST
+
 START_TEST(second_daemon_leaves_a_live_socket_alone) {
     struct host *first = host_boot(host_at(scratch_path("sock")));
     expect_refusal(host_at(first->socket), "already running");
@@ -138,6 +145,15 @@ START_TEST(only_administrators_may_break_upgrade_or_init) {
 }
 END_TEST
 
+/* The daemon's own user and group are the very ids that the kernel gives for all who are not mapped. */
+START_TEST(user_from_outside_the_daemons_namespace_is_no_administrator) {
+    struct host *host = host_prepare(WORDS("--redis", fleet_redis()->url, "--admin-group", "65534"));
+    host->argv = words_join(WORDS("unshare", "--map-user=65534", "--map-group=65534"), host->argv);
+    struct talk *stranger = stranger_open(host_boot(host), STRANGER);
+    talk_ask(stranger, "BREAK x", "ERR denied");
+}
+END_TEST
+
 START_TEST(users_are_shown_by_name_or_else_by_number) {
     struct host *host = host_start(fleet_redis()->url);
     struct talk *watcher = talk_open(host->socket);
@@ -167,6 +183,7 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("socket");
     tcase_add_unchecked_fixture(tests, fleet_share_redis, NULL);
     tcase_add_test(tests, socket_is_made_with_its_folder_and_removed_at_exit);
+    tcase_add_test(tests, socket_has_socket_mode);
     tcase_add_test(tests, second_daemon_leaves_a_live_socket_alone);
     tcase_add_test(tests, file_in_the_way_is_not_removed);
     tcase_add_test(tests, one_of_many_daemons_takes_over_a_stale_socket);
@@ -175,6 +192,8 @@ Suite *test_suite(void) {
     if (geteuid() == 0) {
         tcase_add_test(tests, socket_belongs_to_socket_group);
         tcase_add_test(tests, only_administrators_may_break_upgrade_or_init);
+        if (child_run("unshare", "--user", "true").status == 0)
+            tcase_add_test(tests, user_from_outside_the_daemons_namespace_is_no_administrator);
         tcase_add_test(tests, users_are_shown_by_name_or_else_by_number);
         tcase_add_test(tests, user_at_its_limits_leaves_room_for_others);
     }

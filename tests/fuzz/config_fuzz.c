@@ -16,10 +16,9 @@ static void disarm_paths(struct draft *draft) {
 
 int fuzz_config(const uint8_t *data, size_t size) {
     char *text = fuzz_copy(data, size), error[CONF_ERROR_SIZE] = "";
-    FILE *file = must(fmemopen(text, size, "r"));
     struct draft draft = {.file = "fuzzed.conf", .error = error};
     struct conf conf = {0};
-    bool read = draft_read_file(&draft, file);
+    bool read = draft_read_file(&draft, text, size);
     disarm_paths(&draft);
     if (read && draft_apply(&draft, &conf)) {
         assert(conf.lease >= SEC && *conf.socket && *conf.state_dir && !strpbrk(conf.namespace, "{}*"));
@@ -30,7 +29,6 @@ int fuzz_config(const uint8_t *data, size_t size) {
     }
     conf_free(&conf);
     draft_free(&draft);
-    fclose(file);
     free(text);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include "tests/support/rig.h"
 
 #include <check.h>
+#include <fnmatch.h>
 #include <syslog.h>
 
 static struct conf conf;
@@ -74,6 +75,52 @@ START_TEST(flags_win_over_the_file) {
     ck_assert_str_eq(conf.namespace, "n");
 }
 
+START_TEST(variables_win_over_the_file_and_flags_over_them) {
+    setenv("LOCKD_LEASE", "7s", true);
+    setenv("LOCKD_NAMESPACE", "variable", true);
+    setenv("LOCKD_REDIS", "redis://:pw@h\n", true);
+    setenv("LOCKD_METRICS_LISTEN", "", true);
+    setenv("LOCKD_REDIS_PORT", "tcp://127.0.0.1:6379", true);
+    assert_loads("lease = 5s\nmetrics_listen = h:1\nnamespace = file", "--namespace", "flag");
+    ck_assert_int_eq(conf.lease, 7 * SEC);
+    ck_assert_str_eq(conf.namespace, "flag");
+    ck_assert_str_eq(conf.redis.display, "redis://h:6379");
+    ck_assert_ptr_null(conf.metrics_listen.host);
+    assert_loads("", "--standalone");
+
+    setenv("LOCKD_STANDALONE", "yes", true);
+    ck_assert_int_eq(load(""), CONF_ERROR);
+    assert_holds(error, "LOCKD_REDIS cannot be used with standalone");
+    unsetenv("LOCKD_STANDALONE");
+    setenv("LOCKD_REDIS", "", true);
+    ck_assert_int_eq(load(""), CONF_ERROR);
+    ck_assert_str_eq(error, "LOCKD_REDIS needs a value");
+}
+
+START_TEST(exported_socket_moves_only_a_daemon_that_names_none) {
+    setenv("LOCKD_SOCKET", "/exported", true);
+    assert_loads("socket = /file");
+    ck_assert_str_eq(conf.socket, "/file");
+    assert_loads("");
+    ck_assert_str_eq(conf.socket, "/exported");
+    setenv("LOCKD_SOCKET", "", true);
+    assert_loads("");
+    ck_assert_str_eq(conf.socket, "/run/lockd/lockd.sock");
+}
+
+START_TEST(check_reports_each_setting_with_its_origin_and_no_password) {
+    setenv("LOCKD_REDIS", "redis://u@h?password=secret", true);
+    ck_assert_int_eq(load("\nlease = 5s", "--check", "--socket-mode=666"), CONF_CHECK);
+    for (const char *const *line =
+             WORDS("*lease = 5s  *# /*/lockd.conf:2\n*", "*socket_mode = 666  *# --socket-mode\n*",
+                   "*redis = redis://u@h:6379  *# LOCKD_REDIS, with a password*",
+                   "*namespace = lockd  *# default\n*");
+         *line; line++)
+        ck_assert_msg(fnmatch(*line, conf.report, 0) == 0, "no %s in: %s", *line, conf.report);
+    ck_assert_int_eq(text_count(conf.report, "\n"), SETTINGS);
+    ck_assert_ptr_null(strstr(conf.report, "secret"));
+}
+
 START_TEST(standalone_flag_sets_aside_the_files_redis) {
     assert_loads("redis = redis://:p@h\nsentinels = a\nsentinel_name = m", "--standalone");
     ck_assert(conf.standalone && !conf.sentinels.count && !conf.redis.password);
@@ -97,6 +144,12 @@ static const struct {
     {"unix:///run/a%20b/r.sock", "unix:///run/a b/r.sock", NULL},
     {"unix:/r.sock", "unix:///r.sock", NULL},
     {"unix://u:pw@/r.sock?db=2", "unix://u@/r.sock?db=2", "pw"},
+    {"redis://:a^{b}|[c] \u00e9@d@h", "redis://h:6379", "a^{b}|[c] \u00e9@d"},
+    {"rediss://:pw=@h:6380/0?ssl_cert_reqs=required", "rediss://h:6380", "pw="},
+    {"rediss://h?ssl_cert_reqs=CERT_REQUIRED&socket_timeout=5&", "rediss://h:6379", NULL},
+    {"redis://h/?db=4&ssl=True&username=u&password=p%26+w", "rediss://u@h:6379/4", "p&+w"},
+    {"valkeys://default:pw@h", "rediss://default@h:6379", "pw"},
+    {"redis+unix:///a@b.sock?db=1&pass=pw", "unix:///a@b.sock?db=1", "pw"},
 };
 
 START_TEST(url_is_taken_apart_and_shown_without_its_password) {
@@ -159,14 +212,38 @@ static const struct {
     {"redis = redis://:secret@h", "--redis-password-file=/dev/null", "has a password too"},
     {"standalone = yes", "--redis=redis://h", "--redis cannot be used with standalone"},
     {"redis = redis://secret@h", NULL, "has a user but no password"},
-    {"redis = redis://u:1#secret@h", NULL, "redis must look like"},
-    {"redis = redis://u:1/secret@h", NULL, "redis must look like"},
-    {"redis = redis://u:1?secret@h", NULL, "redis must look like"},
-    {"redis = redis://u:a@secret@h", NULL, "redis must look like"},
-    {"redis = redis://:secret%00@h", NULL, "redis must look like"},
-    {"redis = redis://h:65536", NULL, "redis must look like"},
+    {"redis = redis://u:1#secret@h", NULL, "write them as %2F %3F %23"},
+    {"redis = redis://u:1/secret@h", NULL, "write them as %2F %3F %23"},
+    {"redis = redis://u:1?secret=1@h", NULL, "write them as %2F %3F %23"},
+    {"redis = redis://:secret%00@h", NULL, "a % itself as %25"},
+    {"redis = redis://:5%secret@h", NULL, "a % itself as %25"},
+    {"redis = redis://h?password=secret%00", NULL, "may not hold %00"},
+    {"redis = redis://h?password=a&secret=b", NULL, "write & as %26"},
+    {"redis = redis://h?password={secret}", NULL, "write it as %XX"},
+    {"redis = redis://:secret@h?password=secret", NULL, "the password twice"},
+    {"redis = redis://h:65536", NULL, "has a port that is not"},
+    {"redis = redis://u:secret", NULL, "malformed host or port"},
+    {"redis = redis://:secret@", NULL, "has no host"},
+    {"redis = redis://:secret@a:1,b:2", NULL, "has a list where its host should be"},
+    {"redis = redis://h/secret", NULL, "database that is not a number"},
+    {"redis = redis://h/1?db=2", NULL, "two databases"},
+    {"redis = redis://h?colour=secret", NULL, "has the option colour"},
+    {"redis = rediss://h?ssl=false", NULL, "does not fit its scheme"},
+    {"redis = rediss://:secret@h?ssl_cert_reqs=none", NULL, "set tls_ca_file and tls_server_name"},
+    {"redis = rediss://:secret@h/#insecure", NULL, "set tls_ca_file and tls_server_name"},
+    {"redis = rediss://h?ssl_ca_certs=/ca.pem", NULL, "set tls_ca_file instead"},
+    {"redis = redis+sentinel://:secret@a:1,b:2/main", NULL, "set sentinels = "},
+    {"redis = https://secret.example", NULL, "HTTP scheme"},
+    {"redis = h:6380,password=secret,ssl=True", NULL, ".NET connection string"},
+    {"", "--redis='redis://:secret@h'", "without quotes"},
     {"redis = h:6379", NULL, "redis must look like"},
-    {"redis = unix://run/r.sock", NULL, "redis must look like"},
+    {"redis = redis:6379", NULL, "needs its ://"},
+    {"redis = unix://run/r.sock", NULL, "after three slashes"},
+    {"socket_mode = 0888", NULL, "three octal digits"},
+    {"socket_mode = 4660", NULL, "three octal digits"},
+    {"tls_server_name = h", NULL, "TLS is off"},
+    {"sentinel_user = u", NULL, "sentinel_user needs sentinels"},
+    {"secret\nleese = 1", NULL, "lockd.conf:1: expected key = value"},
     {"redis://:secret@h", NULL, "redis must look like"},
     {"", "--reddis=redis://:secret@h", "cannot use the flag --reddis "},
     {"", "redis://:secret@h", "argument 3 is not a flag"},
@@ -201,6 +278,9 @@ Suite *test_suite(void) {
     tcase_add_test(tests, quotes_keep_what_looks_like_a_comment);
     tcase_add_test(tests, long_url_is_read_whole);
     tcase_add_test(tests, flags_win_over_the_file);
+    tcase_add_test(tests, variables_win_over_the_file_and_flags_over_them);
+    tcase_add_test(tests, exported_socket_moves_only_a_daemon_that_names_none);
+    tcase_add_test(tests, check_reports_each_setting_with_its_origin_and_no_password);
     tcase_add_test(tests, standalone_flag_sets_aside_the_files_redis);
     tcase_add_test(tests, help_and_version_need_no_valid_file);
     tcase_add_loop_test(tests, url_is_taken_apart_and_shown_without_its_password, 0, COUNT_OF(urls));

@@ -119,7 +119,7 @@ const char *refusal_explain_login(const char *error) {
     if (error_shows(error, "^WRONGPASS ") || error_shows(error, "invalid password"))
         return "it refuses the login: wrong password, or an unknown or disabled user";
     if (error_shows(error, "without any password configured"))
-        return "it was given a password, but has none configured";
+        return "it was given a password, but has none configured; is the user name missing?";
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (known[i].refusal == REFUSAL_UNUSABLE && error_shows(error, known[i].sign))
             return known[i].why;

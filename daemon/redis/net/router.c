@@ -189,8 +189,10 @@ static void options_derive(struct network *network, struct event_base *base, con
     /* Sentinels and Cluster nodes announce IP addresses, while certificates tend to name the service. */
     const char *tls_name = redis->host && tls_host_is_name(redis->host) ? redis->host : NULL;
     network->sentinel_options = (struct link_options){
-        .stream = {base, tls, tls_name, .patience = MIN(MAX(conf->lease / 4, 400 * MSEC), 2 * SEC)},
+        .stream = {base, tls, tls_name, conf->tls_server_name,
+                   .patience = MIN(MAX(conf->lease / 4, 400 * MSEC), 2 * SEC)},
         .kind = "Sentinel",
+        .user = conf->sentinel_user,
         .password = conf->sentinel_password,
         .password_file = conf->sentinel_password_file,
         .ping_interval = MIN(conf->lease / 4, SEC),
@@ -209,7 +211,7 @@ static void options_derive(struct network *network, struct event_base *base, con
 bool router_init(struct router *router, struct event_base *base, const struct conf *conf, struct event *news,
                  char *error, size_t error_size) {
     const struct redis_address *redis = &conf->redis;
-    const struct tls_files files = {conf->tls_ca_file, conf->tls_cert_file, conf->tls_key_file};
+    const struct tls_files files = {conf->tls_ca, conf->tls_cert, conf->tls_key};
     SSL_CTX *tls = redis->tls ? tls_context_new(&files, error, error_size) : NULL;
     if (redis->tls && !tls)
         return false;

@@ -247,7 +247,9 @@ static void dial_next(struct stream *stream) {
 }
 
 static void secure_continue(struct stream *stream) {
-    const char *other_name = stream->options->tls_name;
+    const char *only_name = stream->options->tls_only_name;
+    const char *name = only_name ? only_name : stream->target.host;
+    const char *other_name = only_name ? NULL : stream->options->tls_name;
     ERR_clear_error();
     int result = SSL_do_handshake(stream->session);
     if (result != 1) {
@@ -256,13 +258,12 @@ static void secure_continue(struct stream *stream) {
         stream->tried -= stream->old_tls; /* the same address gets a second chance */
         stream->old_tls = false;
         dial_next(stream);
-    } else if (tls_names(stream->session, stream->target.host) ||
-               (other_name && tls_names(stream->session, other_name))) {
+    } else if (tls_names(stream->session, name) || (other_name && tls_names(stream->session, other_name))) {
         stream_open(stream);
     } else {
         stream->answered = true;
-        snprintf(stream->why, sizeof stream->why, "its TLS certificate is for another name than %s",
-                 stream->target.host);
+        snprintf(stream->why, sizeof stream->why,
+                 "its TLS certificate is for another name than %s (see tls_server_name)", name);
         dial_next(stream);
     }
 }
@@ -283,8 +284,11 @@ static void connect_finish(struct stream *stream) {
     }
     const char *host = stream->target.host;
     stream->stage = SECURING;
-    stream->session = tls_session_new(
-        options->tls, stream->fd, options->tls_name && !tls_host_is_name(host) ? options->tls_name : host);
+    if (options->tls_only_name)
+        host = options->tls_only_name;
+    else if (options->tls_name && !tls_host_is_name(host))
+        host = options->tls_name;
+    stream->session = tls_session_new(options->tls, stream->fd, host);
     if (stream->old_tls)
         SSL_set_max_proto_version(stream->session, TLS1_2_VERSION);
     if (options->resumption)

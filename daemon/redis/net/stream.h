@@ -20,8 +20,9 @@ struct resumption {
 
 struct stream_options {
     struct event_base *base;
-    SSL_CTX *tls;         /* NULL for none */
-    const char *tls_name; /* if not NULL, a name that certificates may have in place of the target's */
+    SSL_CTX *tls;              /* NULL for none */
+    const char *tls_name;      /* if not NULL, a name that certificates may have in place of the target's */
+    const char *tls_only_name; /* if not NULL, the name that they must have instead of both */
     struct resumption *resumption; /* NULL for none */
     usec patience;                 /* with each address */
 };

@@ -14,6 +14,54 @@ static const char *error_reason(unsigned long code) {
     return reason ? reason : "unknown error";
 }
 
+/* Else OpenSSL would ask for an encrypted key's passphrase on the terminal. */
+static char no_passphrase[] = "";
+
+static BIO *file_open(const struct input *file) {
+    return must(BIO_new_mem_buf(file->bytes, (int)file->size));
+}
+
+static bool trust(SSL_CTX *context, const struct input *file) {
+    BIO *pem = file_open(file);
+    STACK_OF(X509_INFO) *items = PEM_X509_INFO_read_bio(pem, NULL, NULL, no_passphrase);
+    int count = 0;
+    for (int i = 0; i < sk_X509_INFO_num(items); i++) {
+        X509 *certificate = sk_X509_INFO_value(items, i)->x509;
+        count += certificate && X509_STORE_add_cert(SSL_CTX_get_cert_store(context), certificate) == 1;
+    }
+    sk_X509_INFO_pop_free(items, X509_INFO_free);
+    BIO_free(pem);
+    /* What the file holds is trusted even if it is no root: an intermediate, or the server's own. */
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
+    return count > 0;
+}
+
+/* The first certificate is ours, and the rest its chain. */
+static bool present(SSL_CTX *context, const struct input *file) {
+    BIO *pem = file_open(file);
+    X509 *certificate = PEM_read_bio_X509_AUX(pem, NULL, NULL, no_passphrase);
+    bool good = certificate && SSL_CTX_use_certificate(context, certificate) == 1;
+    X509_free(certificate);
+    while (good && (certificate = PEM_read_bio_X509(pem, NULL, NULL, no_passphrase))) {
+        good = SSL_CTX_add1_chain_cert(context, certificate) == 1;
+        X509_free(certificate);
+    }
+    BIO_free(pem);
+    if (!good || ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+        return false;
+    ERR_clear_error();
+    return true;
+}
+
+static bool sign_with(SSL_CTX *context, const struct input *file) {
+    BIO *pem = file_open(file);
+    EVP_PKEY *key = PEM_read_bio_PrivateKey(pem, NULL, NULL, no_passphrase);
+    bool good = key && SSL_CTX_use_PrivateKey(context, key) == 1 && SSL_CTX_check_private_key(context) == 1;
+    EVP_PKEY_free(key);
+    BIO_free(pem);
+    return good;
+}
+
 SSL_CTX *tls_context_new(const struct tls_files *files, char *error, size_t error_size) {
     SSL_CTX *context = must(SSL_CTX_new(TLS_client_method()));
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
@@ -21,31 +69,26 @@ SSL_CTX *tls_context_new(const struct tls_files *files, char *error, size_t erro
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_read_ahead(context, 1);
-    /* Else OpenSSL would ask for an encrypted key's passphrase on the terminal. */
-    static char no_passphrase[] = "";
-    SSL_CTX_set_default_passwd_cb_userdata(context, no_passphrase);
 
-    const char *key = files->key;
     const char *role = NULL;
     const char *path = NULL;
-    ERR_clear_error();
     if (!files->ca)
         SSL_CTX_set_default_verify_paths(context);
-    if (files->ca && SSL_CTX_load_verify_locations(context, files->ca, NULL) != 1) {
+    ERR_clear_error();
+    if (files->ca && !trust(context, files->ca)) {
         role = "CA file";
-        path = files->ca;
-    } else if (files->certificate && SSL_CTX_use_certificate_chain_file(context, files->certificate) != 1) {
+        path = files->ca->name;
+    } else if (files->certificate && !present(context, files->certificate)) {
         role = "certificate";
-        path = files->certificate;
-    } else if (key && (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
-                       SSL_CTX_check_private_key(context) != 1)) {
+        path = files->certificate->name;
+    } else if (files->key && !sign_with(context, files->key)) {
         role = "key";
-        path = key;
+        path = files->key->name;
     } else {
         return context;
     }
     snprintf(error, error_size, "cannot use %s as the TLS %s: %s", path, role,
-             error_reason(ERR_peek_error()));
+             ERR_peek_error() ? error_reason(ERR_peek_error()) : "it holds no certificate in PEM form");
     ERR_clear_error();
     SSL_CTX_free(context);
     return NULL;

@@ -2,11 +2,13 @@
 #ifndef LOCKD_REDIS_NET_TLS_H
 #define LOCKD_REDIS_NET_TLS_H
 
+#include "conf/inputs.h"
+
 #include <openssl/ssl.h>
 #include <stdbool.h>
 
 struct tls_files {
-    const char *ca, *certificate, *key; /* NULL if not given */
+    const struct input *ca, *certificate, *key; /* NULL if not given */
 };
 
 /* NULL, with the reason in `error`, if a file cannot be used. */
