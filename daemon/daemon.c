@@ -10,7 +10,6 @@
 #include "daemon/standalone.h"
 #include "daemon/upgrade/upgrade.h"
 #include "daemon/vigil.h"
-#include "proto/words.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -152,7 +151,7 @@ static void report(struct daemon *daemon, usec now) {
     service_status("%s", trouble ? trouble : "granting locks");
     if (!trouble)
         log_line(LOG_INFO, "ready to grant locks");
-    else if (!trouble_is_startup(trouble))
+    else if (core_reason(daemon->core, now) != REASON_STARTING)
         log_line(LOG_WARNING, "cannot grant locks: %s", trouble);
 }
 

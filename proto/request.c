@@ -34,7 +34,7 @@ void request_init(struct request *request, enum verb verb) {
     ask->keep = -1;
     request->verb = verb;
     request->local = request->now = false;
-    request->token = 0;
+    request->token = request->count = request->slot = 0;
 }
 
 bool request_is_blank(const char *line, size_t length) {
@@ -134,6 +134,12 @@ static bool option_read(struct request *request, enum option_key option, char *v
     case OPTION_TOKEN:
         good = number_parse(value, TOKEN_MAX, &request->token) && request->token;
         break;
+    case OPTION_COUNT:
+        good = number_parse(value, UINT32_MAX, &request->count) && request->count;
+        break;
+    case OPTION_SLOT:
+        good = number_parse(value, SLOT_MAX, &request->slot) && request->slot;
+        break;
     case OPTIONS:
         break;
     }
@@ -175,6 +181,8 @@ static bool options_agree(struct request *request, struct refusal *refusal) {
         fault = "TRY never waits; use LOCK with wait=";
     else if (request->verb == VERB_EXTEND && !ask->lease)
         fault = "EXTEND needs lease=";
+    else if (request->verb == VERB_HOLD && (!request->token || !request->count))
+        fault = "HOLD needs token= and count=";
     else if (request->verb == VERB_UNLOCK && ask->keep > 0)
         fault = "UNLOCK takes keep=0 only; give any other keep= to LOCK";
     if (ask->limit)
@@ -189,8 +197,14 @@ static bool looks_like_option(const char *word, const struct verb_spec *verb) {
 static bool subject_read(struct request *request, char *word, struct refusal *refusal) {
     const struct verb_spec *verb = verb_spec(request->verb);
     if (!word)
-        return refuse(refusal, ERROR_BAD_REQUEST, "%s needs a %s", verb->word,
-                      verb->subject == SUBJECT_TAG ? "tag" : "name");
+        return refuse(refusal, ERROR_BAD_REQUEST, "%s needs a %s", verb->word, subject_word(verb->subject));
+    if (verb->subject == SUBJECT_SECRET) {
+        size_t size = strspn(word, "0123456789abcdefABCDEF");
+        request->ask.names[request->ask.name_count++] = word;
+        return (!word[size] && size >= SECRET_SIZE_MIN && size <= SECRET_SIZE_MAX) ||
+               refuse(refusal, ERROR_BAD_REQUEST, "a secret is %d to %d random hex digits", SECRET_SIZE_MIN,
+                      SECRET_SIZE_MAX);
+    }
     if (verb->subject == SUBJECT_TAG) {
         request->ask.names[request->ask.name_count++] = word + (*word == '@');
         return tag_check(request->ask.names[0], refusal);

@@ -8,12 +8,14 @@
 
 struct request {
     enum verb verb;
-    /* The name of SHOW and BREAK, the prefix of LIST and WATCH ("" if none) and the tag that CANCEL
-     * aims at are in names[0]. */
+    /* The name of SHOW and BREAK, the prefix of LIST and WATCH ("" if none), the tag that CANCEL
+     * aims at and the secret of SESSION are in names[0]. */
     struct ask ask;
     bool local;     /* LIST */
     bool now;       /* BREAK */
-    uint64_t token; /* BREAK; 0 if not given */
+    uint64_t token; /* BREAK and HOLD; 0 if not given */
+    uint64_t count; /* HOLD */
+    uint64_t slot;  /* SESSION; 0 if not given */
 };
 
 /* Why a request is refused: ERROR_BAD_REQUEST or ERROR_TOO_LONG, and a sentence safe to show. */

@@ -24,6 +24,10 @@ static void option_write(struct line *line, const struct request *request, enum 
         line_number(line, key, 1);
     else if (option == OPTION_TOKEN && request->token)
         line_number(line, key, request->token);
+    else if (option == OPTION_COUNT && request->count)
+        line_number(line, key, request->count);
+    else if (option == OPTION_SLOT && request->slot)
+        line_number(line, key, request->slot);
     else if (option == OPTION_AND)
         for (size_t i = 1; i < ask->name_count; i++)
             line_text(line, key, ask->names[i]);
@@ -34,7 +38,7 @@ size_t request_write(const struct request *request, char *buffer, size_t size) {
     const char *subject = request->ask.names[0];
     struct line line =
         line_begin(buffer, size < LINE_BUFFER_SIZE ? size : LINE_BUFFER_SIZE, request->ask.tag, verb->word);
-    if (!*subject && (verb->subject == SUBJECT_NAME || verb->subject == SUBJECT_TAG))
+    if (!*subject && verb->subject != SUBJECT_NONE && verb->subject != SUBJECT_PREFIX)
         return 0;
     if (verb->subject == SUBJECT_TAG)
         line_word(&line, subject);

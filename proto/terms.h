@@ -21,7 +21,14 @@ enum {
     TAG_SIZE_MAX = 64,
     NAMES_MAX = 64,
     PLACES_MAX = 100000,
+    SECRET_SIZE_MIN = 16,
+    SECRET_SIZE_MAX = 64,
+    ALIVE_FILES = 16,
+    SLOT_MAX = INT32_MAX - 1,
 };
+
+/* After the socket's path, the folder with the files in which clients with a session lock a byte. */
+#define ALIVE_SUFFIX ".alive"
 
 enum mode { MODE_EXCLUSIVE, MODE_SHARED, MODE_SEMAPHORE };
 
@@ -37,6 +44,19 @@ enum error_code {
     ERROR_LIMIT,
     ERROR_UNAVAILABLE,
     ERROR_CODES
+};
+
+/* Why locks are unavailable. */
+enum reason {
+    REASON_NONE,
+    REASON_REDIS,
+    REASON_GRACE,
+    REASON_FIRST_USE,
+    REASON_FULL,
+    REASON_STARTING,
+    REASON_SHUTDOWN,
+    REASON_OTHER,
+    REASONS
 };
 
 enum loss { LOSS_EXPIRED, LOSS_UNREACHABLE, LOSS_TAKEN, LOSS_BROKEN, LOSS_SHUTDOWN, LOSSES };

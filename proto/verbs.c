@@ -19,6 +19,13 @@ static const struct verb_spec verbs[VERBS] = {
     [VERB_EXTEND] = {"EXTEND", SUBJECT_NAME, TAKES(LEASE) | TAKES(OWNER), false, "lengthen a fixed lease"},
     [VERB_DOWNGRADE] = {"DOWNGRADE", SUBJECT_NAME, TAKES(OWNER), false, "step down from writer to reader"},
     [VERB_CANCEL] = {"CANCEL", SUBJECT_TAG, 0, false, "end a tagged request"},
+    [VERB_RENEW] = {"RENEW", SUBJECT_NONE, 0, false,
+                    "ask how long all that this connection holds is certain"},
+    [VERB_SESSION] = {"SESSION", SUBJECT_SECRET, TAKES(SLOT), false,
+                      "start or resume a session, which outlasts a restart of the daemon"},
+    [VERB_HOLD] = {"HOLD", SUBJECT_NAME, TAKES(OWNER) | TAKES(TOKEN) | TAKES(COUNT), false,
+                   "list a lock that a resumed session holds"},
+    [VERB_RESUMED] = {"RESUMED", SUBJECT_NONE, 0, false, "end that list, and release the rest"},
     [VERB_PING] = {"PING", SUBJECT_NONE, 0, false, "see that the daemon answers"},
     [VERB_HELLO] = {"HELLO", SUBJECT_NONE, 0, false, "show the protocol, version and host"},
     [VERB_HELP] = {"HELP", SUBJECT_NONE, 0, false, "list the verbs"},
@@ -45,7 +52,18 @@ static const struct option_spec options[OPTIONS] = {
     [OPTION_LOCAL] = {"local", "0 or 1"},
     [OPTION_NOW] = {"now", "0 or 1"},
     [OPTION_TOKEN] = {"token", "a token, which is a whole number above 0 and below 2^53"},
+    [OPTION_COUNT] = {"count", "a number of entries above 0"},
+    [OPTION_SLOT] = {"slot", "a number from 1 to 2147483646"},
 };
+
+const char *subject_word(enum subject subject) {
+    static const char *const words[] = {[SUBJECT_NONE] = "",
+                                        [SUBJECT_NAME] = "name",
+                                        [SUBJECT_PREFIX] = "[prefix]",
+                                        [SUBJECT_TAG] = "tag",
+                                        [SUBJECT_SECRET] = "secret"};
+    return words[subject];
+}
 
 const struct verb_spec *verb_spec(enum verb verb) {
     return &verbs[verb];

@@ -12,6 +12,10 @@ enum verb {
     VERB_EXTEND,
     VERB_DOWNGRADE,
     VERB_CANCEL,
+    VERB_RENEW,
+    VERB_SESSION,
+    VERB_HOLD,
+    VERB_RESUMED,
     VERB_PING,
     VERB_HELLO,
     VERB_HELP,
@@ -40,13 +44,15 @@ enum option_key {
     OPTION_LOCAL,
     OPTION_NOW,
     OPTION_TOKEN,
+    OPTION_COUNT,
+    OPTION_SLOT,
     OPTIONS
 };
 
 #define OPTION_BIT(option) (1U << (option))
 
 /* What the word after the verb is. */
-enum subject { SUBJECT_NONE, SUBJECT_NAME, SUBJECT_PREFIX, SUBJECT_TAG };
+enum subject { SUBJECT_NONE, SUBJECT_NAME, SUBJECT_PREFIX, SUBJECT_TAG, SUBJECT_SECRET };
 
 struct verb_spec {
     const char *word;
@@ -61,6 +67,8 @@ struct option_spec {
     const char *needs; /* ends the sentence "KEY= needs ..." */
 };
 
+/* "" for SUBJECT_NONE. */
+const char *subject_word(enum subject subject);
 const struct verb_spec *verb_spec(enum verb verb);
 const struct option_spec *option_spec(enum option_key option);
 

@@ -1,9 +1,7 @@
-/* The words for modes, losses and errors. */
+/* The words for modes, losses, errors and reasons. */
 #include "proto/words.h"
 
 #include "proto/text.h"
-
-#include <string.h>
 
 static const char *const modes[] = {
     [MODE_EXCLUSIVE] = "exclusive",
@@ -29,6 +27,17 @@ static const char *const errors[ERROR_CODES] = {
     [ERROR_UNAVAILABLE] = "unavailable",
 };
 
+static const char *const reasons[REASONS] = {
+    [REASON_NONE] = "",
+    [REASON_REDIS] = "redis",
+    [REASON_GRACE] = "grace",
+    [REASON_FIRST_USE] = "first-use",
+    [REASON_FULL] = "full",
+    [REASON_STARTING] = "starting",
+    [REASON_SHUTDOWN] = "shutdown",
+    [REASON_OTHER] = "other",
+};
+
 const char *mode_word(enum mode mode) {
     return modes[mode];
 }
@@ -39,6 +48,10 @@ const char *loss_word(enum loss loss) {
 
 const char *error_word(enum error_code error) {
     return errors[error];
+}
+
+const char *reason_word(enum reason reason) {
+    return reasons[reason];
 }
 
 static int word_find(const char *word, const char *const *words, int count) {
@@ -69,6 +82,9 @@ bool error_parse(const char *word, enum error_code *error) {
     return found >= 0;
 }
 
-bool trouble_is_startup(const char *trouble) {
-    return strncmp(trouble, "starting", strlen("starting")) == 0;
+bool reason_parse(const char *word, enum reason *reason) {
+    int found = word_find(word, reasons, REASONS);
+    if (found >= 0)
+        *reason = (enum reason)found;
+    return found >= 0;
 }

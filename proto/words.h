@@ -1,4 +1,4 @@
-/* The words for modes, losses and errors. Each parser takes any letter case. */
+/* The words for modes, losses, errors and reasons. Each parser takes any letter case. */
 #ifndef LOCKD_PROTO_WORDS_H
 #define LOCKD_PROTO_WORDS_H
 
@@ -11,11 +11,12 @@ const char *loss_word(enum loss loss);
 /* "" for ERROR_NONE. */
 const char *error_word(enum error_code error);
 
+/* "" for REASON_NONE. */
+const char *reason_word(enum reason reason);
+
 bool mode_parse(const char *word, enum mode *mode);
 bool loss_parse(const char *word, enum loss *loss);
 bool error_parse(const char *word, enum error_code *error);
-
-/* Whether a `trouble` of STATUS only says that the daemon has just started. Requests wait that out. */
-bool trouble_is_startup(const char *trouble);
+bool reason_parse(const char *word, enum reason *reason);
 
 #endif

@@ -97,7 +97,8 @@ static bool take_row(void *context, const struct lockd_row *row) {
     struct report *report = context;
     if (row->last) {
         report->ready = row_number(row, "ready");
-        report->early = trouble_is_startup(row_text(row, "trouble")) && boot_now() < report->patient_until;
+        report->early = strcmp(row_text(row, "reason"), reason_word(REASON_STARTING)) == 0 &&
+                        boot_now() < report->patient_until;
     }
     return report->early || (report->lists ? add_member : add_line)(report, row);
 }

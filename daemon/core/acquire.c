@@ -66,8 +66,6 @@ static struct refusal check(struct core *core, struct client *client, const stru
             return refusal;
         new_claims += !claim;
     }
-    if (core->stopping)
-        return (struct refusal){ERROR_UNAVAILABLE, core_trouble(core, now)};
     return new_claims ? check_limits(core, client->user, new_claims) : (struct refusal){0};
 }
 
@@ -76,6 +74,10 @@ void core_lock(struct core *core, struct client *client, const struct ask *ask, 
     struct refusal refusal = check(core, client, ask, now);
     if (refusal.error) {
         answer_error(core, client, ask->tag, refusal.error, refusal.message);
+    } else if (core->stopping) {
+        core->sink.answer(
+            client->conn, ask->tag,
+            &(struct answer){ANSWER_ERROR, ERROR_UNAVAILABLE, REASON_SHUTDOWN, .message = SHUTDOWN_MESSAGE});
     } else {
         struct request *request = request_new(core, client, REQUEST_LOCK, ask, now);
         request->hasty = ask->wait == 0;
@@ -131,6 +133,7 @@ static void grant(struct core *core, struct request *request, usec now) {
         .tokens = tokens,
         .token_count = request->part_count,
         .valid = NEVER,
+        .lease = NEVER,
         .waited = now - request->arrival,
     };
     for (const struct part *part = request->parts; part < request->parts + request->part_count; part++) {
@@ -138,7 +141,7 @@ static void grant(struct core *core, struct request *request, usec now) {
         if (claim->count++ == 0)
             start_hold(core, claim, now);
         tokens[part->position] = claim->token;
-        answer.valid = MIN(answer.valid, claim_valid(core, claim, now));
+        claim_limit_answer(core, claim, &answer, now);
         if (part->position == 0)
             answer.count = claim->count;
     }
@@ -168,7 +171,7 @@ void acquire_advance(struct core *core, struct request *request, usec now) {
     struct part *end = request->parts + request->part_count;
     struct part *missing = request->error ? end : first_missing(core, request, now);
     if (request->error) {
-        struct answer answer = {.kind = ANSWER_ERROR, .error = request->error, .message = request->message};
+        struct answer answer = request_error(request);
         request_end(core, request, &answer, now);
         return;
     }
@@ -206,9 +209,9 @@ void acquire_time_out(struct core *core, struct request *request, usec now) {
     }
     struct claim *claim = missing->claim;
     struct lock *lock = claim->lock;
-    const char *trouble = bucket_trouble(core, BUCKET_OF(core, lock), now);
-    if (trouble) {
-        request_fail(core, request, ERROR_UNAVAILABLE, trouble);
+    enum reason reason = bucket_reason(core, BUCKET_OF(core, lock), now);
+    if (reason) {
+        request_refuse(core, request, reason, bucket_trouble(core, BUCKET_OF(core, lock), reason, now));
     } else if (claim->state == CLAIM_WAITING && queue_stuck(lock)) {
         claim_move(core, claim, CLAIM_REFUSED, now);
     } else if (claim->state == CLAIM_WAITING && !claim->hasty) {

@@ -86,7 +86,7 @@ static void wake_waiters(struct core *core, const struct bucket *bucket, usec no
 }
 
 void bucket_review(struct core *core, struct bucket *bucket, usec now) {
-    bool granting = bucket_can_grant(bucket, now), troubled = !granting && bucket_trouble(core, bucket, now);
+    bool granting = bucket_can_grant(bucket, now), troubled = !granting && bucket_reason(core, bucket, now);
     if (granting == bucket->was_granting && troubled == bucket->was_troubled)
         return;
     bucket->was_granting = granting;

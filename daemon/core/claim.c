@@ -142,6 +142,12 @@ usec claim_valid(const struct core *core, const struct claim *claim, usec now) {
     return MAX(MIN(claim->ends.at, until) - now, 0);
 }
 
+void claim_limit_answer(const struct core *core, const struct claim *claim, struct answer *answer, usec now) {
+    answer->valid = MIN(answer->valid, claim_valid(core, claim, now));
+    if (claim->ends.at != NEVER)
+        answer->lease = MIN(answer->lease, claim->ends.at - now);
+}
+
 /* A request for several names, or with a keep, is not answered the moment that one name has its place. */
 usec claim_span(const struct claim *claim) {
     const struct request *request = claim->request;

@@ -2,6 +2,7 @@
 #include "daemon/core/acquire.h"
 #include "daemon/core/holder.h"
 #include "daemon/core/keep.h"
+#include "daemon/core/trouble.h"
 
 /* The most that one call does, so that a million locks falling due together stall nobody. */
 enum { STEPS_PER_CALL = 1024 };
@@ -150,14 +151,14 @@ static void touch(void *core, struct table_node *node) {
 
 void core_shutdown(struct core *core, usec now) {
     buckets_watch(core, now);
-    core->stopping = true;
+    core->stopping = core->closing = true;
     struct client *client;
     struct request *request;
     struct claim *claim;
     LIST_FOREACH (client, &core->clients, link)
         LIST_FOREACH (request, &client->requests, link)
             if (request->kind == REQUEST_LOCK)
-                request_fail(core, request, ERROR_UNAVAILABLE, core_trouble(core, now));
+                request_refuse(core, request, REASON_SHUTDOWN, SHUTDOWN_MESSAGE);
     core_settle(core, now);
     LIST_FOREACH (client, &core->clients, link)
         LIST_FOREACH (claim, &client->claims, link)

@@ -29,11 +29,13 @@ enum answer_kind {
 struct answer {
     enum answer_kind kind;
     enum error_code error;
+    enum reason reason; /* of ERROR_UNAVAILABLE */
     const char *message;
     const uint64_t *tokens; /* one for each name, in the order asked */
     size_t token_count;
     uint32_t count;
     usec valid, waited; /* round both down */
+    usec lease;         /* what is left of a fixed lease, or NEVER */
 };
 
 /* One client's hold on a name, or its wait for it. */
@@ -110,6 +112,8 @@ void core_unlock(struct core *core, struct client *client, const struct ask *ask
 void core_check(struct core *core, struct client *client, const struct ask *ask, usec now);
 void core_extend(struct core *core, struct client *client, const struct ask *ask, usec now);
 void core_downgrade(struct core *core, struct client *client, const struct ask *ask, usec now);
+/* For how long all that the client holds is certain, apart from fixed leases; 0 if it holds nothing. */
+usec core_renew(struct core *core, struct client *client, usec now);
 /* Ends the waiting request that has this tag with ERROR_CANCELLED. False if there is none. */
 bool core_cancel(struct core *core, struct client *client, const char *tag, usec now);
 
@@ -127,6 +131,8 @@ void core_shutdown(struct core *core, usec now);
 
 /* NULL if locks can be granted now, else why not. The text lives until the next call. */
 const char *core_trouble(struct core *core, usec now);
+/* The same for programs. */
+enum reason core_reason(const struct core *core, usec now);
 /* The longest for which grants should stay paused by a grace period, or 0. */
 usec core_grace_left(const struct core *core, usec now);
 /* False until Redis has answered for every bucket. */

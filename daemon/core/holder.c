@@ -38,12 +38,15 @@ static void answer_check(struct core *core, struct client *client, const struct 
     if (!find_held(core, client, ask, claims, now))
         return;
     uint64_t tokens[NAMES_MAX];
-    struct answer answer = {
-        .kind = ANSWER_GRANT, .tokens = tokens, .token_count = ask->name_count, .valid = NEVER};
+    struct answer answer = {.kind = ANSWER_GRANT,
+                            .tokens = tokens,
+                            .token_count = ask->name_count,
+                            .valid = NEVER,
+                            .lease = NEVER};
     for (size_t i = ask->name_count; i-- > 0;) {
         tokens[i] = claims[i]->token;
         answer.count = claims[i]->count;
-        answer.valid = MIN(answer.valid, claim_valid(core, claims[i], now));
+        claim_limit_answer(core, claims[i], &answer, now);
     }
     core->sink.answer(client->conn, ask->tag, &answer);
 }
@@ -51,6 +54,24 @@ static void answer_check(struct core *core, struct client *client, const struct 
 void core_check(struct core *core, struct client *client, const struct ask *ask, usec now) {
     answer_check(core, client, ask, now);
     core_settle(core, now);
+}
+
+/* A lease's TTL outlasts the fixed leases on it, so it limits only the holders that it does not. */
+usec core_renew(struct core *core, struct client *client, usec now) {
+    usec valid = NEVER;
+    struct claim *claim;
+    LIST_FOREACH (claim, &client->claims, link) {
+        if (claim->state == CLAIM_HELD && claim->count)
+            claim_expire(core, claim, now);
+        if (claim->state != CLAIM_HELD || !claim->count)
+            continue;
+        const struct lease *lease = &claim->lock->lease;
+        valid = MIN(valid, BUCKET_OF(core, claim->lock)->session.valid_until - now);
+        if (lease->until < claim->ends.at)
+            valid = MIN(valid, lease->until - now);
+    }
+    core_settle(core, now);
+    return valid == NEVER ? 0 : valid;
 }
 
 static struct request *await_redis(struct core *core, struct client *client, enum request_kind kind,
@@ -189,9 +210,9 @@ void holder_advance(struct core *core, struct request *request, usec now) {
     }
     if (request->kind == REQUEST_EXTEND &&
         (request->error || !done || !finish_extend(core, request, &ask, now)))
-        answer_error(core, request->client, request->tag, ERROR_UNAVAILABLE,
-                     request->error ? request->message : "Redis did not confirm the longer lease in time");
-    else
+        request_refuse(core, request, REASON_REDIS, "Redis did not confirm the longer lease in time");
+    struct answer failure = request_error(request);
+    if (!request->error)
         answer_check(core, request->client, &ask, now);
-    request_end(core, request, NULL, now);
+    request_end(core, request, request->error ? &failure : NULL, now);
 }

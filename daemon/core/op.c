@@ -118,7 +118,7 @@ void op_answered(struct core *core, const struct batch *batch, struct op *op, us
     parts_finish(core, lock, op->result.taken, failed ? batch->cause : NULL);
     lock_step(core, lock, &(struct lease_event){LEASE_ANSWER, .op = op, .batch = batch}, now);
     if (failed)
-        queue_refuse_hasty(core, lock, batch->cause, now);
+        queue_refuse_hasty(core, lock, REASON_REDIS, batch->cause, now);
     else
         queue_serve(core, lock, &news, now);
 }

@@ -37,7 +37,7 @@ static bool serve(struct core *core, struct lock *lock, struct claim *claim, boo
     struct lease_context context = lock_context(core, lock, now);
     if (!lease_can_serve(&lock->lease, &context, claim->mode, claim->limit, claim->since,
                          claim_span(claim)) ||
-        *bucket->failure || core->stopping)
+        *bucket->failure || core->closing)
         return false;
     uint64_t token = session_next_token(&bucket->session, now);
     if (!token)
@@ -52,19 +52,20 @@ static bool serve(struct core *core, struct lock *lock, struct claim *claim, boo
     return true;
 }
 
-static void refuse(struct core *core, struct claim *claim, const char *trouble, usec now) {
-    if (trouble && claim->request->hasty)
-        request_fail(core, claim->request, ERROR_UNAVAILABLE, trouble);
+static void refuse(struct core *core, struct claim *claim, usec now) {
     claim_move(core, claim, CLAIM_REFUSED, now);
     request_move(core, claim->request);
 }
 
-void queue_refuse_hasty(struct core *core, struct lock *lock, const char *trouble, usec now) {
+void queue_refuse_hasty(struct core *core, struct lock *lock, enum reason reason, const char *trouble,
+                        usec now) {
     struct claim *claim = TAILQ_LAST(&lock->contest->waiters, claim_list);
     while (lock->contest->hasty_count) {
         struct claim *previous = TAILQ_PREV(claim, claim_list, queue);
+        if (claim->hasty && reason && claim->request->hasty)
+            request_refuse(core, claim->request, reason, trouble);
         if (claim->hasty)
-            refuse(core, claim, trouble, now);
+            refuse(core, claim, now);
         claim = previous;
     }
 }
@@ -83,7 +84,7 @@ static bool decide_first(struct core *core, struct lock *lock, const struct verd
     else if (!claim->hasty ||
              !(holders_block(lock, claim) || (covered && op->result.verdict == VERDICT_BLOCKED)))
         return false;
-    refuse(core, claim, NULL, now);
+    refuse(core, claim, now);
     return true;
 }
 
@@ -97,17 +98,17 @@ static void announce_waiters(struct core *core, struct lock *lock, usec now) {
 }
 
 void queue_serve(struct core *core, struct lock *lock, const struct verdict_news *news, usec now) {
-    const char *trouble =
-        lock->contest->hasty_count ? bucket_trouble(core, BUCKET_OF(core, lock), now) : NULL;
-    if (trouble)
-        queue_refuse_hasty(core, lock, trouble, now);
+    const struct bucket *bucket = BUCKET_OF(core, lock);
+    enum reason reason = lock->contest->hasty_count ? bucket_reason(core, bucket, now) : REASON_NONE;
+    if (reason)
+        queue_refuse_hasty(core, lock, reason, bucket_trouble(core, bucket, reason, now), now);
     while (lock->contest->waiter_count && decide_first(core, lock, news, now))
         ;
     if (!lock->contest->waiter_count)
         return;
     bool stuck = queue_stuck(lock);
     if (stuck)
-        queue_refuse_hasty(core, lock, NULL, now);
+        queue_refuse_hasty(core, lock, REASON_NONE, NULL, now);
     if (stuck || lock->lease.want != WANT_NONE)
         announce_waiters(core, lock, now);
 }

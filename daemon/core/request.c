@@ -101,6 +101,19 @@ void request_fail(struct core *core, struct request *request, enum error_code er
     request_move(core, request);
 }
 
+void request_refuse(struct core *core, struct request *request, enum reason reason, const char *message) {
+    if (!request->error)
+        request->reason = reason;
+    request_fail(core, request, ERROR_UNAVAILABLE, message);
+}
+
+struct answer request_error(const struct request *request) {
+    return (struct answer){.kind = ANSWER_ERROR,
+                           .error = request->error,
+                           .reason = request->reason,
+                           .message = request->message};
+}
+
 /* Gives up whatever the client was not told that it has. */
 static void drop_claims(struct core *core, struct request *request, usec now) {
     for (size_t i = 0; i < request->part_count; i++) {
@@ -165,7 +178,7 @@ void part_finish(struct core *core, struct part *part, bool lost, const char *fa
     if (lost && request->kind == REQUEST_UNLOCK)
         request_fail(core, request, ERROR_LOST, "");
     if (failure && (request->kind == REQUEST_EXTEND || request->kind == REQUEST_LOCK))
-        request_fail(core, request, ERROR_UNAVAILABLE, failure);
+        request_refuse(core, request, REASON_REDIS, failure);
 }
 
 void answer_error(struct core *core, struct client *client, const char *tag, enum error_code error,

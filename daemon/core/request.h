@@ -31,7 +31,8 @@ struct request {
     bool is_moved;
     bool hasty; /* it may not wait, or not any longer */
     enum error_code error;
-    char *message; /* goes with `error` */
+    enum reason reason; /* these two go with `error` */
+    char *message;
     usec arrival, lease, keep;
     usec kept_until; /* what Redis is being told of `keep`, or 0 */
     uint32_t count;  /* an UNLOCK's answer */
@@ -46,6 +47,9 @@ struct request *request_new(struct core *core, struct client *client, enum reque
 void request_move(struct core *core, struct request *request);
 /* The request will end with this error when it next advances. */
 void request_fail(struct core *core, struct request *request, enum error_code error, const char *message);
+/* The same for ERROR_UNAVAILABLE. */
+void request_refuse(struct core *core, struct request *request, enum reason reason, const char *message);
+struct answer request_error(const struct request *request);
 /* `answer` is NULL if the client has gone. */
 void request_end(struct core *core, struct request *request, const struct answer *answer, usec now);
 bool request_awaits_redis(const struct request *request);

@@ -41,8 +41,10 @@ struct core {
     unsigned bucket_count;
     usec watch_at; /* the earliest session_watch_at() */
     int64_t batch_number;
-    bool listening, stopping;
-    bool leaving; /* an upgrade is near */
+    bool listening;
+    bool stopping; /* only clients with a session are served */
+    bool closing;  /* nobody is */
+    bool leaving;  /* an upgrade is near */
     uint32_t request_count;
     struct core_counts counts;
     char trouble[TROUBLE_SIZE];

@@ -48,31 +48,62 @@ static const char *pause_trouble(struct core *core, const struct session *sessio
     return text;
 }
 
-const char *bucket_trouble(struct core *core, const struct bucket *bucket, usec now) {
+enum reason bucket_reason(const struct core *core, const struct bucket *bucket, usec now) {
     const struct session *session = &bucket->session;
-    if (core->stopping)
-        return "lockd is shutting down";
+    if (core->closing)
+        return REASON_SHUTDOWN;
     if (*bucket->failure)
-        return bucket->failure;
+        return REASON_REDIS;
     if (session->status.full)
+        return REASON_FULL;
+    if (session_in_first_use(session))
+        return bucket->first_use ? REASON_NONE : REASON_FIRST_USE;
+    bool newcomer = session->state == SESSION_UNVOUCHED && now - session->since < SPONSOR_PATIENCE;
+    return session_pause_left(session, now) && !newcomer ? REASON_GRACE : REASON_NONE;
+}
+
+const char *bucket_trouble(struct core *core, const struct bucket *bucket, enum reason reason, usec now) {
+    switch (reason) {
+    case REASON_SHUTDOWN:
+        return SHUTDOWN_MESSAGE;
+    case REASON_REDIS:
+        return *bucket->failure ? bucket->failure : "Redis has stopped answering";
+    case REASON_FULL:
         return "Redis is out of memory (maxmemory), so it takes no new locks";
-    bool ending = session->state == SESSION_UNVOUCHED ? now - session->since < SPONSOR_PATIENCE
-                                                      : bucket->first_use && session_in_first_use(session);
-    return session_pause_left(session, now) && !ending ? pause_trouble(core, session, now) : NULL;
+    case REASON_STARTING:
+        return bucket->linked ? "starting: joining the fleet" : "starting: connecting to Redis";
+    default:
+        return pause_trouble(core, &bucket->session, now);
+    }
+}
+
+/* Returns the bucket that it is about too. */
+static enum reason worst_reason(const struct core *core, const struct bucket **worst, usec now) {
+    enum reason passing = REASON_NONE;
+    *worst = core->buckets;
+    if (core->stopping)
+        return REASON_SHUTDOWN;
+    for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++) {
+        if (bucket_can_grant(bucket, now))
+            continue;
+        enum reason reason = bucket_reason(core, bucket, now);
+        *worst = bucket;
+        if (reason || bucket->session.state == SESSION_ADMITTED)
+            return reason ? reason : REASON_REDIS;
+        passing = REASON_STARTING;
+    }
+    return passing;
+}
+
+enum reason core_reason(const struct core *core, usec now) {
+    const struct bucket *bucket;
+    return worst_reason(core, &bucket, now);
 }
 
 const char *core_trouble(struct core *core, usec now) {
-    const char *passing = NULL;
-    for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++) {
-        const char *trouble = bucket_trouble(core, bucket, now);
-        if (trouble)
-            return trouble;
-        if (bucket->session.state == SESSION_ADMITTED && !bucket_can_grant(bucket, now))
-            return "Redis has stopped answering";
-        if (!bucket_can_grant(bucket, now))
-            passing = bucket->linked ? "starting: joining the fleet" : "starting: connecting to Redis";
-    }
-    return passing;
+    const struct bucket *bucket;
+    enum reason reason = worst_reason(core, &bucket, now);
+    return reason ? bucket_trouble(core, bucket, reason, now) : NULL;
 }
 
 usec core_grace_left(const struct core *core, usec now) {

@@ -27,7 +27,8 @@ void bucket_clock_slew(struct bucket_clock *clock, int64_t wall, usec now) {
 
 void bucket_clock_sample(struct bucket_clock *clock, int64_t reading, usec span, usec now) {
     const struct clock_sample *last = &clock->samples[(clock->sample_count - 1) % CLOCK_SAMPLES];
-    if (!clock->sample_count || (now - last->seen_at >= span / (CLOCK_SAMPLES * 3 / 4) && reading > last->reading))
+    if (!clock->sample_count ||
+        (now - last->seen_at >= span / (CLOCK_SAMPLES * 3 / 4) && reading > last->reading))
         clock->samples[clock->sample_count++ % CLOCK_SAMPLES] = (struct clock_sample){reading, now};
 }
 

@@ -4,7 +4,6 @@
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
 #include "daemon/query/desk.h"
-#include "proto/words.h"
 
 /* For a daemon that has just started to reach Redis. */
 #define PATIENCE (3 * SEC)
@@ -37,7 +36,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
         initiation->declared = true;
     }
     const char *trouble = core_trouble(core, now);
-    bool passing = (trouble && trouble_is_startup(trouble)) || core_in_first_use(core);
+    bool passing = core_reason(core, now) == REASON_STARTING || core_in_first_use(core);
     if (passing && now < initiation->deadline) {
         timer_set(initiation->timer, TICK_GAP);
         return;

@@ -3,6 +3,7 @@
 #include "daemon/base/memory.h"
 #include "daemon/query/desk.h"
 #include "daemon/redis/survey/survey.h"
+#include "proto/words.h"
 
 #include <unistd.h>
 
@@ -15,7 +16,7 @@ struct status {
 /* The fields of daemon_describe(), which are all that is passed on of another daemon's answer. */
 static const char *const daemon_keys[] = {"host",     "pid",      "version",     "uptime_ms",
                                           "lease_ms", "ready",    "connections", "holders",
-                                          "waiters",  "grace_ms", "trouble"};
+                                          "waiters",  "grace_ms", "trouble",     "reason"};
 
 static void daemon_describe(const struct desk *desk, const struct roll *roll, struct line *line) {
     struct core *core = desk->store->core;
@@ -25,6 +26,8 @@ static void daemon_describe(const struct desk *desk, const struct roll *roll, st
     line_number(line, "ready", !trouble);
     line_ms(line, "grace_ms", core_grace_left(core, now));
     line_text(line, "trouble", trouble ? trouble : "");
+    enum reason reason = core_reason(core, now);
+    line_text(line, "reason", reason_word(trouble && !reason ? REASON_REDIS : reason));
     line_text(line, "host", desk->conf->host_name);
     line_number(line, "pid", (uint64_t)getpid());
     line_text(line, "version", LOCKD_VERSION);

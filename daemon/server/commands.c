@@ -19,8 +19,6 @@ static void command_hello(struct conn *conn, const struct request *request) {
 }
 
 static void command_help(struct conn *conn, const struct request *request) {
-    static const char *const subjects[] = {
-        [SUBJECT_NONE] = "", [SUBJECT_NAME] = "name", [SUBJECT_PREFIX] = "[prefix]", [SUBJECT_TAG] = "tag"};
     for (enum verb verb = 0; verb < VERBS; verb++) {
         const struct verb_spec *spec = verb_spec(verb);
         char options[OPTIONS * 16] = "";
@@ -32,7 +30,7 @@ static void command_help(struct conn *conn, const struct request *request) {
         struct line row = reply_begin(conn, request->ask.tag, "ROW");
         line_text(&row, "verb", spec->word);
         if (spec->subject != SUBJECT_NONE)
-            line_text(&row, "takes", subjects[spec->subject]);
+            line_text(&row, "takes", subject_word(spec->subject));
         if (length)
             line_text(&row, "options", options);
         line_text(&row, "help", spec->help);
@@ -61,6 +59,13 @@ static void command_cancel(struct conn *conn, const struct request *request) {
     reply_finish(conn, request->ask.tag, &ok);
 }
 
+static void command_renew(struct conn *conn, const struct request *request) {
+    usec valid = core_renew(conn->server->core, conn->client, clock_now());
+    struct line ok = reply_begin(conn, request->ask.tag, "OK");
+    line_ms(&ok, "valid_ms", valid);
+    reply_finish(conn, request->ask.tag, &ok);
+}
+
 /* A verb with no entry is an operator's query. */
 static const struct {
     void (*by_core)(struct core *core, struct client *client, const struct ask *ask, usec now);
@@ -71,7 +76,7 @@ static const struct {
     [VERB_EXTEND] = {.by_core = core_extend},      [VERB_DOWNGRADE] = {.by_core = core_downgrade},
     [VERB_CANCEL] = {.by_server = command_cancel}, [VERB_PING] = {.by_server = command_ping},
     [VERB_HELLO] = {.by_server = command_hello},   [VERB_HELP] = {.by_server = command_help},
-    [VERB_WATCH] = {.by_server = watch_start},
+    [VERB_RENEW] = {.by_server = command_renew},   [VERB_WATCH] = {.by_server = watch_start},
 };
 
 bool command_is_query(enum verb verb) {

@@ -162,6 +162,9 @@ struct line reply_begin(struct conn *conn, const char *tag, const char *word);
 void reply_send(struct conn *conn, struct line *line);
 /* Sends the last line of the reply to the request that has this tag. */
 void reply_finish(struct conn *conn, const char *tag, struct line *line);
+void reply_failure(struct conn *conn, const char *tag, enum error_code error, enum reason reason,
+                   const char *sentence);
+/* The same with no particular reason. */
 void reply_error(struct conn *conn, const char *tag, enum error_code error, const char *sentence);
 void reply_limit(struct conn *conn, const char *tag, enum limit limit, const char *sentence);
 struct core_sink reply_sink(struct server *server);

@@ -28,7 +28,8 @@ struct task *task_new(struct conn *conn, const char *tag, enum verb verb, const 
     struct task *task = memory_new(sizeof *task + name_size);
     memcpy(task->name, name, name_size);
     snprintf(task->tag, sizeof task->tag, "%s", tag);
-    task->query = (struct query){.verb = verb, .name = task->name, .peer = &conn->peer};
+    task->query =
+        (struct query){.verb = verb, .name = task->name, .peer = &conn->peer, .reason = REASON_REDIS};
     task->conn = conn;
     LIST_INSERT_HEAD(&conn->tasks, task, conn_link);
     if (verb == VERB_WATCH) {
@@ -76,7 +77,7 @@ static void query_hand_over(struct server *server, struct query *query) {
     else if (server->handlers[query->verb].start)
         server->handlers[query->verb].start(server->handlers[query->verb].context, query);
     else
-        query_fail(query, ERROR_UNAVAILABLE, "the daemon does not answer that now");
+        task_abort(task_of(query), ERROR_UNAVAILABLE, "the daemon does not answer that now");
 }
 
 void query_start(struct conn *conn, const struct request *request) {
@@ -163,7 +164,7 @@ void query_fail(struct query *query, enum error_code error, const char *format, 
     vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
     struct task *task = task_of(query);
-    reply_error(task->conn, task->tag, error, sentence);
+    reply_failure(task->conn, task->tag, error, query->reason, sentence);
     task_free(task);
 }
 

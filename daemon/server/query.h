@@ -20,6 +20,7 @@ struct query {
     const struct peer *peer;
 
     /* For the handler to set, unless it ends the query at once. */
+    enum reason reason; /* for ERROR_UNAVAILABLE; REASON_REDIS at first */
     void *job;
     void (*resume)(struct query *query); /* see query_yield() */
     void (*gone)(struct query *query);   /* cancelled, or the connection has closed: send nothing more */

@@ -26,14 +26,21 @@ void reply_finish(struct conn *conn, const char *tag, struct line *line) {
     input_wake(conn);
 }
 
-void reply_error(struct conn *conn, const char *tag, enum error_code error, const char *sentence) {
+void reply_failure(struct conn *conn, const char *tag, enum error_code error, enum reason reason,
+                   const char *sentence) {
     /* It may quote Redis at any length. */
     char shortened[2048];
     struct line line = reply_begin(conn, tag, "ERR");
     line_word(&line, error_word(error));
+    if (error == ERROR_UNAVAILABLE)
+        line_text(&line, "reason", reason_word(reason ? reason : REASON_OTHER));
     line_word(&line, text_printable(shortened, sizeof shortened, sentence));
     conn->server->counts.errors[error]++;
     reply_finish(conn, tag, &line);
+}
+
+void reply_error(struct conn *conn, const char *tag, enum error_code error, const char *sentence) {
+    reply_failure(conn, tag, error, REASON_NONE, sentence);
 }
 
 void reply_limit(struct conn *conn, const char *tag, enum limit limit, const char *sentence) {
@@ -45,7 +52,7 @@ static void on_answer(void *context, const char *tag, const struct answer *answe
     struct conn *conn = context;
     if (answer->kind == ANSWER_ERROR) {
         conn->server->counts.refusals[LIMIT_LOCKS] += answer->error == ERROR_LIMIT;
-        reply_error(conn, tag, answer->error, answer->message);
+        reply_failure(conn, tag, answer->error, answer->reason, answer->message);
         return;
     }
     struct line line = reply_begin(conn, tag, answer->kind == ANSWER_BUSY ? "BUSY" : "OK");
@@ -54,6 +61,8 @@ static void on_answer(void *context, const char *tag, const struct answer *answe
         line_number(&line, "count", answer->count);
         line_ms(&line, "valid_ms", answer->valid);
         line_ms(&line, "waited_ms", answer->waited);
+        if (answer->lease != NEVER)
+            line_ms(&line, "lease_ms", answer->lease);
         output_post_first(conn);
     } else if (answer->kind == ANSWER_RELEASED) {
         line_number(&line, "count", answer->count);

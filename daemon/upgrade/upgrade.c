@@ -221,6 +221,7 @@ static void on_request(void *context, struct query *query) {
         query_defer(query);
         want(upgrade);
     } else if (*upgrade->reason) {
+        query->reason = REASON_OTHER;
         query_fail(query, ERROR_UNAVAILABLE, "not upgraded: %s", upgrade->reason);
     } else {
         struct line ok = query_ok(query);
