@@ -21,7 +21,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
-/* How long a daemon that is told to stop waits for holders to let go. */
+/* How long a daemon that is stopping waits for Redis, once it waits for no holder. */
 #define DRAIN (2 * SEC)
 enum { CROWD = 8192 };
 
@@ -29,15 +29,14 @@ static void stop_requested(evutil_socket_t number, short what, void *context) {
     (void)what;
     struct daemon *daemon = context;
     usec now = clock_now();
-    if (daemon->stop_at != NEVER) {
+    if (daemon->stopping) {
         daemon->stop_at = now;
         return;
     }
     log_line(LOG_NOTICE, "stopping on SIG%s, with %zu locks held", number == SIGINT ? "INT" : "TERM",
              core_counts(daemon->core).holders);
-    daemon->stop_at = now + DRAIN;
+    daemon->stopping = true;
     service_stopping();
-    server_stop_accepting(daemon->server);
     core_shutdown(daemon->core, now);
 }
 
@@ -88,9 +87,6 @@ static bool open_core(struct daemon *daemon, char *error) {
     };
     if (getrandom(&config.seed, sizeof config.seed, 0) < 0)
         return fail(error, "get random bytes");
-    daemon->server = server_new(daemon->base, conf);
-    if (!daemon->server)
-        return fail(error, "start the server");
     daemon->core = core_new(&config, server_sink(daemon->server));
     server_attach(daemon->server, daemon->core);
     return true;
@@ -100,7 +96,10 @@ bool daemon_init(struct daemon *daemon, struct conf *conf, const char *host_id, 
     *daemon = (struct daemon){.conf = conf, .alarm_at = NEVER, .stop_at = NEVER};
     keys_init(&daemon->keys, conf->namespace, host_id, conf->host_name);
     daemon->base = event_base_new();
-    return daemon->base ? open_core(daemon, error) : fail(error, "start the event loop");
+    if (!daemon->base)
+        return fail(error, "start the event loop");
+    daemon->server = server_new(daemon->base, conf);
+    return daemon->server ? open_core(daemon, error) : fail(error, "start the server");
 }
 
 static bool open_socket(struct daemon *daemon, char *error) {
@@ -112,13 +111,36 @@ static bool open_socket(struct daemon *daemon, char *error) {
     return server_listen(daemon->server, socket, error);
 }
 
+/* Goes on as the host whose state the journal has, or else as a new one. */
+static bool init_from_journal(struct daemon *daemon, struct conf *conf, struct journal *journal,
+                              char *error) {
+    const char *host_id = journal_host_id(journal);
+    if (!daemon_init(daemon, conf, host_id, error) || !open_socket(daemon, error))
+        return false;
+    server_watch_clients(daemon->server);
+    if (!host_id || journal_load(journal, daemon->core, server_alive_files(daemon->server))) {
+        daemon->keys.bucket_count = core_bucket_count(daemon->core);
+        return true;
+    }
+    core_free(daemon->core);
+    daemon->core = NULL;
+    keys_destroy(&daemon->keys);
+    keys_init(&daemon->keys, conf->namespace, NULL, conf->host_name);
+    return open_core(daemon, error);
+}
+
 bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgrade,
                  char error[CONF_ERROR_SIZE]) {
     bool inherits = upgrade_is_arriving(upgrade);
-    bool made = daemon_init(daemon, conf, upgrade_inherited_id(upgrade), error);
+    struct journal *journal = journal_open(conf);
+    bool made = inherits ? daemon_init(daemon, conf, upgrade_inherited_id(upgrade), error)
+                         : init_from_journal(daemon, conf, journal, error);
     daemon->upgrade = upgrade;
-    if (!made || !open_events(daemon, error) || (!inherits && !open_socket(daemon, error)))
+    daemon->journal = journal;
+    if (!made || !open_events(daemon, error))
         return false;
+    if (inherits)
+        server_watch_clients(daemon->server);
     if (conf->standalone &&
         !(daemon->standalone = standalone_start(daemon->base, conf, error, CONF_ERROR_SIZE)))
         return false;
@@ -132,7 +154,11 @@ bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgra
         log_line(LOG_ERR, "%s", error); /* not worth the locks that were passed on */
     }
     daemon->service = service_new(daemon->base);
-    return upgrade_attach(upgrade, daemon, error);
+    if (!upgrade_attach(upgrade, daemon, error))
+        return false;
+    journal_start(journal, daemon->core, daemon->keys.host_id, server_alive_files(daemon->server));
+    malloc_trim(0); /* what the loading took */
+    return true;
 }
 
 /* Logs whether locks can be granted when that changes, but not each tick of a countdown. */
@@ -145,7 +171,7 @@ static void report(struct daemon *daemon, usec now) {
     for (const char *next = trouble ? trouble : "ready"; *next && size + 1 < sizeof state; next++)
         if (*next < '0' || *next > '9')
             state[size++] = *next;
-    if (strcmp(state, daemon->reported) == 0 || daemon->stop_at != NEVER)
+    if (strcmp(state, daemon->reported) == 0 || daemon->stopping)
         return;
     memcpy(daemon->reported, state, sizeof state);
     service_status("%s", trouble ? trouble : "granting locks");
@@ -173,11 +199,16 @@ static usec turn(struct daemon *daemon) {
     store_flush(daemon->store);
     bool busy = server_turn(daemon->server);
     store_flush(daemon->store);
-    report(daemon, clock_now());
+    usec now = clock_now();
+    report(daemon, now);
     return_memory(daemon);
+    usec journal_at = journal_turn(daemon->journal, now);
+    if (daemon->stopping && !core_awaits_holders(daemon->core))
+        daemon->stop_at = MIN(daemon->stop_at, now + DRAIN);
     if (busy)
         return 0;
-    return MIN(MIN(core_next_expiry(daemon->core), core_next_batch_at(daemon->core)), daemon->stop_at);
+    return MIN(MIN(core_next_expiry(daemon->core), core_next_batch_at(daemon->core)),
+               MIN(journal_at, daemon->stop_at));
 }
 
 int daemon_run(struct daemon *daemon) {
@@ -190,7 +221,7 @@ int daemon_run(struct daemon *daemon) {
             log_line(LOG_ERR, "%s", daemon->store->refusal);
             return EX_CONFIG;
         }
-        if (daemon->stop_at == NEVER)
+        if (!daemon->stopping)
             was_in_grace = daemon->store->in_grace;
         else if (daemon->stop_at <= now || core_drained(daemon->core))
             break;
@@ -201,11 +232,13 @@ int daemon_run(struct daemon *daemon) {
         event_base_loop(daemon->base, sleeps ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
     }
     /* A private Redis ends with the daemon. If nobody can still be at work, the next one needs no grace. */
-    store_save(daemon->store, daemon->standalone && core_drained(daemon->core) && !was_in_grace);
+    store_save(daemon->store, daemon->standalone && core_drained(daemon->core) &&
+                                  !core_counts(daemon->core).holders && !was_in_grace);
     return EXIT_SUCCESS;
 }
 
 void daemon_close(struct daemon *daemon) {
+    journal_close(daemon->journal);
     upgrade_free(daemon->upgrade);
     store_free(daemon->store);
     if (daemon->server)

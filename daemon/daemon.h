@@ -2,6 +2,7 @@
 #ifndef LOCKD_DAEMON_DAEMON_H
 #define LOCKD_DAEMON_DAEMON_H
 
+#include "daemon/journal/journal.h"
 #include "daemon/redis/store.h"
 #include "daemon/server/server.h"
 
@@ -14,6 +15,7 @@ struct daemon {
     struct core *core;
     struct server *server;
     struct store *store;
+    struct journal *journal;
     struct desk *desk;
     struct standalone *standalone;
     struct service *service;
@@ -22,7 +24,8 @@ struct daemon {
     struct event *signals[DAEMON_SIGNALS];
     struct event *alarm; /* a timerfd, since libevent's timers stand still while the host sleeps */
     usec alarm_at;
-    usec stop_at;                /* NEVER until it is told to stop */
+    bool stopping;
+    usec stop_at;                /* NEVER until it is stopping and waits for no holder */
     size_t most_names;           /* since memory was last returned */
     char reported[TROUBLE_SIZE]; /* the last state that was logged, less its numbers */
 };

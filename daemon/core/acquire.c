@@ -5,8 +5,9 @@
  * requests can wait for each other that way. */
 #include "daemon/core/acquire.h"
 
-#include "daemon/core/keep.h"
+#include "daemon/core/client.h"
 #include "daemon/core/queue.h"
+#include "daemon/core/records.h"
 #include "daemon/core/trouble.h"
 #include "daemon/core/view.h"
 
@@ -60,8 +61,8 @@ static struct refusal check(struct core *core, struct client *client, const stru
         struct claim *claim = claim_find(core, client, lock, ask->owner);
         if (claim)
             claim_expire(core, claim, now);
-        struct refusal refusal =
-            claim ? check_reentry(claim, ask) : check_new(core, ask->names[i], lock, ask);
+        struct refusal refusal = claim && !claim->unconfirmed ? check_reentry(claim, ask)
+                                                              : check_new(core, ask->names[i], lock, ask);
         if (refusal.error)
             return refusal;
         new_claims += !claim;
@@ -74,7 +75,7 @@ void core_lock(struct core *core, struct client *client, const struct ask *ask, 
     struct refusal refusal = check(core, client, ask, now);
     if (refusal.error) {
         answer_error(core, client, ask->tag, refusal.error, refusal.message);
-    } else if (core->stopping) {
+    } else if (core->stopping && !client->secret) {
         core->sink.answer(
             client->conn, ask->tag,
             &(struct answer){ANSWER_ERROR, ERROR_UNAVAILABLE, REASON_SHUTDOWN, .message = SHUTDOWN_MESSAGE});
@@ -85,6 +86,8 @@ void core_lock(struct core *core, struct client *client, const struct ask *ask, 
             timers_set(&core->timers, &request->deadline, now + ask->wait);
         for (struct part *part = request->parts; part < request->parts + request->part_count; part++) {
             part->claim = claim_find(core, client, part->lock, ask->owner);
+            if (part->claim && part->claim->unconfirmed)
+                part->claim = claim_take_over(core, part->claim, ask, now);
             if (!part->claim)
                 part->claim = claim_new(core, client, part->lock, ask);
             part->claim->request = request;
@@ -117,12 +120,14 @@ static void start_hold(struct core *core, struct claim *claim, usec now) {
     struct keep *keep = keep_of(core, claim);
     lock_touch(core, claim->lock);
     if (keep)
-        timers_set(&core->timers, &keep->ends, now + request->keep);
+        keep_end_at(core, keep, now + request->keep);
     if (request->lease) {
-        timers_set(&core->timers, &claim->ends, now + request->lease);
+        /* It has an end already if an earlier daemon granted it, and the client never heard. */
+        timers_set(&core->timers, &claim->ends, MIN(claim->ends.at, now + request->lease));
         usec span = MAX(request->lease, request->keep);
         lock_step(core, claim->lock, &(struct lease_event){LEASE_HOLD_BEGAN, .span = span}, now);
     }
+    journal_claim(core, claim);
     claim_report(core, claim, EVENT_GRANT, now);
 }
 
@@ -176,20 +181,21 @@ void acquire_advance(struct core *core, struct request *request, usec now) {
         return;
     }
     if (missing == end) {
-        if (keeps_are_recorded(core, request, now))
+        if (!request->dormant && keeps_are_recorded(core, request, now))
             grant(core, request, now);
         return;
     }
     request->kept_until = 0;
     enum claim_state state = missing->claim->state;
-    if (state == CLAIM_WAITING)
+    if (state == CLAIM_WAITING && missing->claim->hasty)
         return;
     if (state == CLAIM_REFUSED && request->hasty) {
         request_end(core, request, &(struct answer){.kind = ANSWER_BUSY}, now);
         return;
     }
     bool try_all = state == CLAIM_UNASKED && (request->hasty || missing + 1 < end);
-    enqueue(core, missing->claim, try_all, now);
+    if (state != CLAIM_WAITING)
+        enqueue(core, missing->claim, try_all, now);
     for (struct part *later = missing + 1; later < end; later++) {
         if (later->claim->count)
             continue;
@@ -209,7 +215,7 @@ void acquire_time_out(struct core *core, struct request *request, usec now) {
     }
     struct claim *claim = missing->claim;
     struct lock *lock = claim->lock;
-    enum reason reason = bucket_reason(core, BUCKET_OF(core, lock), now);
+    enum reason reason = bucket_reason(BUCKET_OF(core, lock), now);
     if (reason) {
         request_refuse(core, request, reason, bucket_trouble(core, BUCKET_OF(core, lock), reason, now));
     } else if (claim->state == CLAIM_WAITING && queue_stuck(lock)) {

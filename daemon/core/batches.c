@@ -3,6 +3,7 @@
 
 #include "daemon/core/lock.h"
 #include "daemon/core/op.h"
+#include "daemon/core/records.h"
 #include "daemon/core/trouble.h"
 
 enum {
@@ -31,24 +32,23 @@ static bool is_written_back(const struct core *core, const struct bucket *bucket
     return !bucket->unrecorded && !core->ledger.restoring[index_of(core, bucket)];
 }
 
-static bool has_holders(const struct core *core) {
-    return core->counts.holders || !LIST_EMPTY(&core->leavers);
-}
-
-static bool can_leave(const struct core *core, const struct bucket *bucket) {
-    return core->stopping && !has_holders(core) && bucket->session.valid_until && !bucket->in_flight &&
+static bool is_ready_to_leave(const struct core *core, const struct bucket *bucket) {
+    return core->closing && bucket->session.valid_until && bucket->session.state != SESSION_JOINING &&
            !bucket_backlog(bucket) && is_written_back(core, bucket);
 }
 
 bool core_drained(const struct core *core) {
-    for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++)
-        if (bucket->linked && !*bucket->failure && (bucket->in_flight || bucket->session.valid_until))
+    for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++) {
+        bool has_news = core->closing ? bucket->in_flight || bucket->session.valid_until
+                                      : bucket->ops_in_flight || bucket_backlog(bucket);
+        if (has_news && bucket->linked && !*bucket->failure)
             return false;
-    return !has_holders(core);
+    }
+    return !core->awaited_holders && LIST_EMPTY(&core->leavers);
 }
 
 static enum session_stage stage_of(const struct core *core, const struct bucket *bucket) {
-    if (can_leave(core, bucket))
+    if (is_ready_to_leave(core, bucket))
         return core->counts.keeps ? STAGE_ABANDON : STAGE_LEAVE;
     bool reports = bucket->session.state == SESSION_RECLAIMING && is_written_back(core, bucket);
     return reports ? STAGE_REPORT : STAGE_ROUTINE;
@@ -68,7 +68,7 @@ static size_t sendable(const struct core *core, const struct bucket *bucket, enu
 
 static usec batch_at(const struct core *core, const struct bucket *bucket) {
     if (!bucket->linked || bucket->session.state == SESSION_LEFT ||
-        bucket->in_flight >= (*bucket->failure ? 1 : BATCHES_MAX))
+        bucket->in_flight >= (*bucket->failure || is_ready_to_leave(core, bucket) ? 1 : BATCHES_MAX))
         return NEVER;
     /* Each batch has a fixed cost, so the more clients wait on those under way, the larger the next must be.
      */
@@ -79,7 +79,7 @@ static usec batch_at(const struct core *core, const struct bucket *bucket) {
                                         (bucket->in_flight < BACKGROUND_BATCHES_MAX && others >= BATCH_MAX));
     bool at_once = worth_it || background || *bucket->failure ||
                    (!bucket->in_flight && stage_of(core, bucket) != STAGE_ROUTINE);
-    return MAX(at_once ? 0 : bucket->session.beat_at, bucket->pause_until);
+    return MAX(at_once ? 0 : bucket->session.beat_at, MAX(bucket->pause_until, bucket->session.silent_until));
 }
 
 usec core_next_batch_at(const struct core *core) {
@@ -108,9 +108,10 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
     size_t shares[URGENCY_NONE], most = shares_plan(core, bucket, shares);
     unsigned index = index_of(core, bucket);
     struct batch *batch = must(malloc(sizeof *batch + most * sizeof(struct op)));
-    *batch = (struct batch){.sent = now, .asks = shares[URGENCY_ASK]};
-    session_send(&bucket->session, batch, stage_of(core, bucket), wall);
-    batch->header.number = ++core->batch_number;
+    *batch = (struct batch){.sent = now, .asks = shares[URGENCY_ASK], .header.number = ++core->batch_number};
+    bucket_apply(core, bucket, session_send(&bucket->session, batch, stage_of(core, bucket), wall), now);
+    if (core->journal.note_batch)
+        core->journal.note_batch(core->journal.context, core->batch_number);
     batch->header.bucket = index;
     batch->header.buckets = core->bucket_count;
     batch->header.init = bucket->first_use;
@@ -219,11 +220,12 @@ void core_batch_answered(struct core *core, struct batch *batch, usec now) {
     bucket->first_use &= session_in_first_use(session) || core->config.first_use;
     if (batch->status.standing == STANDING_IGNORED)
         bucket->pause_until = now + MSEC;
-    for (size_t i = 0; change != SESSION_STALE && i < batch->mail_count; i++)
+    bool void_answer = change == SESSION_STALE || change == SESSION_EXPIRED;
+    for (size_t i = 0; !void_answer && i < batch->mail_count; i++)
         hint_take(core, batch->mail[i], now);
-    if (change != SESSION_STALE && batch->status.mail > session->mail)
+    if (!void_answer && batch->status.mail > session->mail)
         session_beat_by(session, now + MSEC);
-    batch_end(core, batch, NULL, change == SESSION_STALE, now);
+    batch_end(core, batch, NULL, void_answer, now);
 }
 
 /* "#BUCKET" asks for a heartbeat, as when a roll call begins or ends. */

@@ -34,7 +34,7 @@ const struct session *core_session(const struct core *core, unsigned bucket);
 void core_recall_session(struct core *core, unsigned bucket, struct session_memory memory);
 struct ledger *core_ledger(struct core *core);
 
-/* After core_shutdown(): true once no lock is held and Redis has been told all that it can be told. */
+/* After core_shutdown(): true once no holder is awaited, and Redis has been told all that it can be told. */
 bool core_drained(const struct core *core);
 
 #endif

@@ -2,6 +2,7 @@
 #include "daemon/core/bucket.h"
 
 #include "daemon/core/lock.h"
+#include "daemon/core/records.h"
 #include "daemon/core/request.h"
 #include "daemon/core/trouble.h"
 
@@ -54,19 +55,17 @@ static void apply_to_lock(void *context, struct table_node *node) {
     }
 }
 
-void bucket_review_ledger(struct core *core, struct bucket *bucket, usec now) {
-    if (bucket->session.state != SESSION_JOINING)
+void bucket_apply(struct core *core, struct bucket *bucket, enum session_change change, usec now) {
+    const struct session *session = &bucket->session;
+    journal_session(core, bucket);
+    if (change != SESSION_SAME && change != SESSION_STALE)
+        table_each(&core->locks, apply_to_lock, &(struct change){core, bucket, change, now});
+    if (change == SESSION_JOINED || (session->state == SESSION_ADMITTED && now >= bucket->ledger_review_at)) {
+        bucket->ledger_review_at = now + core->config.timing.lease;
         ledger_review(&core->ledger,
                       &(struct ledger_scope){(unsigned)(bucket - core->buckets), core->bucket_count,
-                                             bucket->session.id, bucket->session.known.epoch, now});
-}
-
-void bucket_apply(struct core *core, struct bucket *bucket, enum session_change change, usec now) {
-    if (change == SESSION_SAME || change == SESSION_STALE)
-        return;
-    table_each(&core->locks, apply_to_lock, &(struct change){core, bucket, change, now});
-    if (change == SESSION_JOINED)
-        bucket_review_ledger(core, bucket, now);
+                                             session->id, session->known.epoch, now});
+    }
 }
 
 static void wake_waiters(struct core *core, const struct bucket *bucket, usec now) {
@@ -86,7 +85,7 @@ static void wake_waiters(struct core *core, const struct bucket *bucket, usec no
 }
 
 void bucket_review(struct core *core, struct bucket *bucket, usec now) {
-    bool granting = bucket_can_grant(bucket, now), troubled = !granting && bucket_reason(core, bucket, now);
+    bool granting = bucket_can_grant(bucket, now), troubled = !granting && bucket_reason(bucket, now);
     if (granting == bucket->was_granting && troubled == bucket->was_troubled)
         return;
     bucket->was_granting = granting;
@@ -108,16 +107,25 @@ void buckets_watch(struct core *core, usec now) {
     buckets_plan_watch(core);
 }
 
+/* It has a session here only if the server behind the address has changed its kind over a restart. */
+static void bucket_empty(struct core *core, struct bucket *bucket, usec now) {
+    if (bucket->session.valid_until)
+        bucket_apply(core, bucket, session_expire(&bucket->session), now);
+    for (size_t urgency = 0; urgency < URGENCY_NONE; urgency++)
+        while (bucket->queued[urgency]) {
+            lock_touch(core, TAILQ_FIRST(&bucket->queues[urgency]));
+            bucket_enqueue(bucket, TAILQ_FIRST(&bucket->queues[urgency]), URGENCY_NONE);
+        }
+}
+
 void core_set_buckets(struct core *core, unsigned count, usec now) {
     if (count == core->bucket_count)
         return;
-    struct bucket *only = &core->buckets[0];
-    for (size_t urgency = 0; urgency < URGENCY_NONE; urgency++)
-        while (only->queued[urgency]) {
-            lock_touch(core, TAILQ_FIRST(&only->queues[urgency]));
-            bucket_enqueue(only, TAILQ_FIRST(&only->queues[urgency]), URGENCY_NONE);
-        }
+    for (unsigned i = 0; i < core->bucket_count; i++)
+        bucket_empty(core, &core->buckets[i], now);
     core->bucket_count = count;
+    for (unsigned i = 0; i < count; i++)
+        core->buckets[i].journaled.generation = -1; /* their records say how many there are */
     core_settle(core, now);
 }
 

@@ -7,8 +7,14 @@
 
 struct lock;
 
+/* The parts of a session whose changes the journal must have. */
+struct session_summary {
+    int64_t valid_until, fresh_until, epoch, longest, roster_version, generation;
+};
+
 struct bucket {
     struct session session;
+    struct session_summary journaled;
     TAILQ_HEAD(, lock) queues[URGENCY_NONE];
     size_t queued[URGENCY_NONE];
     size_t unrecorded; /* leases that have yet to be written back */
@@ -17,6 +23,7 @@ struct bucket {
     size_t ops_in_flight, asks_in_flight;
     size_t window; /* how many operations may be under way; it follows Redis's speed */
     usec pause_until;
+    usec ledger_review_at;
 
     bool linked, first_use;
     bool was_granting, was_troubled; /* when the waiters last looked */
@@ -26,10 +33,8 @@ struct bucket {
 void bucket_init(struct core *core, struct bucket *bucket);
 void bucket_enqueue(struct bucket *bucket, struct lock *lock, enum urgency urgency);
 size_t bucket_backlog(const struct bucket *bucket);
-/* Passes a change of the session on to its leases. */
+/* Passes a change of the session on to the journal, its leases and the ledger. */
 void bucket_apply(struct core *core, struct bucket *bucket, enum session_change change, usec now);
-/* Queues the keeps of ended sessions that Redis may lack. */
-void bucket_review_ledger(struct core *core, struct bucket *bucket, usec now);
 /* Lets waiters know if the bucket has begun or ceased to grant. */
 void bucket_review(struct core *core, struct bucket *bucket, usec now);
 /* Applies the losses that time has brought to sessions, whether or not a timer has said so. */

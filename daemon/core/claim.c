@@ -2,6 +2,7 @@
 #include "daemon/core/claim.h"
 
 #include "daemon/core/keep.h"
+#include "daemon/core/records.h"
 #include "daemon/core/request.h"
 #include "daemon/core/view.h"
 
@@ -78,6 +79,8 @@ static void leave_place(struct core *core, struct lock *lock, struct claim *clai
     TAILQ_REMOVE(&lock->holders, claim, queue);
     lock->holder_count--;
     core->counts.holders--;
+    core->awaited_holders -= claim->awaited;
+    claim->awaited = false;
     timers_set(&core->timers, &claim->ends, NEVER);
     struct keep *keep = keep_of(core, claim);
     if (keep && claim->count)
@@ -119,7 +122,7 @@ void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec e
     }
     if (claim->state == CLAIM_HELD) {
         struct lock_event event = {EVENT_LOSS, claim_view(claim, now), reason};
-        if (claim->client->conn)
+        if (claim->client->conn && !claim->unconfirmed)
             core->sink.lost(claim->client->conn, &event.claim, reason, MAX(ends - now, 0));
         core->sink.event(core->sink.context, &event);
         if (claim->request)
@@ -128,6 +131,7 @@ void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec e
     claim_move(core, claim, ends > now ? CLAIM_STOPPING : CLAIM_LOST, now);
     if (ends > now)
         timers_set(&core->timers, &claim->ends, ends);
+    journal_claim(core, claim);
 }
 
 void claim_expire(struct core *core, struct claim *claim, usec now) {
@@ -162,5 +166,7 @@ void claim_free(struct core *core, struct claim *claim, usec now) {
     claim->client->user->claims--;
     LIST_REMOVE(claim, link);
     table_remove(&core->claims, &claim->node);
+    if (claim->journaled)
+        journal_end(core, claim);
     free(claim);
 }

@@ -29,7 +29,10 @@ struct claim {
     enum claim_state state : 8;
     bool hasty : 1;     /* waits only for a verdict */
     bool announced : 1; /* watchers know that it waits */
-    char text[];        /* the owner, then the note */
+    bool journaled : 1;
+    bool unconfirmed : 1; /* its client has not spoken of it since the daemon restarted */
+    bool awaited : 1;     /* a daemon that is stopping waits for it to leave its place */
+    char text[];          /* the owner, then the note */
 };
 
 struct claim *claim_find(struct core *core, struct client *client, struct lock *lock, const char *owner);

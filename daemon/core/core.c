@@ -1,5 +1,6 @@
-/* The core's life, its clients, and the passing of time. */
+/* The core's life, and the passing of time. */
 #include "daemon/core/acquire.h"
+#include "daemon/core/client.h"
 #include "daemon/core/holder.h"
 #include "daemon/core/keep.h"
 #include "daemon/core/trouble.h"
@@ -16,12 +17,18 @@ struct core *core_new(const struct core_config *config, const struct core_sink *
     table_init(&core->claims);
     table_init(&core->keeps);
     table_init(&core->tags);
+    table_init(&core->secrets);
+    TAILQ_INIT(&core->away);
     ledger_init(&core->ledger, config->seed);
     core->watch_at = NEVER;
     TAILQ_INIT(&core->moved);
     for (size_t i = 0; i < BUCKETS_MAX; i++)
         bucket_init(core, &core->buckets[i]);
     return core;
+}
+
+static void touch(void *core, struct table_node *node) {
+    lock_touch(core, CONTAINER_OF(node, struct lock, node));
 }
 
 void core_settle(struct core *core, usec now) {
@@ -38,69 +45,13 @@ void core_settle(struct core *core, usec now) {
         } else if (lock) {
             core->touched = lock->contest->next_touched;
             lock_settle(core, lock, now);
+        } else if (core->stopping && !core->closing && !core->counts.holders) {
+            core->closing = true;
+            table_each(&core->locks, touch, core);
         } else {
             return;
         }
     }
-}
-
-struct user *user_get(struct core *core, uint32_t uid) {
-    struct user *user = LIST_FIRST(&core->users);
-    while (user && user->uid != uid)
-        user = LIST_NEXT(user, link);
-    if (!user) {
-        user = memory_new(sizeof *user);
-        user->uid = uid;
-        LIST_INSERT_HEAD(&core->users, user, link);
-    }
-    user->references++;
-    return user;
-}
-
-void user_put(struct user *user) {
-    if (--user->references)
-        return;
-    LIST_REMOVE(user, link);
-    free(user);
-}
-
-struct client *core_connect(struct core *core, const struct peer *peer, void *conn) {
-    struct client *client = memory_new(sizeof *client);
-    client->conn = conn;
-    client->peer = *peer;
-    client->user = user_get(core, peer->uid);
-    LIST_INSERT_HEAD(&core->clients, client, link);
-    return client;
-}
-
-/* Releases a share of a departed client's claims, and frees the client with the last. */
-static void client_clear(struct core *core, struct client *client, usec now) {
-    struct claim *claim = LIST_FIRST(&client->claims);
-    for (int step = 0; claim && step < STEPS_PER_CALL; step++) {
-        struct claim *next = LIST_NEXT(claim, link);
-        claim_free(core, claim, now);
-        claim = next;
-    }
-    if (claim)
-        return;
-    user_put(client->user);
-    LIST_REMOVE(client, link);
-    free(client);
-}
-
-static void client_part(struct core *core, struct client *client, usec now) {
-    client->conn = NULL;
-    while (!LIST_EMPTY(&client->requests))
-        request_end(core, LIST_FIRST(&client->requests), NULL, now);
-}
-
-void core_disconnect(struct core *core, struct client *client, usec now) {
-    buckets_watch(core, now);
-    client_part(core, client, now);
-    LIST_REMOVE(client, link);
-    LIST_INSERT_HEAD(&core->leavers, client, link);
-    client_clear(core, client, now);
-    core_settle(core, now);
 }
 
 static void timer_fire(struct core *core, struct timer *timer, usec now) {
@@ -126,9 +77,7 @@ static void timer_fire(struct core *core, struct timer *timer, usec now) {
 
 void core_expire(struct core *core, usec now) {
     buckets_watch(core, now);
-    if (!LIST_EMPTY(&core->leavers))
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that LIST_REMOVE updates the head */
-        client_clear(core, LIST_FIRST(&core->leavers), now);
+    clients_tend(core, now);
     core_settle(core, now);
     struct timer *timer = timers_first(&core->timers);
     for (int step = 0; timer && timer->at <= now && step < STEPS_PER_CALL; step++) {
@@ -140,42 +89,42 @@ void core_expire(struct core *core, usec now) {
 
 usec core_next_expiry(const struct core *core) {
     const struct timer *timer = timers_first(&core->timers);
-    if (!LIST_EMPTY(&core->leavers))
-        return 0;
-    return MIN(timer ? timer->at : NEVER, core->watch_at);
-}
-
-static void touch(void *core, struct table_node *node) {
-    lock_touch(core, CONTAINER_OF(node, struct lock, node));
+    return MIN(MIN(timer ? timer->at : NEVER, core->watch_at), clients_tend_at(core));
 }
 
 void core_shutdown(struct core *core, usec now) {
     buckets_watch(core, now);
-    core->stopping = core->closing = true;
+    core->stopping = true;
     struct client *client;
     struct request *request;
     struct claim *claim;
     LIST_FOREACH (client, &core->clients, link)
         LIST_FOREACH (request, &client->requests, link)
-            if (request->kind == REQUEST_LOCK)
+            if (request->kind == REQUEST_LOCK && !client->secret)
                 request_refuse(core, request, REASON_SHUTDOWN, SHUTDOWN_MESSAGE);
     core_settle(core, now);
-    LIST_FOREACH (client, &core->clients, link)
-        LIST_FOREACH (claim, &client->claims, link)
+    LIST_FOREACH (client, &core->clients, link) {
+        if (client->secret || !client->conn)
+            continue;
+        LIST_FOREACH (claim, &client->claims, link) {
             if (claim->state == CLAIM_HELD)
                 claim_lose(core, claim, LOSS_SHUTDOWN, now + claim_valid(core, claim, now), now);
+            claim->awaited = claim->state == CLAIM_STOPPING;
+            core->awaited_holders += claim->awaited;
+        }
+    }
     table_each(&core->locks, touch, core);
     core_settle(core, now);
+}
+
+bool core_awaits_holders(const struct core *core) {
+    return core->awaited_holders;
 }
 
 struct core_counts core_counts(const struct core *core) {
     struct core_counts counts = core->counts;
     counts.names = core->locks.count;
     return counts;
-}
-
-bool core_client_idle(const struct client *client) {
-    return LIST_EMPTY(&client->claims) && LIST_EMPTY(&client->requests);
 }
 
 static void ignore_event(void *context, const struct lock_event *event) {
@@ -187,10 +136,11 @@ void core_free(struct core *core) {
     if (!core)
         return;
     core->sink.event = ignore_event;
+    core_set_journal(core, NULL);
+    core->closing = true;
     struct client *client;
     LIST_FOREACH (client, &core->clients, link)
-        client_part(core, client, 0);
-    core->stopping = true;
+        client_discard(core, client, 0);
     while (!LIST_EMPTY(&core->clients))
         core_disconnect(core, LIST_FIRST(&core->clients), 0);
     while (!LIST_EMPTY(&core->leavers))
@@ -206,6 +156,7 @@ void core_free(struct core *core) {
     table_destroy(&core->claims);
     table_destroy(&core->keeps);
     table_destroy(&core->tags);
+    table_destroy(&core->secrets);
     ledger_destroy(&core->ledger);
     for (size_t i = 0; i < BUCKETS_MAX; i++)
         session_destroy(&core->buckets[i].session);

@@ -66,6 +66,8 @@ struct lock_event {
     enum loss reason;
 };
 
+enum liveness { LIVENESS_UNKNOWN, LIVENESS_ALIVE, LIVENESS_DEAD };
+
 /* Arguments live for the call only. A sink must not call back into the core. */
 struct core_sink {
     void *context;
@@ -73,6 +75,8 @@ struct core_sink {
     void (*answer)(void *conn, const char *tag, const struct answer *answer);
     void (*lost)(void *conn, const struct claim_view *claim, enum loss reason, usec valid);
     void (*event)(void *context, const struct lock_event *event);
+    /* Whether the client that named this slot for its session still runs. */
+    enum liveness (*probe)(void *context, uint32_t slot);
 };
 
 struct core_limits {
@@ -92,6 +96,7 @@ struct core_config {
 
 struct core_counts {
     size_t names, holders, keeps, waiters;
+    size_t sessions, away; /* clients with a session; clients of an earlier daemon that have not come back */
     uint64_t local_grants; /* grants that cost no Redis call */
     uint64_t recalls;
 };
@@ -105,6 +110,16 @@ struct client *core_connect(struct core *core, const struct peer *peer, void *co
 void core_disconnect(struct core *core, struct client *client, usec now);
 /* True if it holds nothing, has lost nothing that it must still unlock, and waits for nothing. */
 bool core_client_idle(const struct client *client);
+
+enum session_start { SESSION_NEW, SESSION_RESUMED, SESSION_REFUSED };
+/* On SESSION_RESUMED `*client` becomes the one that had this secret and user. `slot` is 0 if it has none. */
+enum session_start core_start_session(struct core *core, struct client **client, const char *secret,
+                                      uint32_t slot, usec now);
+/* HOLD: a client that has come back lists one of its locks. */
+void core_confirm(struct core *core, struct client *client, const struct ask *ask, uint64_t token,
+                  uint32_t count, usec now);
+/* RESUMED: releases what it has neither listed nor asked for again. */
+void core_end_resume(struct core *core, struct client *client, usec now);
 
 /* Requests. Pass a fresh `now` to each: it paces the tokens. */
 void core_lock(struct core *core, struct client *client, const struct ask *ask, usec now);
@@ -126,8 +141,11 @@ void core_expire(struct core *core, usec now);
 /* When core_expire() has more to do. It may be in the past, or NEVER. */
 usec core_next_expiry(const struct core *core);
 
-/* Tells every holder, fails every waiter and grants nothing more. */
+/* Tells the holders that have no session, fails such waiters, and takes no more. The others are served until
+ * the daemon ends, and are the next one's from then on. */
 void core_shutdown(struct core *core, usec now);
+/* True while a holder that it has told still has its place. */
+bool core_awaits_holders(const struct core *core);
 
 /* NULL if locks can be granted now, else why not. The text lives until the next call. */
 const char *core_trouble(struct core *core, usec now);

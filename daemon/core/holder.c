@@ -1,11 +1,7 @@
-/* Requests about a lock that is held: UNLOCK, CHECK, EXTEND and DOWNGRADE. */
+/* Requests about a lock that is held: UNLOCK, CHECK, HOLD, RENEW, EXTEND and DOWNGRADE. */
 #include "daemon/core/holder.h"
 
-#include "daemon/core/keep.h"
-
-/* How long an answer waits for Redis to hear of the change, beyond the usual round trips. A stall that is
- * longer counts as a failure of the link anyway. */
-#define PATIENCE (2500 * MSEC)
+#include "daemon/core/records.h"
 
 #define NOT_HELD_MESSAGE "this connection and owner do not hold that lock"
 
@@ -15,7 +11,7 @@ static enum error_code find_claims(struct core *core, struct client *client, con
     enum error_code error = ERROR_NONE;
     for (size_t i = 0; i < ask->name_count; i++) {
         claims[i] = claim_find(core, client, lock_find(core, ask->names[i]), ask->owner);
-        if (!claims[i] || !claims[i]->count)
+        if (!claims[i] || !claims[i]->count || claims[i]->unconfirmed)
             return ERROR_NOT_HELD;
         claim_expire(core, claims[i], now);
         if (claims[i]->state != CLAIM_HELD)
@@ -56,6 +52,21 @@ void core_check(struct core *core, struct client *client, const struct ask *ask,
     core_settle(core, now);
 }
 
+/* The client's count is the one that matters: it repeats the requests that it has no answer to. */
+void core_confirm(struct core *core, struct client *client, const struct ask *ask, uint64_t token,
+                  uint32_t count, usec now) {
+    struct claim *claim = claim_find(core, client, lock_find(core, ask->names[0]), ask->owner);
+    if (!claim || !claim->count || claim->token != token) {
+        answer_error(core, client, ask->tag, ERROR_LOST,
+                     "this session does not hold that lock with that token");
+        return;
+    }
+    if (claim->unconfirmed)
+        claim->count = count;
+    claim->unconfirmed = false;
+    core_check(core, client, ask, now);
+}
+
 /* A lease's TTL outlasts the fixed leases on it, so it limits only the holders that it does not. */
 usec core_renew(struct core *core, struct client *client, usec now) {
     usec valid = NEVER;
@@ -78,7 +89,7 @@ static struct request *await_redis(struct core *core, struct client *client, enu
                                    const struct ask *ask, usec now) {
     struct request *request = request_new(core, client, kind, ask, now);
     usec round_trip = BUCKET_OF(core, request->parts[0].lock)->session.round_trip;
-    timers_set(&core->timers, &request->deadline, now + PATIENCE + 3 * round_trip);
+    timers_set(&core->timers, &request->deadline, now + HOLDER_PATIENCE + 3 * round_trip);
     return request;
 }
 
@@ -157,7 +168,7 @@ void core_extend(struct core *core, struct client *client, const struct ask *ask
 }
 
 static const char *downgrade_obstacle(const struct claim *claim) {
-    if (claim->mode != MODE_EXCLUSIVE)
+    if (claim->mode != MODE_EXCLUSIVE && !(claim->mode == MODE_SHARED && claim->client->resuming))
         return "only an exclusive lock can step down to a shared one";
     if (claim->lock->lease.policy == POLICY_REDISSON)
         return "that name is shared with Redisson (redisson_names), so it cannot be a shared lock";
@@ -172,6 +183,7 @@ void core_downgrade(struct core *core, struct client *client, const struct ask *
             obstacle = downgrade_obstacle(claims[i]);
         for (size_t i = 0; i < ask->name_count && !obstacle; i++) {
             claims[i]->mode = MODE_SHARED;
+            journal_claim(core, claims[i]);
             lock_tell(core, claims[i]->lock, LEASE_DOWNGRADED, now);
         }
         if (obstacle)
@@ -191,8 +203,10 @@ static bool finish_extend(struct core *core, const struct request *request, cons
         if (!lease_covers(&claims[i]->lock->lease, &BUCKET_OF(core, claims[i]->lock)->session, request->lease,
                           now))
             return false;
-    for (size_t i = 0; i < ask->name_count; i++)
+    for (size_t i = 0; i < ask->name_count; i++) {
         timers_set(&core->timers, &claims[i]->ends, MAX(claims[i]->ends.at, now + request->lease));
+        journal_claim(core, claims[i]);
+    }
     return true;
 }
 

@@ -1,6 +1,8 @@
 /* Places that stay taken for a minimum time. */
 #include "daemon/core/keep.h"
 
+#include "daemon/core/records.h"
+
 #include <xxhash.h>
 
 static uint64_t keep_hash(const struct lock *lock, uint64_t token) {
@@ -52,6 +54,11 @@ struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_v
     return keep;
 }
 
+void keep_end_at(struct core *core, struct keep *keep, usec at) {
+    timers_set(&core->timers, &keep->ends, at);
+    journal_keep(core, keep);
+}
+
 void keep_detach(struct core *core, struct keep *keep, usec now) {
     struct contest *contest = keep->lock->contest;
     struct keep *other = TAILQ_FIRST(&contest->kept);
@@ -61,6 +68,7 @@ void keep_detach(struct core *core, struct keep *keep, usec now) {
     contest->kept_count++;
     core->counts.keeps++;
     keep->user->claims++;
+    journal_keep(core, keep);
     /* Readers share one place, so only the keep that ends last matters. */
     if (other && keep->lock->lease.mode == MODE_SHARED)
         keep_free(core, other->ends.at < keep->ends.at ? other : keep, now);
@@ -84,6 +92,7 @@ void keep_free(struct core *core, struct keep *keep, usec now) {
     table_remove(&core->keeps, &keep->node);
     timers_set(&core->timers, &keep->ends, NEVER);
     user_put(keep->user);
+    journal_end(core, keep);
     free(keep);
     lock_tell(core, lock, LEASE_KEEPS_CHANGED, now);
     lock_step(core, lock, &(struct lease_event){LEASE_CLIENTS_CHANGED, .span = DESCRIBE_AFTER}, now);

@@ -24,6 +24,7 @@ struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_v
                       usec now);
 /* NULL if the holder has none. */
 struct keep *keep_of(const struct core *core, const struct claim *claim);
+void keep_end_at(struct core *core, struct keep *keep, usec at);
 /* Its holder has left, and the keep takes over the place. */
 void keep_detach(struct core *core, struct keep *keep, usec now);
 /* Takes NULL. */

@@ -3,6 +3,7 @@
 
 #include "daemon/core/keep.h"
 #include "daemon/core/queue.h"
+#include "daemon/core/records.h"
 #include "daemon/core/request.h"
 
 #include <xxhash.h>
@@ -69,6 +70,7 @@ struct lock *lock_get(struct core *core, const char *name) {
         };
         memcpy(lock->name, name, size + 1);
         table_add(&core->locks, &lock->node, hash);
+        journal_name(core, lock);
     }
     lock_touch(core, lock);
     return lock;
@@ -91,6 +93,7 @@ void lock_free(struct core *core, struct lock *lock) {
     timers_set(&core->timers, &lock->timer, NEVER);
     table_remove(&core->locks, &lock->node);
     contest_end(lock);
+    journal_end(core, lock);
     free(lock);
 }
 
@@ -115,10 +118,10 @@ struct lease_context lock_context(const struct core *core, const struct lock *lo
         .used_since = contest->keep_ends ? 0
                       : oldest           ? oldest->since
                                          : NEVER,
-        .wants_since = queue_needs_redis(lock) ? TAILQ_FIRST(&contest->waiters)->since : NEVER,
+        .wants_since = queue_needs_redis(core, lock) ? TAILQ_FIRST(&contest->waiters)->since : NEVER,
         .has_waiters = contest->waiter_count > 0,
         .awaited = is_awaited(contest),
-        .eager = core->stopping || core->leaving,
+        .eager = core->stopping,
     };
     return (struct lease_context){&BUCKET_OF(core, lock)->session, demand, now};
 }

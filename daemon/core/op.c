@@ -3,6 +3,7 @@
 
 #include "daemon/core/keep.h"
 #include "daemon/core/queue.h"
+#include "daemon/core/records.h"
 #include "daemon/core/request.h"
 
 /* How many waiters one operation asks for. */
@@ -68,7 +69,7 @@ void op_build(struct core *core, struct lock *lock, const struct batch *batch, s
         return;
     }
     usec span = hold_span(core, lock, now);
-    if (queue_needs_redis(lock)) {
+    if (queue_needs_redis(core, lock)) {
         usec wanted = want_build(lock, op, now);
         span = MAX(span, wanted);
     }
@@ -117,6 +118,9 @@ void op_answered(struct core *core, const struct batch *batch, struct op *op, us
     bool failed = op->result.verdict == VERDICT_FAILED;
     parts_finish(core, lock, op->result.taken, failed ? batch->cause : NULL);
     lock_step(core, lock, &(struct lease_event){LEASE_ANSWER, .op = op, .batch = batch}, now);
+    struct claim *holder = TAILQ_FIRST(&lock->holders);
+    if (op->redisson && holder && holder->count)
+        journal_claim(core, holder); /* with the key's new TTL */
     if (failed)
         queue_refuse_hasty(core, lock, REASON_REDIS, batch->cause, now);
     else

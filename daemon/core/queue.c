@@ -1,6 +1,7 @@
 /* Serves a lock's local waiters from its lease, in order, and refuses those that cannot wait. */
 #include "daemon/core/queue.h"
 
+#include "daemon/core/records.h"
 #include "daemon/core/request.h"
 #include "daemon/core/trouble.h"
 #include "daemon/core/view.h"
@@ -27,8 +28,8 @@ bool queue_needs_peek(const struct lock *lock) {
            TAILQ_LAST(&contest->waiters, claim_list)->since > contest->asked_at;
 }
 
-bool queue_needs_redis(const struct lock *lock) {
-    return lock->contest->waiter_count && !holders_fill(lock);
+bool queue_needs_redis(const struct core *core, const struct lock *lock) {
+    return lock->contest->waiter_count && !holders_fill(lock) && !core->closing;
 }
 
 /* Returns false if the claim cannot have a place now. */
@@ -92,14 +93,17 @@ static void announce_waiters(struct core *core, struct lock *lock, usec now) {
     for (struct claim *claim = TAILQ_LAST(&lock->contest->waiters, claim_list); claim && !claim->announced;
          claim = TAILQ_PREV(claim, claim_list, queue)) {
         claim->announced = true;
-        if (!claim->hasty)
-            claim_report(core, claim, EVENT_WAIT, now);
+        if (claim->hasty)
+            continue;
+        claim_report(core, claim, EVENT_WAIT, now);
+        if (claim->client->secret)
+            journal_claim(core, claim);
     }
 }
 
 void queue_serve(struct core *core, struct lock *lock, const struct verdict_news *news, usec now) {
     const struct bucket *bucket = BUCKET_OF(core, lock);
-    enum reason reason = lock->contest->hasty_count ? bucket_reason(core, bucket, now) : REASON_NONE;
+    enum reason reason = lock->contest->hasty_count ? bucket_reason(bucket, now) : REASON_NONE;
     if (reason)
         queue_refuse_hasty(core, lock, reason, bucket_trouble(core, bucket, reason, now), now);
     while (lock->contest->waiter_count && decide_first(core, lock, news, now))
@@ -109,6 +113,6 @@ void queue_serve(struct core *core, struct lock *lock, const struct verdict_news
     bool stuck = queue_stuck(lock);
     if (stuck)
         queue_refuse_hasty(core, lock, REASON_NONE, NULL, now);
-    if (stuck || lock->lease.want != WANT_NONE)
+    if (stuck || lock->lease.want != WANT_NONE || !bucket->was_granting)
         announce_waiters(core, lock, now);
 }

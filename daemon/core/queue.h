@@ -20,6 +20,6 @@ bool queue_stuck(const struct lock *lock);
 /* True if a TRY has come too late for the operation under way, and need not wait for its answer. */
 bool queue_needs_peek(const struct lock *lock);
 /* True if only Redis can bring the first waiter any further. */
-bool queue_needs_redis(const struct lock *lock);
+bool queue_needs_redis(const struct core *core, const struct lock *lock);
 
 #endif

@@ -130,7 +130,7 @@ static void drop_claims(struct core *core, struct request *request, usec now) {
 
 void request_end(struct core *core, struct request *request, const struct answer *answer, usec now) {
     struct client *client = request->client;
-    if (answer)
+    if (answer && !request->dormant)
         core->sink.answer(client->conn, request->tag, answer);
     for (size_t i = 0; i < request->part_count; i++)
         part_set(core, &request->parts[i], PART_IDLE);

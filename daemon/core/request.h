@@ -29,7 +29,8 @@ struct request {
     TAILQ_ENTRY(request) moved; /* in core->moved while `is_moved` */
     enum request_kind kind;
     bool is_moved;
-    bool hasty; /* it may not wait, or not any longer */
+    bool hasty;   /* it may not wait, or not any longer */
+    bool dormant; /* it only keeps the place of a client that is away, and is never answered */
     enum error_code error;
     enum reason reason; /* these two go with `error` */
     char *message;

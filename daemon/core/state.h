@@ -4,6 +4,7 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/core/bucket.h"
+#include "daemon/core/saved.h"
 #include "daemon/core/timers.h"
 #include "daemon/lease/heat.h"
 
@@ -18,23 +19,31 @@ struct user {
 };
 
 struct client {
+    struct table_node node; /* by user and secret */
     LIST_ENTRY(client) link;
-    void *conn; /* NULL once it has gone, while its claims are still being released */
+    TAILQ_ENTRY(client) away_link;
+    void *conn;      /* NULL while it is away or leaving */
+    char *secret;    /* of its session, or NULL */
+    uint32_t slot;   /* where it shows that it is alive, or 0 */
+    usec away_until; /* when all that it was promised has run out; 0 unless it is away */
+    bool resuming;   /* it has come back, and may repeat requests that were done */
     struct user *user;
     struct peer peer;
     LIST_HEAD(, claim) claims;
     LIST_HEAD(, request) requests;
     uint32_t request_count;
-    uint32_t number; /* in a snapshot */
+    uint32_t number; /* among the connections of an upgrade */
 };
 
 struct core {
     struct core_config config;
     struct core_sink sink;
-    struct table locks, claims, keeps, tags;
+    struct table locks, claims, keeps, tags, secrets;
     struct timers timers;
     LIST_HEAD(, user) users;
     LIST_HEAD(, client) clients, leavers;
+    TAILQ_HEAD(, client) away; /* in the order in which they are next probed */
+    usec probe_at;
     struct lock *touched;
     TAILQ_HEAD(, request) moved;
     struct bucket buckets[BUCKETS_MAX];
@@ -43,11 +52,12 @@ struct core {
     int64_t batch_number;
     bool listening;
     bool stopping; /* only clients with a session are served */
-    bool closing;  /* nobody is */
-    bool leaving;  /* an upgrade is near */
+    bool closing;  /* it is stopping with no holder left, so it gives up its sessions in Redis */
+    size_t awaited_holders;
     uint32_t request_count;
     struct core_counts counts;
     char trouble[TROUBLE_SIZE];
+    struct recorder journal;
     struct ledger ledger;
     struct heat heat;
 };

@@ -48,10 +48,10 @@ static const char *pause_trouble(struct core *core, const struct session *sessio
     return text;
 }
 
-enum reason bucket_reason(const struct core *core, const struct bucket *bucket, usec now) {
+enum reason bucket_reason(const struct bucket *bucket, usec now) {
     const struct session *session = &bucket->session;
-    if (core->closing)
-        return REASON_SHUTDOWN;
+    if (now < session->silent_until)
+        return REASON_OTHER;
     if (*bucket->failure)
         return REASON_REDIS;
     if (session->status.full)
@@ -70,6 +70,8 @@ const char *bucket_trouble(struct core *core, const struct bucket *bucket, enum 
         return *bucket->failure ? bucket->failure : "Redis has stopped answering";
     case REASON_FULL:
         return "Redis is out of memory (maxmemory), so it takes no new locks";
+    case REASON_OTHER:
+        return "the journal was out of date, so grants wait a lease for the holders that it lacks";
     case REASON_STARTING:
         return bucket->linked ? "starting: joining the fleet" : "starting: connecting to Redis";
     default:
@@ -86,7 +88,7 @@ static enum reason worst_reason(const struct core *core, const struct bucket **w
     for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++) {
         if (bucket_can_grant(bucket, now))
             continue;
-        enum reason reason = bucket_reason(core, bucket, now);
+        enum reason reason = bucket_reason(bucket, now);
         *worst = bucket;
         if (reason || bucket->session.state == SESSION_ADMITTED)
             return reason ? reason : REASON_REDIS;

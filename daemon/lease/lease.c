@@ -198,6 +198,9 @@ static struct lease_outcome on_answer(struct lease *lease, const struct lease_co
                    &(union wire_hold){
                        {result->token, op->want.mode, op->want.limit, result->granted, op->hold.strict, 0}});
     take_verdict(lease, context, event);
+    /* A later answer has overtaken this one, and the end of the pause has woken nobody. */
+    if (lease->want == WANT_PAUSED && session_can_grant(context->session, context->now))
+        mark_stale(lease);
     if (result->urgent && lease->places)
         answer_recall(lease);
     outcome.granted = result->granted > 0;
@@ -245,6 +248,17 @@ static struct lease_outcome on_hint(struct lease *lease, const struct lease_cont
             answer_recall(lease);
     }
     return outcome;
+}
+
+static void on_restored(struct lease *lease, const struct lease_context *context,
+                        const struct lease_event *event) {
+    mark_stale(lease);
+    if (!event->hold->count)
+        return;
+    lease->until = lease->places ? MAX(lease->until, event->span) : event->span;
+    add_places(lease, context, event->hold);
+    lease->hold = HOLD_STRICT;
+    lease->turn_until = 0;
 }
 
 static struct lease_outcome on_joined(struct lease *lease) {
@@ -306,6 +320,9 @@ static struct lease_outcome dispatch(struct lease *lease, const struct lease_eve
         break;
     case LEASE_HINT:
         return on_hint(lease, context, event->hint);
+    case LEASE_RESTORED:
+        on_restored(lease, context, event);
+        break;
     case LEASE_SESSION_JOINED:
         return on_joined(lease);
     case LEASE_SESSION_EXPIRED:

@@ -72,7 +72,7 @@ struct demand {
     usec wants_since; /* the first waiter, if only Redis can bring it further; else NEVER */
     bool has_waiters;
     bool awaited; /* a request waits until Redis has heard of a change */
-    bool eager;   /* nothing may linger, as the daemon is about to stop or pause */
+    bool eager;   /* nothing may linger, as the daemon is about to stop */
 };
 
 enum lease_event_kind {
@@ -87,7 +87,9 @@ enum lease_event_kind {
     LEASE_ANSWER,  /* to `op` in `batch` */
     LEASE_FAILURE, /* `op` may or may not have been done */
     LEASE_HINT,
-    LEASE_WAKE,           /* what blocked the want may have gone */
+    LEASE_WAKE,     /* what blocked the want may have gone */
+    LEASE_RESTORED, /* an earlier daemon had to do with it; `hold` may add a place, which lasts until `span`
+                     */
     LEASE_SESSION_JOINED, /* these two are as in enum session_change */
     LEASE_SESSION_EXPIRED,
 };
@@ -98,6 +100,7 @@ struct lease_event {
     struct op *op;
     const struct batch *batch;
     const union wire_hint *hint;
+    const union wire_hold *hold;
 };
 
 /* What a step means for the lease's users. */

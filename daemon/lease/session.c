@@ -10,15 +10,17 @@
 #define SOON (2 * MSEC)
 #define VERIFY_WAIT (25 * MSEC)
 
-static void id_write(struct session *session) {
-    snprintf(session->id + MEMBER_LENGTH, sizeof session->id - MEMBER_LENGTH, "%02x", session->generation);
+/* The last generation stands for a daemon of storage format 1; see fence.lua. */
+static void generation_set(struct session *session, unsigned generation) {
+    session->generation = (uint16_t)(generation % UINT16_MAX);
+    snprintf(session->id + MEMBER_LENGTH, sizeof session->id - MEMBER_LENGTH, "%04x", session->generation);
 }
 
 void session_init(struct session *session, const struct timing *timing, const char *member) {
     assert(strlen(member) == MEMBER_LENGTH);
-    *session = (struct session){.timing = timing, .lease = timing->lease, .warn_at = NEVER};
+    *session = (struct session){.timing = timing, .lease = timing->lease, .warn_at = NEVER, .stranger = true};
     memcpy(session->id, member, MEMBER_LENGTH);
-    id_write(session);
+    generation_set(session, 0);
 }
 
 void session_destroy(struct session *session) {
@@ -27,8 +29,33 @@ void session_destroy(struct session *session) {
 }
 
 void session_recall(struct session *session, struct session_memory memory) {
+    if (session->known.epoch)
+        return;
     session->known = memory;
     session->clock.reading = MAX(memory.clock, memory.token);
+}
+
+void session_resume(struct session *session, const struct saved_session *saved) {
+    generation_set(session, saved->generation + !saved->valid_until);
+    session->known = saved->known;
+    session->last_batch = saved->last_batch;
+    session->roster_version = saved->roster_version;
+    session->clock.reading = saved->clock;
+    session->clock.read_at = saved->clock_at;
+    session->stranger = !saved->clock_at || !saved->fresh_until;
+    session->fresh_until = saved->fresh_until;
+    session->fresh = saved->fresh;
+    if (!saved->valid_until)
+        return;
+    session->answered = saved->answered;
+    session->lease = saved->lease;
+    session->valid_until = saved->valid_until;
+    session->warn_at = saved->warn_at;
+}
+
+void session_resume_roster(struct session *session, const char *roster) {
+    free(session->roster);
+    session->roster = must(strdup(roster));
 }
 
 /* A roll call that nobody can cut short lasts a lease, in which the clock moves on from what is saved. So the
@@ -94,28 +121,36 @@ void session_beat_by(struct session *session, usec at) {
     session->beat_at = MIN(session->beat_at, at);
 }
 
-void session_send(struct session *session, struct batch *batch, enum session_stage stage, int64_t wall) {
-    const struct timing *timing = session->timing;
+/* What it has seen of others' silence no longer counts: they may have been on another server meanwhile. */
+static void rejoin(struct session *session) {
+    session->state = SESSION_JOINING;
+    session->answered = session->mail = 0;
+    session->clock.sample_count = 0;
+    session->beat_at = 0;
+}
+
+enum session_change session_expire(struct session *session) {
+    session->valid_until = session->unanswered_since = 0;
+    session->warn_at = NEVER;
+    generation_set(session, session->generation + 1U);
+    rejoin(session);
+    return SESSION_EXPIRED;
+}
+
+static void header_fill(const struct session *session, struct batch *batch, enum session_stage stage,
+                        int64_t wall) {
     usec now = batch->sent;
-    if (session->valid_until <= now + timing->validity)
-        session->lease = timing->lease;
-    session->lease = MAX(session->lease, timing->lease);
-    bucket_clock_slew(&session->clock, wall, now);
-    session->beat_at = now + timing->heartbeat;
-
-    /* Having lost everything, it must not hold up a roll call, even if no answer ever reaches it. */
-    if (stage == STAGE_ROUTINE && !session->valid_until && session->generation)
-        stage = STAGE_REPORT;
-
     memcpy(batch->session, session->id, sizeof batch->session);
     union wire_header *header = &batch->header;
     *header = (union wire_header){{
+        .number = header->number,
         .stage = stage,
         .epoch = session->known.epoch,
         .answered = session->answered,
         .seen = session->known.clock,
         .clock = MAX(bucket_clock_estimate(&session->clock, now), session->known.token),
         .wall = wall,
+        .stranger = session->stranger,
         .lease = session->lease,
         .longest = session->known.longest,
         .version = session->roster_version,
@@ -130,12 +165,34 @@ void session_send(struct session *session, struct batch *batch, enum session_sta
     batch->verify = proof_due_at(session) <= now && session->trusted_at < proof_due_at(session);
 }
 
-/* What it has seen of others' silence no longer counts: they may have been on another server meanwhile. */
-static void rejoin(struct session *session) {
-    session->state = SESSION_JOINING;
-    session->answered = session->mail = 0;
-    session->clock.sample_count = 0;
-    session->beat_at = 0;
+enum session_change session_send(struct session *session, struct batch *batch, enum session_stage stage,
+                                 int64_t wall) {
+    const struct timing *timing = session->timing;
+    usec now = batch->sent;
+    /* Redis may hear a host that hears nothing. Holding nothing, such a host must not hold up a roll call,
+     * nor stay on the roster as one that could admit newcomers. */
+    usec deaf_for = !session->valid_until && session->unanswered_since ? now - session->unanswered_since : 0;
+    if (deaf_for > timing->lease)
+        session_expire(session);
+    if (deaf_for > timing->lease / 2)
+        stage = STAGE_REPORT;
+    if (!session->unanswered_since)
+        session->unanswered_since = now;
+    if (!session->first_batch)
+        session->first_batch = batch->header.number;
+
+    if (session->valid_until <= now + timing->validity)
+        session->lease = timing->lease;
+    session->lease = MAX(session->lease, timing->lease);
+    bucket_clock_slew(&session->clock, wall, now);
+    session->beat_at = now + timing->heartbeat;
+    header_fill(session, batch, stage, wall);
+    if (stage < STAGE_LEAVE)
+        return SESSION_SAME;
+    /* Redis may act on it at any moment from now on, so it is the session's last word. */
+    session->state = SESSION_LEFT;
+    session->valid_until = session->fresh_until = 0;
+    return SESSION_EXPIRED;
 }
 
 usec session_watch_at(const struct session *session) {
@@ -146,13 +203,7 @@ enum session_change session_watch(struct session *session, usec now) {
     if (now < session_watch_at(session))
         return SESSION_SAME;
     session->warn_at = NEVER;
-    if (now < session->valid_until)
-        return SESSION_WARNED;
-    session->valid_until = 0;
-    session->generation++;
-    id_write(session);
-    rejoin(session);
-    return SESSION_EXPIRED;
+    return now < session->valid_until ? SESSION_WARNED : session_expire(session);
 }
 
 /* Count from sending: no other host can have seen this batch's stamp earlier. A primary that has been deposed
@@ -161,7 +212,8 @@ static void confirm(struct session *session, const struct batch *batch, usec now
     const struct timing *timing = session->timing;
     usec until =
         MIN(batch->sent + timing->validity, MIN(batch->trusted_at, batch->sent) + timing->vouched_validity);
-    if (until > session->valid_until) {
+    /* Each step is written to the journal, so the smallest are left out. */
+    if (until > session->valid_until + timing->heartbeat / 16) {
         session->valid_until = until;
         if (session->warn_at != NEVER || until - timing->notice > now)
             session->warn_at = until - timing->notice;
@@ -191,6 +243,7 @@ static void take_status(struct session *session, struct batch *batch, usec now) 
     session->status = *status;
     session->answered = batch->header.number;
     session->known.clock = status->clock;
+    session->mail = MAX(session->mail, status->acknowledged);
     if (!session_in_first_use(session))
         session->known.longest = status->longest;
     bucket_clock_sample(&session->clock, status->clock, status->longest, now);
@@ -221,34 +274,41 @@ static void note_clock(struct session *session, int64_t clock, usec now) {
 
 enum session_change session_answered(struct session *session, struct batch *batch, usec now) {
     static const enum session_state states[] = {
-        [STANDING_AWAITED] = SESSION_RECLAIMING,  [STANDING_REPORTED] = SESSION_REPORTED,
-        [STANDING_UNVOUCHED] = SESSION_UNVOUCHED, [STANDING_ADMITTED] = SESSION_ADMITTED,
-        [STANDING_LEFT] = SESSION_LEFT,
+        [STANDING_AWAITED] = SESSION_RECLAIMING,
+        [STANDING_REPORTED] = SESSION_REPORTED,
+        [STANDING_UNVOUCHED] = SESSION_UNVOUCHED,
+        [STANDING_ADMITTED] = SESSION_ADMITTED,
     };
     const union wire_status *status = &batch->status;
     if (session->state == SESSION_LEFT)
         return SESSION_STALE;
+    session->unanswered_since = 0;
     note_clock(session, status->clock, now);
     if (status->epoch > session->known.epoch)
         enter_epoch(session, status->epoch, now);
-    if (status->standing <= STANDING_OUTDATED || batch->header.epoch != session->known.epoch ||
-        strcmp(batch->session, session->id) != 0)
+    if (status->standing <= STANDING_OUTDATED || status->standing == STANDING_LEFT ||
+        batch->header.epoch != session->known.epoch || strcmp(batch->session, session->id) != 0)
         return SESSION_STALE;
     if (batch->header.number < session->answered)
         return SESSION_SAME;
+    /* A daemon has run since the journal was written, and its holders may be at work. Its session must run
+     * out. */
+    if (session->last_batch && status->previous > session->last_batch &&
+        status->previous < session->first_batch) {
+        session->silent_until = now + MAX(session->timing->lease, status->longest);
+        return session_expire(session);
+    }
 
     enum session_state before = session->state;
     session->state = states[status->standing];
     if (before == SESSION_JOINING || (session->state == SESSION_UNVOUCHED && before != SESSION_UNVOUCHED))
         session->since = now;
     take_status(session, batch, now);
-    if (session->state == SESSION_LEFT) {
-        session->valid_until = 0;
-        return SESSION_SAME;
-    }
     confirm(session, batch, now);
-    if (session->state == SESSION_ADMITTED)
+    if (session->state == SESSION_ADMITTED) {
         session->fresh_until = session->valid_until - session->timing->notice;
+        session->stranger = false;
+    }
     plan_heartbeat(session, batch, now);
     return before == SESSION_JOINING ? SESSION_JOINED : SESSION_SAME;
 }

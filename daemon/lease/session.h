@@ -33,16 +33,26 @@ struct session_memory {
     usec longest;         /* 0 if this host has never known the bucket to be in use */
 };
 
-/* Only session.c and the loading of a snapshot change the fields. */
+/* What the next daemon on this boot needs to go on with it. The fields are as in struct session. */
+struct saved_session {
+    struct session_memory known;
+    uint16_t generation;
+    int64_t answered, last_batch, roster_version, clock;
+    usec clock_at, lease, valid_until, warn_at, fresh_until;
+    bool fresh;
+};
+
+/* Only session.c changes the fields. */
 struct session {
     const struct timing *timing;
     enum session_state state;
     char id[SESSION_LENGTH + 1];
-    uint8_t generation;
+    uint16_t generation;
     usec since; /* when it last entered a roll call, or began to wait for a sponsor */
 
     struct session_memory known;
     int64_t answered, mail;
+    int64_t last_batch, first_batch; /* an earlier daemon's last, or 0; this daemon's first */
     struct bucket_clock clock;
     char *roster; /* the copy, from when the bucket was last open */
     int64_t roster_version;
@@ -54,7 +64,10 @@ struct session {
     usec valid_until, warn_at; /* 0 and NEVER while there is nothing to lose */
     usec fresh_until;          /* a loss of data that it learns of until then finds it fresh */
     usec beat_at;
+    usec unanswered_since; /* when its first batch since the last answer went out, or 0 */
+    usec silent_until;     /* it must send nothing before then */
     bool fresh, behind_dns;
+    bool stranger; /* as in the header */
 };
 
 /* What an answer, or the passing of time, means for the session's leases. */
@@ -70,14 +83,21 @@ enum session_change {
 void session_init(struct session *session, const struct timing *timing, const char *member);
 void session_destroy(struct session *session);
 void session_recall(struct session *session, struct session_memory memory);
+/* Goes on where an earlier daemon ended, or with the next generation if the session had ended too. */
+void session_resume(struct session *session, const struct saved_session *saved);
+void session_resume_roster(struct session *session, const char *roster);
 /* True if `state_dir` must have `known` before a client hears of another grant. */
 bool session_must_save(const struct session *session, const struct session_memory *saved, bool granting);
 void session_set_route(struct session *session, bool behind_dns);
 
-/* Fills in the batch's header, but for its number, bucket and `init`. The batch's `sent` is the time. */
-void session_send(struct session *session, struct batch *batch, enum session_stage stage, int64_t wall);
+/* Fills in the batch's header, but for its bucket and `init`. The batch has its number, and `sent` is the
+ * time. */
+enum session_change session_send(struct session *session, struct batch *batch, enum session_stage stage,
+                                 int64_t wall);
 enum session_change session_answered(struct session *session, struct batch *batch, usec now);
 enum session_change session_watch(struct session *session, usec now);
+/* Ends it now. The next generation starts with nothing. */
+enum session_change session_expire(struct session *session);
 /* When session_watch() has more to say. */
 usec session_watch_at(const struct session *session);
 /* Brings the next heartbeat forward. */

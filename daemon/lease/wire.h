@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* A session's id is its daemon's member id, and then a generation that changes whenever the session ends. */
-enum { STORAGE_FORMAT = 2, MEMBER_LENGTH = 12, SESSION_LENGTH = MEMBER_LENGTH + 2 };
+enum { STORAGE_FORMAT = 2, MEMBER_LENGTH = 12, SESSION_LENGTH = MEMBER_LENGTH + 4 };
 
 #define OP_KINDS(X)                                                                                          \
     X(OP_SYNC)    /* states all that this host holds and wants; the next three are its common cases */       \
@@ -74,6 +74,7 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(seen)     /* the latest clock that it has seen in that epoch */                                        \
     X(clock)    /* what the clock should be by now, at least */                                              \
     X(wall)     /* the host's wall clock */                                                                  \
+    X(stranger) /* it has not been admitted since its host booted, so `clock` may be far behind */           \
     X(lease)                                                                                                 \
     X(longest)     /* the longest lease in the fleet; 0 if it has never known a fleet */                     \
     X(version)     /* of its copy of the roster, or 0 if that is from another epoch */                       \
@@ -91,12 +92,14 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(clock)                                                                                                 \
     X(cause) /* of the last roll call */                                                                     \
     X(longest)                                                                                               \
-    X(version)   /* of the roster */                                                                         \
-    X(mail)      /* how many hints the session has been sent */                                              \
-    X(due_stamp) /* the session that would die first was stamped here... */                                  \
-    X(due_age)   /* ...and is dead at this age */                                                            \
-    X(busy)      /* there is more to do: send another batch soon */                                          \
-    X(full)      /* Redis is at maxmemory */                                                                 \
+    X(version)      /* of the roster */                                                                      \
+    X(mail)         /* how many hints the session has been sent */                                           \
+    X(acknowledged) /* and how many it has had */                                                            \
+    X(previous)     /* the number of its last batch before this one */                                       \
+    X(due_stamp)    /* the session that would die first was stamped here... */                               \
+    X(due_age)      /* ...and is dead at this age */                                                         \
+    X(busy)         /* there is more to do: send another batch soon */                                       \
+    X(full)         /* Redis is at maxmemory */                                                              \
     X(publishing)
 
 enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };

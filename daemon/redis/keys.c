@@ -12,6 +12,11 @@
 static const char *const tags[BUCKETS_MAX] = {"0",   "780", "690", "960", "36",  "406", "516", "627",
                                               "737", "407", "156", "111", "440", "70",  "926", "551"};
 
+bool keys_is_host_id(const char *text) {
+    uuid_t id;
+    return !text[HOST_ID_SIZE - 1] && uuid_parse(text, id) == 0 && !strpbrk(text, "ABCDEF");
+}
+
 void keys_init(struct keys *keys, const char *namespace, const char *host_id, const char *host_name) {
     *keys = (struct keys){.host_name = host_name, .bucket_count = 1};
     if (host_id) {

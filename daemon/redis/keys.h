@@ -26,6 +26,8 @@ struct keys {
     } buckets[BUCKETS_MAX];
 };
 
+/* `text` has HOST_ID_SIZE bytes at least. */
+bool keys_is_host_id(const char *text);
 /* With a NULL `host_id` it makes one. `host_name` must outlive the keys. There is one bucket at first. */
 void keys_init(struct keys *keys, const char *namespace, const char *host_id, const char *host_name);
 void keys_destroy(struct keys *keys);

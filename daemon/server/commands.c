@@ -66,17 +66,53 @@ static void command_renew(struct conn *conn, const struct request *request) {
     reply_finish(conn, request->ask.tag, &ok);
 }
 
+/* A slot whose byte is not locked now could never show that the client has died. */
+static void command_session(struct conn *conn, const struct request *request) {
+    struct server *server = conn->server;
+    uint32_t slot = (uint32_t)request->slot;
+    bool shows_life = slot && alive_probe(&server->alive, slot) == LIVENESS_ALIVE;
+    enum session_start start = core_start_session(server->core, &conn->client, request->ask.names[0],
+                                                  shows_life ? slot : 0, clock_now());
+    if (start == SESSION_REFUSED) {
+        reply_error(conn, request->ask.tag, ERROR_CONFLICT,
+                    "SESSION must come before any lock is asked for, and once; a session has one connection");
+        return;
+    }
+    struct line ok = reply_begin(conn, request->ask.tag, "OK");
+    line_number(&ok, "resumed", start == SESSION_RESUMED);
+    reply_finish(conn, request->ask.tag, &ok);
+}
+
+static void command_hold(struct conn *conn, const struct request *request) {
+    core_confirm(conn->server->core, conn->client, &request->ask, request->token, (uint32_t)request->count,
+                 clock_now());
+}
+
+static void command_resumed(struct conn *conn, const struct request *request) {
+    core_end_resume(conn->server->core, conn->client, clock_now());
+    command_ping(conn, request);
+}
+
 /* A verb with no entry is an operator's query. */
 static const struct {
     void (*by_core)(struct core *core, struct client *client, const struct ask *ask, usec now);
     void (*by_server)(struct conn *conn, const struct request *request);
 } commands[VERBS] = {
-    [VERB_LOCK] = {.by_core = core_lock},          [VERB_TRY] = {.by_core = core_lock},
-    [VERB_UNLOCK] = {.by_core = core_unlock},      [VERB_CHECK] = {.by_core = core_check},
-    [VERB_EXTEND] = {.by_core = core_extend},      [VERB_DOWNGRADE] = {.by_core = core_downgrade},
-    [VERB_CANCEL] = {.by_server = command_cancel}, [VERB_PING] = {.by_server = command_ping},
-    [VERB_HELLO] = {.by_server = command_hello},   [VERB_HELP] = {.by_server = command_help},
-    [VERB_RENEW] = {.by_server = command_renew},   [VERB_WATCH] = {.by_server = watch_start},
+    [VERB_LOCK] = {.by_core = core_lock},
+    [VERB_TRY] = {.by_core = core_lock},
+    [VERB_UNLOCK] = {.by_core = core_unlock},
+    [VERB_CHECK] = {.by_core = core_check},
+    [VERB_EXTEND] = {.by_core = core_extend},
+    [VERB_DOWNGRADE] = {.by_core = core_downgrade},
+    [VERB_CANCEL] = {.by_server = command_cancel},
+    [VERB_PING] = {.by_server = command_ping},
+    [VERB_HELLO] = {.by_server = command_hello},
+    [VERB_HELP] = {.by_server = command_help},
+    [VERB_RENEW] = {.by_server = command_renew},
+    [VERB_WATCH] = {.by_server = watch_start},
+    [VERB_SESSION] = {.by_server = command_session},
+    [VERB_HOLD] = {.by_server = command_hold},
+    [VERB_RESUMED] = {.by_server = command_resumed},
 };
 
 bool command_is_query(enum verb verb) {

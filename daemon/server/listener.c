@@ -120,7 +120,7 @@ bool server_listen(struct server *server, int fd, char error[CONF_ERROR_SIZE]) {
     return fd >= 0;
 }
 
-void server_stop_accepting(struct server *server) {
+void listener_stop(struct server *server) {
     struct listener *listener = &server->listener;
     if (listener->fd < 0)
         return;

@@ -2,6 +2,7 @@
 #ifndef LOCKD_SERVER_MODEL_H
 #define LOCKD_SERVER_MODEL_H
 
+#include "daemon/server/alive.h"
 #include "daemon/server/buffer.h"
 #include "daemon/server/loss_log.h"
 #include "daemon/server/query.h"
@@ -84,6 +85,7 @@ struct server {
     struct core *core;
     struct core_sink sink;
     struct listener listener;
+    struct alive alive;
     struct users users;
     struct buffer_pool pool;
     struct server_counts counts;
@@ -115,6 +117,8 @@ struct server {
 
 /* listener.c */
 void listener_start(struct server *server, int fd, uint64_t inode);
+/* Removes the socket's file too, if it was bound here. */
+void listener_stop(struct server *server);
 
 /* conn.c. Only the event loop and server_turn() close a connection, so callbacks can trust theirs. */
 struct conn *conn_new(struct server *server, int fd, const struct peer *peer);

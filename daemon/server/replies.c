@@ -99,6 +99,11 @@ static void on_event(void *context, const struct lock_event *event) {
         watch_publish(server, event);
 }
 
+static enum liveness on_probe(void *server, uint32_t slot) {
+    return alive_probe(&((struct server *)server)->alive, slot);
+}
+
 struct core_sink reply_sink(struct server *server) {
-    return (struct core_sink){.context = server, .answer = on_answer, .lost = on_lost, .event = on_event};
+    return (struct core_sink){
+        .context = server, .answer = on_answer, .lost = on_lost, .event = on_event, .probe = on_probe};
 }

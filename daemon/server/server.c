@@ -44,6 +44,14 @@ void server_attach(struct server *server, struct core *core) {
     server->core = core;
 }
 
+void server_watch_clients(struct server *server) {
+    alive_open(&server->alive, server->conf->socket);
+}
+
+uint64_t server_alive_files(const struct server *server) {
+    return server->alive.identity;
+}
+
 const struct server_counts *server_counts(const struct server *server) {
     return &server->counts;
 }
@@ -81,7 +89,8 @@ bool server_turn(struct server *server) {
 void server_free(struct server *server) {
     if (!server)
         return;
-    server_stop_accepting(server);
+    alive_close(&server->alive, server->listener.inode && !core_counts(server->core).sessions);
+    listener_stop(server);
     for (struct conn *conn = TAILQ_FIRST(&server->conns), *next; conn; conn = next) {
         next = TAILQ_NEXT(conn, link);
         conn_free(conn);

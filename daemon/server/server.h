@@ -22,6 +22,11 @@ struct server *server_new(struct event_base *base, const struct conf *conf);
 const struct core_sink *server_sink(struct server *server);
 void server_attach(struct server *server, struct core *core);
 
+/* Opens the files in which clients show that they are alive. */
+void server_watch_clients(struct server *server);
+/* The same for as long as those files are; 0 without them. */
+uint64_t server_alive_files(const struct server *server);
+
 /* Takes over the listening socket `fd`, or with -1 binds conf's socket. */
 bool server_listen(struct server *server, int fd, char error[CONF_ERROR_SIZE]);
 
@@ -29,9 +34,6 @@ bool server_listen(struct server *server, int fd, char error[CONF_ERROR_SIZE]);
  * after each pass of the event loop and after whatever else makes the core answer. It calls the core, so
  * Redis operations and deadlines may follow from it. True if work is left: the loop must not sleep. */
 bool server_turn(struct server *server);
-
-/* Closes the listening socket, and removes its file if it was bound here. Connections carry on. */
-void server_stop_accepting(struct server *server);
 
 /* Closes every connection without telling the core, so that no lock is freed under its holder. Running
  * queries hear `gone`. The core must not be called afterwards, except to free it. */

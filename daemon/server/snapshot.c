@@ -2,7 +2,7 @@
  * STATE_FORMAT. */
 #include "daemon/server/snapshot.h"
 
-#include "daemon/core/snapshot.h"
+#include "daemon/core/saved.h"
 #include "daemon/server/model.h"
 #include "proto/duration.h"
 
@@ -10,6 +10,13 @@
 #include <limits.h>
 
 /* Fields, for both directions */
+
+static void peer_fields(struct tape *tape, struct peer *peer) {
+    TAPE_NUMBER(tape, peer->pid, INT32_MAX);
+    TAPE_NUMBER(tape, peer->uid, UINT32_MAX);
+    tape_chars(tape, peer->user, sizeof peer->user);
+    tape_chars(tape, peer->command, sizeof peer->command);
+}
 
 static void buffer_fields(struct tape *tape, struct conn *conn, struct buffer *buffer) {
     size_t count = buffer->length;
@@ -55,8 +62,10 @@ static void conn_save(struct tape *tape, struct conn *conn) {
 void server_save(struct server *server, struct tape *tape) {
     tape_number(tape, (uint64_t)server->listener.fd, INT_MAX);
     tape_number(tape, server->listener.inode, UINT64_MAX);
+    size_t count = 0;
     struct conn *conn;
     TAILQ_FOREACH (conn, &server->conns, link) {
+        core_number_client(conn->client, ++count);
         tape_more(tape, true);
         conn_save(tape, conn);
     }

@@ -74,7 +74,7 @@ static bool redis_try(struct daemon *daemon, bool old_format, char *error) {
 static bool surroundings_try(const struct state_head *head, struct conf *conf, char *error) {
     struct daemon daemon;
     bool good = daemon_init(&daemon, conf, NULL, error);
-    if (good && conf->metrics_listen.host && state_changed_setting(head, conf, CHANGE_METRICS))
+    if (good && conf->metrics_listen.host && settings_changed(head->settings, conf, CHANGE_METRICS))
         good = metrics_try(&daemon, error);
     if (good && !conf->standalone) {
         daemon.store = store_new(daemon.base, conf, &daemon.keys, daemon.core, error, CONF_ERROR_SIZE);
@@ -103,7 +103,7 @@ static bool everything_try(struct state_head *head, struct conf *conf, char *err
     struct tape tape = state_map(TRIAL_VARIABLE);
     bool good = state_rehearse(&tape, head, conf, error) && pause_try(head, error);
     state_unmap(&tape);
-    const char *setting = good ? state_changed_setting(head, conf, CHANGE_RESTART) : NULL;
+    const char *setting = good ? settings_changed(head->settings, conf, CHANGE_RESTART) : NULL;
     if (setting)
         snprintf(error, CONF_ERROR_SIZE, "a change of %s needs a restart", setting);
     return good && !setting && surroundings_try(head, conf, error);
@@ -116,7 +116,7 @@ int trial_undergo(struct conf *conf, char error[CONF_ERROR_SIZE]) {
         printf("%s\n", error);
         return EXIT_FAILURE;
     }
-    const char *setting = state_changed_setting(&head, conf, CHANGE_IF_IDLE);
+    const char *setting = settings_changed(head.settings, conf, CHANGE_IF_IDLE);
     if (setting)
         printf(TRIAL_PASSED_IF_IDLE "%s cannot change while locks are held or awaited\n", setting);
     else

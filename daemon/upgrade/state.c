@@ -1,8 +1,9 @@
-/* The state that an upgrade passes on: a head, the server's part, and the core's. */
+/* The state that an upgrade passes on. */
 #include "daemon/upgrade/state.h"
 
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
+#include "daemon/core/format1.h"
 #include "daemon/server/snapshot.h"
 #include "proto/duration.h"
 
@@ -11,74 +12,25 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #define MAGIC "lockd state"
-
-enum { SOCKET, SOCKET_GROUP, STANDALONE, REDIS, SENTINEL_NAME, NAMESPACE, REDISSON_NAMES, METRICS_LISTEN };
-
-static const struct {
-    const char *key;
-    enum change change;
-} guarded[STATE_SETTINGS] = {
-    [SOCKET] = {"socket", CHANGE_RESTART},
-    [SOCKET_GROUP] = {"socket_group", CHANGE_RESTART},
-    [STANDALONE] = {"standalone", CHANGE_RESTART},
-    [REDIS] = {"the server or database in redis", CHANGE_IF_IDLE},
-    [SENTINEL_NAME] = {"sentinel_name", CHANGE_IF_IDLE},
-    [NAMESPACE] = {"namespace", CHANGE_IF_IDLE},
-    [REDISSON_NAMES] = {"redisson_names", CHANGE_IF_IDLE},
-    [METRICS_LISTEN] = {"metrics_listen", CHANGE_METRICS},
-};
-
-static uint64_t digest(const char *text, uint64_t seed) {
-    return text ? XXH64(text, strlen(text), seed) : seed;
-}
-
-/* Which data it is, not how to log in. Under Sentinel the URL's address is not used. */
-static uint64_t redis_digest(const struct conf *conf) {
-    const struct redis_address *redis = &conf->redis;
-    if (conf->standalone)
-        return 0;
-    if (conf->sentinel_name)
-        return redis->db;
-    return digest(redis->path ? redis->path : redis->host, (uint64_t)redis->db << 16 | redis->port);
-}
-
-static void settings_digest(const struct conf *conf, uint64_t digests[STATE_SETTINGS]) {
-    digests[SOCKET] = digest(conf->socket, 0);
-    digests[SOCKET_GROUP] = conf->socket_gid;
-    digests[STANDALONE] = conf->standalone;
-    digests[REDIS] = redis_digest(conf);
-    digests[SENTINEL_NAME] = digest(conf->sentinel_name, 0);
-    digests[NAMESPACE] = digest(conf->namespace, 0);
-    digests[REDISSON_NAMES] = 0;
-    for (size_t i = 0; i < conf->redisson_names.count; i++)
-        digests[REDISSON_NAMES] += digest(conf->redisson_names.items[i], 0);
-    digests[METRICS_LISTEN] = digest(conf->metrics_listen.host, conf->metrics_listen.port);
-}
-
-const char *state_changed_setting(const struct state_head *head, const struct conf *conf,
-                                  enum change change) {
-    uint64_t digests[STATE_SETTINGS];
-    settings_digest(conf, digests);
-    for (size_t i = 0; i < STATE_SETTINGS; i++)
-        if (guarded[i].change == change && digests[i] != head->settings[i])
-            return guarded[i].key;
-    return NULL;
-}
 
 static void head_fields(struct tape *tape, struct state_head *head) {
     TAPE_TIME(tape, head->saved_at);
     TAPE_TIME(tape, head->lease);
     TAPE_NUMBER(tape, head->locks, UINT32_MAX);
     tape_chars(tape, head->host_id, sizeof head->host_id);
-    tape_require(tape, strspn(head->host_id, "0123456789abcdef-") == HOST_ID_SIZE - 1 &&
-                           !strchr(head->host_id + HOST_ID_SIZE - 1 - MEMBER_LENGTH, '-'));
+    tape_require(tape, keys_is_host_id(head->host_id));
     TAPE_FLAG(tape, head->redis_usable);
     TAPE_FLAG(tape, head->has_leases);
-    for (size_t i = 0; i < STATE_SETTINGS; i++)
+    for (size_t i = 0; i < GUARDED_SETTINGS; i++)
         TAPE_NUMBER(tape, head->settings[i], UINT64_MAX);
+    if (head->format > 1)
+        TAPE_NUMBER(tape, head->alive_files, UINT64_MAX);
+}
+
+static void record_save(void *tape, const char *bytes, size_t size) {
+    tape_bytes(tape, bytes, &size);
 }
 
 static int memfd_fill(const char *bytes, size_t size) {
@@ -94,10 +46,12 @@ static int memfd_fill(const char *bytes, size_t size) {
     return fd;
 }
 
-int state_save(struct daemon *daemon, bool with_leases, usec now, const char *variable) {
+int state_save(struct daemon *daemon, bool with_leases, usec now) {
     core_tidy(daemon->core, now);
     struct state_head head = {
+        .format = STATE_FORMAT,
         .saved_at = now,
+        .alive_files = server_alive_files(daemon->server),
         .lease = daemon->conf->lease,
         .locks = core_counts(daemon->core).holders,
         .redis_usable = !core_trouble(daemon->core, now) || core_grace_left(daemon->core, now),
@@ -112,15 +66,24 @@ int state_save(struct daemon *daemon, bool with_leases, usec now, const char *va
     head_fields(&tape, &head);
     server_save(daemon->server, &tape);
     if (with_leases)
-        core_save(daemon->core, &tape, now);
+        core_save_all(daemon->core, &(struct recorder){record_save, .context = &tape});
     errno = ERANGE;
     int fd = tape.failed ? -1 : memfd_fill(tape.written, tape.position);
     free(tape.written);
-    char number[16];
-    snprintf(number, sizeof number, "%d", fd);
-    if (fd >= 0)
-        setenv(variable, number, true);
     return fd;
+}
+
+/* Not with setenv(), since a resolver's thread may be reading the environment. */
+void state_exec(int fd, const char *variable, const char *path, char *const argv[]) {
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char entry[64], **environment = memory_new((count + 2) * sizeof(char *));
+    snprintf(entry, sizeof entry, "%s=%d", variable, fd);
+    environment[0] = entry;
+    memcpy(environment + 1, environ, count * sizeof(char *));
+    execve(path, argv, environment);
+    free(environment);
 }
 
 struct tape state_map(const char *variable) {
@@ -166,11 +129,33 @@ bool state_load_head(struct tape *tape, struct state_head *head, char error[CONF
     return tape_judge(tape, error);
 }
 
+/* They fill the rest of the tape. */
+static bool records_load(struct tape *tape, struct daemon *daemon, const struct state_head *head, usec now) {
+    struct record_bytes *records = NULL;
+    size_t count = 0, capacity = 0;
+    for (; tape->position < tape->size && !tape->failed; count++) {
+        if (count == capacity)
+            records = must(reallocarray(records, capacity = 2 * capacity + 64, sizeof *records));
+        records[count].bytes = tape_bytes(tape, NULL, &records[count].size);
+    }
+    struct saved_state state = {records, count, .connected = true,
+                                .slots_known = head->alive_files == server_alive_files(daemon->server)};
+    bool loaded = !tape->failed && core_load(daemon->core, &state, now);
+    free(records);
+    return loaded;
+}
+
 bool state_load_body(struct tape *tape, const struct state_head *head, struct daemon *daemon, bool adopt,
                      char error[CONF_ERROR_SIZE]) {
     server_load(daemon->server, tape, adopt);
-    if (head->has_leases)
-        core_load(daemon->core, tape, head->format, adopt ? clock_now() : head->saved_at);
+    struct tape translated = {0};
+    if (head->has_leases && head->format == 1)
+        format1_translate(tape, &(struct recorder){record_save, .context = &translated});
+    struct tape records = {.source = translated.written, .size = translated.position};
+    if (head->has_leases && !tape->failed)
+        tape_require(tape, records_load(head->format == 1 ? &records : tape, daemon, head,
+                                        adopt ? clock_now() : head->saved_at));
+    free(translated.written);
     daemon->keys.bucket_count = core_bucket_count(daemon->core);
     tape_require(tape, tape->position == tape->size);
     return tape_judge(tape, error);

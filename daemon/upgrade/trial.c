@@ -4,6 +4,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
+#include "daemon/core/saved.h"
 #include "daemon/upgrade/state.h"
 
 #include <errno.h>
@@ -33,9 +34,10 @@ static _Noreturn void child_run(struct daemon *daemon, const char *path, char *c
     dup2(pipe, STDOUT_FILENO);
     dup2(pipe, STDERR_FILENO);
     closefrom(STDERR_FILENO + 1);
-    int state = state_save(daemon, true, clock_now(), TRIAL_VARIABLE);
+    core_set_journal(daemon->core, NULL); /* its mapping is shared with the parent */
+    int state = state_save(daemon, true, clock_now());
     if (state >= 0)
-        execv(path, argv);
+        state_exec(state, TRIAL_VARIABLE, path, argv);
     dprintf(STDERR_FILENO, "cannot %s %s: %s\n", state < 0 ? "save the state for" : "run", path,
             strerror(errno));
     _exit(EXIT_FAILURE);

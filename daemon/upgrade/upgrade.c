@@ -4,7 +4,7 @@
  *                      |          |
  *                      +----------+-> refused: IDLE
  *
- * DRAINING lets running queries and lingering leases end. ARRIVING waits for the new link to Redis, so that
+ * DRAINING lets running queries end. ARRIVING waits for the new link to Redis, so that
  * the queries that were held back do not fail for want of it. A request that comes meanwhile shares the
  * outcome, so if the binary or the settings have changed at the end of either phase, it starts again. */
 #include "daemon/upgrade/upgrade.h"
@@ -13,7 +13,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
-#include "daemon/core/snapshot.h"
+#include "daemon/core/saved.h"
 #include "daemon/server/snapshot.h"
 #include "daemon/service.h"
 #include "daemon/upgrade/state.h"
@@ -42,7 +42,6 @@ struct upgrade {
 
     enum phase phase;
     usec phase_began;
-    usec lingering_ends;
     bool ticked;    /* the loop has run since signals were blocked, so none is left unread */
     bool answering; /* requests get the outcome, and start nothing */
     bool if_idle;
@@ -88,11 +87,10 @@ static void conclude(struct upgrade *upgrade, const char *reason) {
     trial_free(upgrade->trial);
     upgrade->trial = NULL;
     phase_enter(upgrade, PHASE_IDLE);
-    core_set_leaving(daemon->core, false, clock_now());
     upgrade->answering = true;
     server_release_queries(daemon->server);
     upgrade->answering = false;
-    if (daemon->stop_at == NEVER)
+    if (!daemon->stopping)
         service_ready();
 }
 
@@ -135,7 +133,6 @@ static void begin(struct upgrade *upgrade) {
     service_reloading();
     phase_enter(upgrade, PHASE_TRIAL);
     upgrade->files = files_digest(upgrade);
-    upgrade->lingering_ends = core_set_leaving(upgrade->daemon->core, true, clock_now());
     upgrade->trial = trial_start(upgrade->daemon, upgrade->path, upgrade->argv, on_verdict, upgrade);
     if (!upgrade->trial)
         conclude_errno(upgrade, "start a process to try");
@@ -144,7 +141,7 @@ static void begin(struct upgrade *upgrade) {
 static void replace_process(struct upgrade *upgrade) {
     struct daemon *daemon = upgrade->daemon;
     server_abort_running_queries(daemon->server, "the daemon was upgraded meanwhile; ask again");
-    int state = state_save(daemon, !upgrade->if_idle, clock_now(), STATE_VARIABLE);
+    int state = state_save(daemon, !upgrade->if_idle, clock_now());
     if (state < 0) {
         conclude_errno(upgrade, "save the state for");
         return;
@@ -154,17 +151,16 @@ static void replace_process(struct upgrade *upgrade) {
     if (files_digest(upgrade) != upgrade->files) {
         phase_enter(upgrade, PHASE_ASKED);
     } else {
-        execv(upgrade->path, upgrade->argv);
+        state_exec(state, STATE_VARIABLE, upgrade->path, upgrade->argv);
         conclude_errno(upgrade, "run");
     }
     server_set_inheritable(daemon->server, false);
-    unsetenv(STATE_VARIABLE);
     close(state);
 }
 
 static void depart(struct upgrade *upgrade, usec now) {
     struct daemon *daemon = upgrade->daemon;
-    if (!upgrade->ticked || now < upgrade->lingering_ends ||
+    if (!upgrade->ticked ||
         (server_running_queries(daemon->server) && now < upgrade->phase_began + PHASE_PATIENCE))
         return;
     if (upgrade->if_idle && !core_idle(daemon->core))
@@ -189,7 +185,7 @@ void upgrade_turn(struct upgrade *upgrade) {
         return;
     if (upgrade->phase == PHASE_ARRIVING)
         arrive(upgrade, clock_now());
-    else if (upgrade->daemon->stop_at != NEVER)
+    else if (upgrade->daemon->stopping)
         conclude(upgrade, "lockd is shutting down");
     else if (upgrade->phase == PHASE_ASKED)
         begin(upgrade);
@@ -265,7 +261,8 @@ const char *upgrade_inherited_id(const struct upgrade *upgrade) {
 static bool inherit(struct upgrade *upgrade, char *error) {
     struct daemon *daemon = upgrade->daemon;
     const struct state_head *head = &upgrade->head;
-    const char *setting = head->has_leases ? state_changed_setting(head, daemon->conf, CHANGE_IF_IDLE) : NULL;
+    const char *setting =
+        head->has_leases ? settings_changed(head->settings, daemon->conf, CHANGE_IF_IDLE) : NULL;
     if (setting)
         snprintf(error, CONF_ERROR_SIZE, "%s was changed in the very moment of the upgrade", setting);
     if (setting || !state_load_body(&upgrade->inheritance, head, daemon, true, error))

@@ -50,6 +50,30 @@ static void upgrades(void) {
     }
 }
 
+/* By kill -9 at any point of the work, or by TERM. */
+static void restart(struct site *site, usec downtime) {
+    if (roll(4)) {
+        site_start_dying(site);
+        workers_run(roll(roll(2) ? MSEC : 10 * MSEC));
+    } else {
+        site->frozen_until = 0;
+        site_shut_down(site);
+        workers_run(roll(20 * MSEC));
+    }
+    if (site->core)
+        site_kill(site);
+    workers_run(downtime);
+    site_start(site);
+}
+
+static void restarts(void) {
+    world.weather = (struct weather){.delay = 50, .jitter = roll(2) ? 250 : 2 * MSEC};
+    for (int i = 0; i < 6; i++) {
+        workers_run(30 * MSEC + roll(20 * MSEC));
+        restart(any_site(), roll(roll(8) ? 10 * MSEC : LEASE * 62 / 100));
+    }
+}
+
 static void lose_data(usec outage) {
     static const char *const acts[] = {"restart", "roll_back", "flush", "evict"};
     int which = (int)roll(COUNT_OF(acts));
@@ -73,7 +97,7 @@ static void strike(void) {
         site->cut_until = world.now + span;
         break;
     case 3:
-        site_crash(site);
+        restart(site, roll(2) * span);
         break;
     case 4:
     case 5:
@@ -154,6 +178,8 @@ static void come_or_go(void) {
     if (!site->core) {
         if (roll(2))
             site_forget(site);
+        else if (roll(4) == 0)
+            site_lose_journal(site);
         site_start(site);
     } else if (roll(4) == 0) {
         site_kill(site);
@@ -230,6 +256,7 @@ static void run_schedule(const struct kind *kind, uint64_t seed, struct tally *t
         .behind_dns = seed % 5 == 0,
         .redisson = kind->with_redisson && seed % 7 == 0,
         .audited = seed % 16 == 1,
+        .journal = kind->expect.sessions || seed % 11 < 6,
         .sink = &actor_sink,
         .stopped = workers_orphan,
     });
@@ -276,6 +303,13 @@ END_TEST
 START_TEST(upgrade_at_any_moment_costs_no_lock_and_fails_no_request) {
     struct tally tally = run_schedules((struct kind){upgrades, {.no_loss = true}, 200, true});
     ck_assert(tally.grants && !tally.unavailable);
+}
+END_TEST
+
+START_TEST(restart_at_any_point_costs_no_lock_and_fails_no_request) {
+    struct tally tally =
+        run_schedules((struct kind){restarts, {.no_loss = true, .sessions = true}, 200, true});
+    ck_assert(tally.resumed && !tally.unavailable);
 }
 END_TEST
 
@@ -360,6 +394,7 @@ Suite *test_suite(void) {
     add(suite, "calm", without_faults_released_means_free_and_waiters_keep_their_order);
     add(suite, "brief", brief_trouble_costs_no_lock);
     add(suite, "upgrade", upgrade_at_any_moment_costs_no_lock_and_fails_no_request);
+    add(suite, "restart", restart_at_any_point_costs_no_lock_and_fails_no_request);
     add(suite, "storm", no_storm_of_faults_brings_two_holders_or_a_lower_token);
     add(suite, "failover", deposed_primary_that_goes_on_answering_brings_no_second_holder);
     add(suite, "endpoint", endpoint_that_moves_and_comes_back_brings_no_second_holder);

@@ -11,7 +11,7 @@ local function admit()
     local only_predecessor = ARGV[5] ~= '' and others ~= '' and list_without(others, ARGV[5]) == ''
     if session.joined > marker.vouched and (senior > marker.vouched or only_predecessor) then
         marker.vouched = marker.version
-        clock = math.max(clock, header.wall + skew) -- nobody has kept the clock going
+        clock = math.max(clock, header.stranger * (header.wall + skew)) -- nobody has kept the clock going
     end
     if session.joined > marker.vouched then
         status.standing = STANDING_UNVOUCHED
@@ -52,8 +52,8 @@ if cause and not roll_call_begin(cause) then
     return redis.error_reply('LOCKD this server gives neither run_id nor master_replid in INFO, so lockd cannot ' ..
         'see when it has been replaced, and could grant a lock twice')
 end
-local fence_is_sound, old_format = fence_mend()
-if old_format and not get('old_format') then
+local fence_is_sound, old_format, they_could_grant = fence_mend()
+if old_format and (they_could_grant or not get('old_format')) then
     roll_call_begin(GRACE_OLD_FORMAT)
     pending.old_format = '0 0 ' .. evicted_count() .. ' -'
 elseif cause and get('old_format') then

@@ -13,13 +13,14 @@ local function evicted_count()
     return info_id(call('INFO', 'stats'), '\nevicted_keys:')
 end
 
--- Returns whether the key could be read, which it cannot while its slot is half moved, and whether it is theirs.
+-- Returns whether the key could be read, which in a Cluster it cannot while its slot is half moved; whether it is
+-- theirs; and whether they were free to grant.
 local function fence_mend()
     local value = redis.pcall('GET', fence_key)
     if type(value) == 'table' then
         return KEYS[2] and call('GET', fence_key) -- raises it again, with its line
     end
-    local head, mark, longest, tail = match(value or '', '^(1 %d+ %d+) %d+ %d (%d+) (%d+) %d+ (.*)$')
+    local head, grace_ends, mark, longest, tail = match(value or '', '^(1 %d+ %d+) (%d+) %d (%d+) (%d+) %d+ (.*)$')
     if head then
         clock, longest = math.max(clock, mark + 1), math.max(longest + 0, header.lease)
         marker.longest = math.max(marker.longest, longest)
@@ -27,7 +28,7 @@ local function fence_mend()
     elseif value ~= FENCE then
         call('SET', fence_key, FENCE)
     end
-    return true, head ~= nil
+    return true, head ~= nil, grace_ends == '0'
 end
 
 -- Returns the name of a host that holds the record's lock, if there is one.
@@ -50,7 +51,7 @@ local function old_keeps_gather(name, value, now)
         if ends + 0 > now and OLD_MODES[mode] and not (attached == '1' and session_of(who)) then
             local _, last = find(value, '\ni ' .. host .. ' ', 1, true)
             by_host[who] = by_host[who] or {
-                name = name, session = who .. 'ff', description = last and match(value, '(host=%S+)', last),
+                name = name, session = who .. 'ffff', description = last and match(value, '(host=%S+)', last),
                 hold = {token = token + 0, mode = OLD_MODES[mode], limit = limit + 0}, ends = {},
             }
             table.insert(by_host[who].ends, format('1:%.0f,', ends - now))
@@ -63,8 +64,8 @@ local function old_keeps_gather(name, value, now)
     end
 end
 
--- Takes one step through their records. None can gain a holder now, so one pass is enough. Returns true at its
--- end; otherwise also the host that it waits for, if any.
+-- Takes one step through their records. None can gain a holder while their grace lasts, so one pass within it is
+-- enough. Returns true at its end; otherwise also the host that it waits for, if any.
 local function old_records_search(search)
     local cursor, next_at, evicted, host = match(search, '^(%d+) (%d+) (%S+) (%S+)$')
     if clock < next_at + 0 then

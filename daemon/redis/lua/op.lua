@@ -14,7 +14,7 @@ end
 
 local function hold_set(record, entry, hold, count)
     hold_remove(record, entry)
-    entry.token, entry.mode, entry.limit, entry.strict = hold.token, hold.mode, hold.limit, hold.strict or 1
+    entry.token, entry.mode, entry.limit, entry.strict = hold.token, hold.mode, hold.limit, hold.strict
     entry.stamp, entry.ttl, entry.keeps = clock, hold.ttl or 0, hold.keeps
     hold_add(record, entry, count or keeps_left(entry))
 end
@@ -24,7 +24,7 @@ local function keeps_restore(name, id, hold, description)
     local record = record_parse(name, get('n:' .. name))
     local entry = entry_of(record, id)
     want_remove(record, entry)
-    entry.epoch, entry.description = 0, description or entry.description
+    entry.epoch, entry.description, hold.strict = 0, description or entry.description, 1
     hold_set(record, entry, hold)
     orphans_due = math.min(orphans_due, entry_due(entry))
     record_save(record)

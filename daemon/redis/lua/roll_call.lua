@@ -43,7 +43,7 @@ local function roll_call_begin(cause)
     end
     session, sessions[member], pending['s:' .. member] = false, false, false
     clock = math.max(clock, header.epoch + 1, header.seen + 1)
-    if header.answered == 0 then
+    if header.stranger == 1 or header.answered == 0 and not marker then
         clock = math.max(clock, header.wall + skew)
     end
     local still_new = marker and not marker.open and marker.cause == GRACE_FIRST_USE and header.longest == 0

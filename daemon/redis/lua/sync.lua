@@ -61,6 +61,8 @@ local FENCE_PERIOD = 250000
 local status, roster, missing, mail = {standing = STANDING_ADMITTED, full = flag(full)}, '', '', {}
 local sweeping = false
 
+-- True if only the session's stamp needs to change. The old format's marker is looked at each time that the clock
+-- passes a multiple of FENCE_PERIOD.
 local routine = same_server and marker.open and header.epoch == marker.epoch and header.version == marker.version and
     marker.vouched == marker.version and header.stage == STAGE_ROUTINE and header.proof_age == 0 and
     clock < marker.chores_at and last_clock >= header.seen and session and session.id == me and
@@ -91,6 +93,7 @@ if joined then
     for serial = session.acknowledged + 1, math.min(session.mailed, session.acknowledged + 128) do
         mail[#mail + 1] = get(format('m:%s:%.0f', member, serial)) or nil
     end
+    status.acknowledged, status.previous = session.acknowledged, session.batch
     session.batch, session.stamp = header.number, clock
     session_put(session)
 end

@@ -71,6 +71,11 @@ local commands = {
         published[#published + 1] = channel .. ' ' .. message
         return 1
     end,
+    TIME = function() return {tostring(1800000000 + math.floor(clock / 1e6)), tostring(clock % 1e6)} end,
+    SCAN = function(cursor)
+        local key = 'lockd:{0}:lock:' .. (cursor == '0' and 1 or 2)
+        return {cursor == '0' and '1' or '0', {server.data[key] and key}}
+    end,
     SPUBLISH = function() end,
 }
 
@@ -121,6 +126,9 @@ function acts.reload() server.data, server.expiry = copy(saved.data), copy(saved
 function acts.restart() acts.flush() server.info = server_new().info end
 function acts.roll_back() acts.reload() server.info = server_new().info end
 function acts.promote(index) servers[index] = server_new(saved) end
+function acts.old_marker() server.data['lockd:{0}:marker'] = '1 1 5 0 0 100 30000000 30000000 0 0 a b' end
+function acts.old_take(n) server.data['lockd:{0}:lock:' .. n] = 'H30000 old 1 2 3 0 0 0 - x 0 1 1' end
+function acts.old_drop(n) server.data['lockd:{0}:lock:' .. n] = nil end
 function acts.fill() full = true end
 function acts.relieve() full = false end
 function acts.calls() return calls end
@@ -152,13 +160,13 @@ function acts.audit()
             string.match(hash[field], '^%d %d+ (%d+) (%d+) (%d+) %d+ %d+ %d+ %d+ %d (%x*)|(%x*)$')
         assert(count or string.find(hash[field], '^='), 'a head cannot be read')
         local arrival = 0
-        for id in string.gmatch(holders or '', string.rep('.', 14)) do
+        for id in string.gmatch(holders or '', string.rep('.', 16)) do
             local entry = 'e:' .. id .. string.sub(field, 2)
             local places, strict = string.match(hash[entry], '^%d+ %d+ %d+ %d %d+ (%d+) (%d)')
             assert(places + 0 > 0 and not entries[entry], 'a holder has no place, or is listed twice')
             count, unsure, entries[entry] = count - places, unsure - (1 - strict) * places, true
         end
-        for id in string.gmatch(queue or '', string.rep('.', 14)) do
+        for id in string.gmatch(queue or '', string.rep('.', 16)) do
             local entry = 'e:' .. id .. string.sub(field, 2)
             local places, since = string.match(hash[entry], '|%d %d+ (%d+) %d %d+ (%d+)')
             assert(since + 0 >= arrival, 'a queue is out of order')

@@ -2,8 +2,6 @@
 #include "tests/unit/sim/site.h"
 
 #include "daemon/core/lock.h"
-#include "daemon/core/snapshot.h"
-#include "daemon/lease/snapshot.h"
 #include "tests/unit/sim/actor.h"
 
 #include <check.h>
@@ -13,11 +11,63 @@
 /* Such small tables are checked whole at every step. */
 enum { AUDITED_LOCKS_MAX = 16 };
 
+struct record_list {
+    struct record_bytes *records;
+    size_t count;
+};
+
 struct state_dir {
     struct session_memory session;
     char member[MEMBER_LENGTH + 1];
-    struct tape ledger;
+    struct ledger ledger;
+    char host_id[HOST_ID_SIZE];
+    struct record_list journal;
+    size_t certain; /* so many of its records were written before the world last heard from the daemon */
+    int64_t last_batch;
 };
+
+static void record_add(void *context, const char *bytes, size_t size) {
+    struct record_list *list = context;
+    if (!(list->count & (list->count - 1)))
+        list->records = must(reallocarray(list->records, 2 * list->count + 1, sizeof *list->records));
+    list->records[list->count++] = (struct record_bytes){memory_copy(bytes, size), size};
+}
+
+static void records_cut(struct record_list *list, size_t count) {
+    while (list->count > count)
+        free((void *)list->records[--list->count].bytes);
+    if (count)
+        return;
+    free(list->records);
+    list->records = NULL;
+}
+
+static void journal_write(void *saved, const char *bytes, size_t size) {
+    record_add(&((struct state_dir *)saved)->journal, bytes, size);
+}
+
+static void journal_note_batch(void *context, int64_t number) {
+    struct state_dir *saved = context;
+    saved->last_batch = number;
+    saved->certain = saved->journal.count;
+}
+
+static void journal_start(struct site *site) {
+    struct state_dir *saved = site->state_dir;
+    struct recorder recorder = {journal_write, journal_note_batch, saved};
+    records_cut(&saved->journal, 0);
+    if (!world.setup.journal)
+        return;
+    memcpy(saved->host_id, site->keys.host_id, sizeof saved->host_id);
+    for (struct save_cursor cursor = {0}; !core_save_some(site->core, &cursor, &recorder);)
+        ;
+    journal_note_batch(saved, core_last_batch(site->core));
+    core_set_journal(site->core, &recorder);
+}
+
+static void ledger_copy(void *ledger, const struct ledger_record *record) {
+    ledger_put(ledger, record);
+}
 
 usec site_clock(const struct site *site, usec at) {
     return (site - world.sites + 1) * 1000 * SEC + (usec)((double)at * site->rate);
@@ -53,11 +103,20 @@ static void core_start(struct site *site) {
 }
 
 static void core_link(struct site *site) {
+    struct state_dir *saved = site->state_dir;
+    core_recall_session(site->core, 0, saved->session);
+    ledger_each(&saved->ledger, ledger_copy, core_ledger(site->core));
+    journal_start(site);
     core_set_link(site->core, 0, (struct link_news){NULL, world.setup.behind_dns}, site_now(site));
     core_set_listening(site->core, true, site_now(site));
 }
 
 static void core_stop(struct site *site) {
+    struct ledger *saved = &site->state_dir->ledger;
+    core_set_journal(site->core, NULL);
+    ledger_destroy(saved);
+    ledger_init(saved, 0);
+    ledger_each(core_ledger(site->core), ledger_copy, saved);
     world_hang_up(site);
     core_free(site->core);
     site->core = NULL;
@@ -65,29 +124,30 @@ static void core_stop(struct site *site) {
 }
 
 void site_start(struct site *site) {
+    if (!site->state_dir) {
+        site->state_dir = memory_new(sizeof *site->state_dir);
+        ledger_init(&site->state_dir->ledger, 0);
+    }
+    struct state_dir *saved = site->state_dir;
     char id[HOST_ID_SIZE];
     snprintf(id, sizeof id, "%024d%c%011x", 0, 'a' + (int)(site - world.sites), ++world.daemons_started);
     static const char *const names[SITES] = {"site-a", "site-b", "site-c", "site-d"};
-    keys_init(&site->keys, "lockd", id, names[site - world.sites]);
+    keys_init(&site->keys, "lockd", saved->journal.count ? saved->host_id : id, names[site - world.sites]);
     site->frozen_until = 0;
-    site->stopping = false;
+    site->stopping = site->dying = false;
     core_start(site);
     world_trace(site, "starts");
-    const struct state_dir *saved = site->state_dir;
-    if (saved) {
+    struct saved_state state = {saved->journal.records, saved->journal.count, .slots_known = true,
+                                .last_batch = MAX(saved->last_batch, 1)};
+    if (state.count && !core_load(site->core, &state, site_now(site)))
+        ck_abort_msg("seed %llu: a journal is refused", (unsigned long long)world.setup.seed);
+    if (strcmp(saved->member, site->keys.member) != 0)
         memcpy(site->keys.predecessor, saved->member, sizeof saved->member);
-        core_recall_session(site->core, 0, saved->session);
-    }
-    if (saved && saved->ledger.written)
-        ledger_fields(&(struct tape){.source = saved->ledger.written, .size = saved->ledger.position},
-                      core_ledger(site->core));
     core_link(site);
 }
 
 void site_save(struct site *site) {
     const struct session *session = core_session(site->core, 0);
-    if (!site->state_dir)
-        site->state_dir = memory_new(sizeof *site->state_dir);
     struct state_dir *saved = site->state_dir;
     if (site->stopping || session_must_save(session, &saved->session, core_counts(site->core).names > 0)) {
         saved->session = session->known;
@@ -95,14 +155,19 @@ void site_save(struct site *site) {
     }
 }
 
+void site_start_dying(struct site *site) {
+    world_trace(site, "is dying");
+    site->dying = true;
+    site->state_dir->certain = site->state_dir->journal.count;
+}
+
 void site_kill(struct site *site) {
     world_trace(site, "ends");
-    if (site->state_dir) {
-        free(site->state_dir->ledger.written);
-        site->state_dir->ledger = (struct tape){0};
-        ledger_fields(&site->state_dir->ledger, core_ledger(site->core));
-    }
+    struct state_dir *saved = site->state_dir;
     core_stop(site);
+    if (site->dying)
+        records_cut(&saved->journal,
+                    saved->certain + (size_t)roll((usec)(saved->journal.count - saved->certain) + 1));
     keys_destroy(&site->keys);
     if (world.setup.stopped)
         world.setup.stopped(site);
@@ -119,35 +184,42 @@ void site_shut_down(struct site *site) {
     core_shutdown(site->core, site_now(site));
 }
 
-void site_forget(struct site *site) {
+void site_lose_journal(struct site *site) {
     if (site->state_dir)
-        free(site->state_dir->ledger.written);
+        records_cut(&site->state_dir->journal, 0);
+}
+
+void site_forget(struct site *site) {
+    site_lose_journal(site);
+    if (site->state_dir)
+        ledger_destroy(&site->state_dir->ledger);
     free(site->state_dir);
     site->state_dir = NULL;
 }
 
 void site_upgrade(struct site *site) {
     world_trace(site, "upgrades");
-    struct tape saved = {0};
     core_tidy(site->core, site_now(site));
-    core_save(site->core, &saved, site_now(site));
-
     struct actor *actors[64];
     size_t count = 0;
     struct client *client;
     LIST_FOREACH (client, &site->core->clients, link)
-        actors[count++] = client->conn;
+        if (client->conn) {
+            actors[count++] = client->conn;
+            core_number_client(client, count);
+        }
+    struct record_list saved = {0};
+    core_save_all(site->core, &(struct recorder){record_add, .context = &saved});
     core_stop(site);
-    core_start(site);
-    while (count--)
-        actors[count]->client = core_connect(site->core, &(struct peer){0}, actors[count]);
 
-    struct tape tape = {.source = saved.written, .size = saved.position};
-    core_load(site->core, &tape, CORE_FORMAT, site_now(site));
-    if (saved.failed || tape.failed || tape.position != tape.size)
-        ck_abort_msg("a core's state is refused near byte %zu", tape.position);
+    core_start(site);
+    for (size_t i = 0; i < count; i++)
+        actors[i]->client = core_connect(site->core, &(struct peer){0}, actors[i]);
+    struct saved_state state = {saved.records, saved.count, .connected = true, .slots_known = true};
+    if (!core_load(site->core, &state, site_now(site)))
+        ck_abort_msg("seed %llu: a core's state is refused", (unsigned long long)world.setup.seed);
+    records_cut(&saved, 0);
     core_link(site);
-    free(saved.written);
 }
 
 struct audit {
@@ -165,7 +237,7 @@ static void lock_audit(void *context, struct table_node *node) {
         audit->fault = lease_fault(lease);
     else if (lock_used(lock) > lease->places)
         audit->fault = "more places are used than leased";
-    else if (lease->places && !audit->session->valid_until && audit->session->state != SESSION_LEFT)
+    else if (lease->places && !audit->session->valid_until)
         audit->fault = "a lease has outlived its session";
     else if (lease->sync == SYNC_STALE && lock->urgency == URGENCY_NONE && !lease->backing_off)
         audit->fault = "a lease that Redis has wrong is not queued";

@@ -12,14 +12,17 @@ usec site_after(const struct site *site, usec span);
 
 /* Starts a daemon, with what the last one left in `state_dir`. */
 void site_start(struct site *site);
-/* The daemon ends without a word. */
+/* The daemon ends without a word. If it was dying, that happens at any point since its last batch. */
 void site_kill(struct site *site);
 /* Both of those. */
 void site_crash(struct site *site);
+void site_start_dying(struct site *site);
 /* It gets SIGTERM, and ends when it is ready to. */
 void site_shut_down(struct site *site);
 /* Empties the `state_dir` of a host whose daemon is not running. */
 void site_forget(struct site *site);
+/* The same for the journal alone. */
+void site_lose_journal(struct site *site);
 /* The core is saved, freed, and loaded into a new one. Requests on their way still land, in any order. */
 void site_upgrade(struct site *site);
 

@@ -31,6 +31,9 @@ struct worker {
     enum mode mode;
     bool hasty, fixed;
     bool connected;
+    bool resuming;
+    bool deprived; /* it knows that it has lost a lock */
+    uint64_t tokens[NAMES];
 };
 
 /* What a client may rely on. It outlives a daemon that has crashed. */
@@ -134,6 +137,7 @@ static void granted(struct worker *worker) {
     run.tally->grants++;
     for (int i = 0; i < worker->name_count; i++) {
         int name = worker->names[i];
+        worker->tokens[i] = actor->tokens[i];
         check_exclusion(worker, name);
         check_token(worker, name, actor->tokens[i]);
         if (run.expect.fairness && !is_redisson(name))
@@ -147,6 +151,7 @@ static void granted(struct worker *worker) {
     if (worker->keep)
         note_wanted(worker, world.now + worker->keep + NEWS);
     worker->phase = PHASE_HOLDING;
+    worker->deprived = false;
     worker->release_at =
         world.now + (roll(run.long_hold_in) ? roll(run.pace) : roll(world.lease / 2) * roll(4));
 }
@@ -175,6 +180,8 @@ static void go_idle(struct worker *worker, usec news) {
 static void answered(struct actor *actor) {
     struct worker *worker = (struct worker *)actor;
     const struct answer *answer = &actor->answer;
+    if (worker->resuming)
+        return;
     if (worker->phase == PHASE_RELEASING) {
         go_idle(worker, answer->kind == ANSWER_RELEASED ? -1 : NEWS);
         return;
@@ -197,7 +204,7 @@ static void answered(struct actor *actor) {
 }
 
 static void lost(struct actor *actor, const struct claim_view *claim) {
-    const struct worker *worker = (struct worker *)actor;
+    struct worker *worker = (struct worker *)actor;
     bool was_frozen = world.now - actor->site->frozen_until < MSEC;
     bool ran_out = worker->fixed && actor->reason == LOSS_EXPIRED;
     run.tally->losses += !ran_out;
@@ -248,11 +255,67 @@ static void ask(struct worker *worker) {
                modes[worker->mode], terms);
 }
 
+static void start_life(struct worker *worker) {
+    actor_end_session(&worker->actor);
+    if (world.setup.journal && (run.expect.sessions || roll(2)))
+        actor_new_session(&worker->actor, roll(4));
+}
+
 static void die(struct worker *worker) {
     let_go(worker, true);
     go_idle(worker, NEWS);
-    actor_close(&worker->actor);
-    actor_connect(&worker->actor, worker->actor.site);
+    if (worker->connected)
+        actor_close(&worker->actor);
+    start_life(worker);
+    if (worker->connected)
+        actor_connect(&worker->actor, worker->actor.site);
+}
+
+/* Returns false if the daemon no longer has it down for that lock. */
+static bool list_hold(struct worker *worker, int index) {
+    struct actor *actor = &worker->actor;
+    worker->resuming = true;
+    actor_send(actor, "HOLD %c token=%" PRIu64 " count=1", 'a' + worker->names[index], worker->tokens[index]);
+    worker->resuming = false;
+    if (actor->answer.kind != ANSWER_GRANT)
+        return false;
+    run.tally->resumed++;
+    EACH_HOLD(worker)
+    if (hold->name == worker->names[index])
+        hold->until = MAX(hold->until, site_after(actor->site, actor->answer.valid));
+    return true;
+}
+
+/* What a library does on a new connection. */
+static void resume(struct worker *worker) {
+    struct actor *actor = &worker->actor;
+    char unanswered[sizeof actor->line] = "";
+    if (actor->pending && worker->phase != PHASE_IDLE)
+        memcpy(unanswered, actor->line, sizeof unanswered);
+    worker->connected = true;
+    worker->act_at = *unanswered ? NEVER : world.now + 1;
+    actor_connect(actor, actor->site);
+    for (int i = 0; worker->phase >= PHASE_HOLDING && i < worker->name_count; i++)
+        worker->deprived |= !list_hold(worker, i);
+    if (worker->deprived && worker->phase == PHASE_RELEASING) {
+        die(worker);
+        return;
+    }
+    REQUIRE(worker->phase != PHASE_HOLDING || !worker->deprived || worker->fixed || !run.expect.no_loss,
+            "a short restart cost a lock");
+    if (*unanswered)
+        actor_send(actor, "%s", unanswered);
+    actor_send(actor, "RESUMED");
+}
+
+static void reconnect(struct worker *worker) {
+    const struct site *site = worker->actor.site;
+    if (worker->phase != PHASE_IDLE && roll(32) == 0)
+        die(worker);
+    else if (site->core && !site->dying)
+        resume(worker);
+    else
+        worker->act_at = world.now + world.lease / 20;
 }
 
 static void go_on_holding(struct worker *worker) {
@@ -283,16 +346,14 @@ static void redisson_act(void) {
 }
 
 static void act(struct worker *worker) {
-    struct site *site = worker->actor.site;
     if (worker->phase == PHASE_IDLE && run.winding_down) {
         worker->act_at = NEVER;
     } else if (!worker->connected) {
-        worker->act_at = world.now + (site->core ? 1 : run.pace);
-        if ((worker->connected = site->core != NULL))
-            actor_connect(&worker->actor, site);
+        reconnect(worker);
     } else if (worker->phase == PHASE_IDLE) {
         ask(worker);
-    } else if (worker->phase == PHASE_ASKING || roll(16) == 0) {
+    } else if (worker->phase == PHASE_ASKING || roll(16) == 0 ||
+               (worker->deprived && world.now >= worker->release_at)) {
         die(worker);
     } else if (world.now < worker->release_at) {
         go_on_holding(worker);
@@ -305,6 +366,8 @@ static void act(struct worker *worker) {
 }
 
 void workers_start(uint64_t seed, struct expectations expectations, struct tally *tally) {
+    for (int i = 0; i < WORKERS; i++)
+        actor_end_session(&run.workers[i].actor);
     memset(&run, 0, sizeof run);
     run.seed = seed;
     run.expect = expectations;
@@ -323,6 +386,7 @@ void workers_start(uint64_t seed, struct expectations expectations, struct tally
         struct worker *worker = &run.workers[i];
         worker->actor =
             (struct actor){.site = &world.sites[i % sites], .on_answer = answered, .on_loss = lost};
+        start_life(worker);
         worker->act_at = i < count ? world.now + roll(run.pace) : NEVER;
     }
 }
@@ -357,8 +421,11 @@ void workers_finish(usec limit) {
 void workers_orphan(const struct site *site) {
     for (struct worker *worker = run.workers; worker < run.workers + WORKERS; worker++)
         if (worker->actor.site == site && worker->connected) {
+            worker->connected = false;
+            worker->act_at = world.now + 1 + roll(5 * MSEC);
+            if (worker->actor.session)
+                continue;
             let_go(worker, false);
             go_idle(worker, NEWS);
-            worker->connected = false;
         }
 }

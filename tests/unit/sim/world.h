@@ -25,6 +25,7 @@ struct site {
     usec misled_until; /* it goes on using that one, though another has taken over */
     usec link_free_at; /* requests on one connection stay in order */
     bool stopping;
+    bool dying; /* it is about to be killed, and what it says no longer reaches its clients */
     uint64_t batches, operations;
     struct state_dir *state_dir;
 };
@@ -46,6 +47,7 @@ struct setup {
     bool redisson;   /* the name b is shared with Redisson */
     bool audited;    /* Redis's records are checked after every script, and numbers are as on 32 bits */
     bool unused;     /* nobody says that this is a first use */
+    bool journal;    /* daemons keep one */
     const struct core_sink *sink;
     /* Runs when a daemon has stopped, to let its clients know. May be NULL. */
     void (*stopped)(const struct site *site);

@@ -1,0 +1,29 @@
+/* A client: one connection, or with a session one connection after another.
+ *
+ *     connected --closes--> leaving --its claims are released--> freed
+ *       ^    |                ^
+ *       |    | the daemon     | it is seen to be dead; or that cannot be seen, and its promises have run out
+ *       |    v restarts       |
+ *       +-- away -------------+
+ *
+ * A client that comes back lists what it holds, and asks again for what it wants. Until then its claims are
+ * unconfirmed, and a dormant request keeps each wait's place. */
+#ifndef LOCKD_CORE_CLIENT_H
+#define LOCKD_CORE_CLIENT_H
+
+#include "daemon/core/request.h"
+
+struct client *client_find(const struct core *core, uint32_t uid, const char *secret);
+void client_set_session(struct core *core, struct client *client, const char *secret, uint32_t slot);
+void client_set_away(struct core *core, struct client *client, usec until);
+/* Ends all its requests and claims, and answers nothing. */
+void client_discard(struct core *core, struct client *client, usec now);
+/* Does a bounded share of the work on clients that are leaving or away. */
+void clients_tend(struct core *core, usec now);
+usec clients_tend_at(const struct core *core);
+
+void claim_wait_dormant(struct core *core, struct claim *claim, usec now);
+/* Makes an unconfirmed claim ready for the LOCK that asks for it again. Returns NULL if it is of no use. */
+struct claim *claim_take_over(struct core *core, struct claim *claim, const struct ask *ask, usec now);
+
+#endif
