@@ -192,7 +192,7 @@ static const struct {
     {SANE_INFO, "-ERR @user_script:1: This Redis command is not allowed from scripts\r\n", 0,
      "lockd needs INFO"},
     {"-ERR unknown command 'INFO'\r\n", "+OK\r\n", 0, "no INFO command; lockd needs INFO"},
-    {"$23\r\n# Server\r\nrole:master\r\n\r\n", "+OK\r\n", 0, "neither run_id nor master_replid"},
+    {"$23\r\n# Server\r\nrole:master\r\n\r\n", "+OK\r\n", 0, "neither run_id nor master_replid, so"},
     {"$38\r\n# Server\r\nrun_id:1\r\ngarnet_version:1\r\n\r\n", "+OK\r\n", 0, "not atomic"},
     {"$41\r\n# Server\r\nrun_id:1\r\nrole:active-replica\r\n\r\n", "+OK\r\n", 0, "active replica"},
     {CLUSTER_INFO, "*1\r\n*3\r\n:0\r\n:99999\r\n*2\r\n$0\r\n\r\n:1\r\n", 0, "slot map"},

@@ -323,15 +323,17 @@ END_TEST
 
 START_TEST(silent_address_is_passed_over_before_its_time_out) {
     resolver_start();
-    struct redis *silent = redis_start("--tcp-backlog", "0");
+    struct redis *silent = redis_start("--tcp-backlog", "0", "--bind", "127.0.0.1", "127.0.0.3");
     redis_start_twin(silent);
     /* Once its backlog is full, the kernel drops each SYN. */
     child_signal(silent->child, SIGSTOP);
     ck_assert_int_ge(port_connect(silent->port), 0);
-    resolver_set_hosts("127.0.0.1 redis.test\n127.0.0.2 redis.test\n");
+    redisContext *filler = redisConnect("127.0.0.3", silent->port);
+    resolver_set_hosts("127.0.0.1 redis.test\n127.0.0.3 redis.test\n127.0.0.2 redis.test\n");
     lease = 30 * SEC;
     upstream_open(WORDS("--redis", text("redis://redis.test:%d", silent->port)));
     ck_assert_pstr_eq(append("k", "a")->reply, "a");
+    redisFree(filler);
 }
 END_TEST
 
