@@ -82,7 +82,7 @@ daemon_grants_once_redis_is_up_and_init_has_run() {
     not lockctl status
     lockctl init
     lockctl run -w 10 job true
-    echo 'lease = 3s' >>/etc/lockd.conf
+    echo 'lease = 10s' >>/etc/lockd.conf
     systemctl restart lockd
     eventually lockctl status
 }
@@ -111,11 +111,31 @@ reload_of_a_bad_config_fails_and_costs_nothing() {
     finish_job
 }
 
-start_on_a_bad_config_fails_for_good() {
+restarts_exceed() {
+    [ "$(property NRestarts)" -gt "$1" ]
+}
+
+# Each failure finds the client still waiting, which is a reason to start the service again.
+daemon_returns_by_itself_once_a_bad_config_is_mended() {
     not systemctl restart lockd
-    property_is ActiveState failed
+    lockctl ping &
+    eventually restarts_exceed 10
+    wait $! || true
     sed -i /leese/d /etc/lockd.conf
+    eventually property_is ActiveState active
+    lockctl run -w 30 job true
+}
+
+manuals_leader_unit_outlasts_an_absent_socket() {
+    sed -n '/^```ini/,/^```$/{/```/d;s|/usr/local/bin/scheduler|sleep 600|;p}' /usr/share/doc/lockd/docs/run.md \
+        >/etc/systemd/system/leader.service
+    systemctl daemon-reload
+    systemctl stop lockd.socket lockd.service
+    systemctl start leader
+    eventually sh -c '[ "$(systemctl show --value -p NRestarts leader)" -gt 5 ]'
     systemctl start lockd
+    eventually sh -c 'lockctl list | grep scheduler'
+    systemctl stop leader
 }
 
 package_upgrade_keeps_a_job_and_runs_the_new_binary() {
@@ -128,18 +148,24 @@ package_upgrade_keeps_a_job_and_runs_the_new_binary() {
     finish_job
 }
 
-crash_stops_the_job_and_the_daemon_comes_back() {
-    start_job
-    kill -KILL "$daemon"
-    exits_with 75 wait "$job"
-    eventually property_is NRestarts 1
-    lockctl run -w 30 job true
+daemon_is_another() {
+    property_is ActiveState active && not property_is MainPID "$daemon"
 }
 
-stop_tells_the_job_and_ends_cleanly() {
+crash_and_restart_keep_a_job() {
     start_job
+    files=$(ls -i /run/lockd/lockd.sock.alive)
+    setpriv --reuid nobody --regid nogroup --groups lockd cat /run/lockd/lockd.sock.alive/0
+    kill -KILL "$daemon"
+    eventually daemon_is_another
+    systemctl restart lockd
+    daemon=$(property MainPID)
+    [ "$(ls -i /run/lockd/lockd.sock.alive)" = "$files" ]
+    finish_job
+}
+
+stop_ends_cleanly() {
     systemctl stop lockd.service
-    exits_with 75 wait "$job"
     property_is Result success
     property_is ActiveState inactive
 }
@@ -179,6 +205,7 @@ purge_leaves_nothing() {
     not systemctl is-active lockd.service lockd.socket
     not test -e /etc/lockd.conf
     not test -e /var/lib/lockd
+    not test -e /run/lockd
 }
 
 report_failure() {
@@ -199,10 +226,11 @@ for check in \
     only_the_sockets_group_may_connect \
     reload_keeps_a_job_and_rereads_the_config \
     reload_of_a_bad_config_fails_and_costs_nothing \
-    start_on_a_bad_config_fails_for_good \
+    daemon_returns_by_itself_once_a_bad_config_is_mended \
+    manuals_leader_unit_outlasts_an_absent_socket \
     package_upgrade_keeps_a_job_and_runs_the_new_binary \
-    crash_stops_the_job_and_the_daemon_comes_back \
-    stop_tells_the_job_and_ends_cleanly \
+    crash_and_restart_keep_a_job \
+    stop_ends_cleanly \
     connecting_starts_the_daemon \
     watchdog_spares_a_live_daemon_and_replaces_a_frozen_one \
     standalone_works_in_the_sandbox_and_through_a_reload \
