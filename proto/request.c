@@ -35,6 +35,7 @@ void request_init(struct request *request, enum verb verb) {
     request->verb = verb;
     request->local = request->now = false;
     request->token = request->count = request->slot = 0;
+    request->client = NULL;
 }
 
 bool request_is_blank(const char *line, size_t length) {
@@ -125,6 +126,9 @@ static bool option_read(struct request *request, enum option_key option, char *v
     case OPTION_NOTE:
         ask->note = value;
         return text_read(value, "a note", NOTE_SIZE_MAX, refusal);
+    case OPTION_CLIENT:
+        request->client = value;
+        return text_read(value, "a client", LINE_SIZE_MAX, refusal);
     case OPTION_LOCAL:
         good = flag_parse(value, &request->local);
         break;

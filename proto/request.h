@@ -11,11 +11,12 @@ struct request {
     /* The name of SHOW and BREAK, the prefix of LIST and WATCH ("" if none), the tag that CANCEL
      * aims at and the secret of SESSION are in names[0]. */
     struct ask ask;
-    bool local;     /* LIST */
-    bool now;       /* BREAK */
-    uint64_t token; /* BREAK and HOLD; 0 if not given */
-    uint64_t count; /* HOLD */
-    uint64_t slot;  /* SESSION; 0 if not given */
+    bool local;         /* LIST */
+    bool now;           /* BREAK */
+    uint64_t token;     /* BREAK and HOLD; 0 if not given */
+    uint64_t count;     /* HOLD */
+    uint64_t slot;      /* SESSION; 0 if not given */
+    const char *client; /* HELLO; NULL if not given */
 };
 
 /* Why a request is refused: ERROR_BAD_REQUEST or ERROR_TOO_LONG, and a sentence safe to show. */

@@ -28,6 +28,8 @@ static void option_write(struct line *line, const struct request *request, enum 
         line_number(line, key, request->count);
     else if (option == OPTION_SLOT && request->slot)
         line_number(line, key, request->slot);
+    else if (option == OPTION_CLIENT && request->client)
+        line_text(line, key, request->client);
     else if (option == OPTION_AND)
         for (size_t i = 1; i < ask->name_count; i++)
             line_text(line, key, ask->names[i]);

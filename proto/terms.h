@@ -18,6 +18,7 @@ enum {
     NAME_SIZE_MAX = 1024,
     NOTE_SIZE_MAX = 256,
     OWNER_SIZE_MAX = 256,
+    CLIENT_SIZE_MAX = 127, /* of what a client says it is; the rest is cut off */
     TAG_SIZE_MAX = 64,
     NAMES_MAX = 64,
     PLACES_MAX = 100000,

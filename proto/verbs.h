@@ -46,6 +46,7 @@ enum option_key {
     OPTION_TOKEN,
     OPTION_COUNT,
     OPTION_SLOT,
+    OPTION_CLIENT,
     OPTIONS
 };
 

@@ -26,6 +26,7 @@ static void event_print(const struct lockd_row *row) {
     detail_print("pid=", row_text(row, "pid"));
     detail_print("user=", row_text(row, "user"));
     detail_print("command=", row_text(row, "command"));
+    detail_print("client=", row_text(row, "client"));
     detail_print("token=", row_text(row, "token"));
     detail_print("waited=", row_duration(row, "waited_ms").text);
     detail_print("held=", row_duration(row, "held_ms").text);

@@ -40,6 +40,11 @@ struct client *core_connect(struct core *core, const struct peer *peer, void *co
     return client;
 }
 
+void core_set_peer(struct core *core, struct client *client, const struct peer *peer) {
+    client->peer = *peer;
+    journal_client(core, client);
+}
+
 static uint64_t secret_hash(const struct core *core, uint32_t uid, const char *secret) {
     return XXH3_64bits_withSeed(secret, strlen(secret), core->config.seed ^ uid);
 }

@@ -17,6 +17,7 @@ struct peer {
     uint32_t uid;
     char user[33];
     char command[17];
+    char client[CLIENT_SIZE_MAX + 1]; /* its own word; the other fields are the kernel's */
 };
 
 enum answer_kind {
@@ -106,6 +107,8 @@ struct core *core_new(const struct core_config *config, const struct core_sink *
 void core_free(struct core *core);
 
 struct client *core_connect(struct core *core, const struct peer *peer, void *conn);
+/* For a client that has said more of itself. The uid must be the same. */
+void core_set_peer(struct core *core, struct client *client, const struct peer *peer);
 /* Releases and cancels all that the client has. The sink hears no more of its `conn`. */
 void core_disconnect(struct core *core, struct client *client, usec now);
 /* True if it holds nothing, has lost nothing that it must still unlock, and waits for nothing. */

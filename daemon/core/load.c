@@ -107,6 +107,7 @@ static struct peer peer_read(const struct record *record) {
     snprintf(peer.user, sizeof peer.user, "%s", record_text(record, TAG_USER, sizeof peer.user - 1));
     snprintf(peer.command, sizeof peer.command, "%s",
              record_text(record, TAG_COMMAND, sizeof peer.command - 1));
+    snprintf(peer.client, sizeof peer.client, "%s", record_text(record, TAG_CLIENT_NAME, CLIENT_SIZE_MAX));
     return peer;
 }
 

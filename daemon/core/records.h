@@ -77,6 +77,8 @@ enum record_tag {
     TAG_FRESH,
     TAG_ROSTER,
     TAG_VERSION,
+    /* Of clients and keeps */
+    TAG_CLIENT_NAME,
     TAGS,
 };
 _Static_assert((int)TAGS <= RECORD_TAGS, "every tag fits in a field's head");

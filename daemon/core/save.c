@@ -54,6 +54,7 @@ static char *peer_put(char *at, const struct peer *peer) {
     at = record_put(at, TAG_PID, (uint64_t)peer->pid);
     at = record_put(at, TAG_UID, peer->uid);
     at = record_put_text(at, TAG_USER, peer->user);
+    at = record_put_text(at, TAG_CLIENT_NAME, peer->client);
     return record_put_text(at, TAG_COMMAND, peer->command);
 }
 

@@ -30,6 +30,8 @@ void claim_write_who(const struct claim_view *claim, struct line *row) {
     line_number(row, "pid", (uint64_t)claim->peer->pid);
     line_text(row, "user", claim->peer->user);
     line_text(row, "command", claim->peer->command);
+    if (*claim->peer->client)
+        line_text(row, "client", claim->peer->client);
     if (*claim->owner)
         line_text(row, "owner", claim->owner);
     if (*claim->note)

@@ -4,7 +4,18 @@
 #include <string.h>
 #include <xxhash.h>
 
-enum { SOCKET, SOCKET_GROUP, STANDALONE, REDIS, SENTINEL_NAME, NAMESPACE, REDISSON_NAMES, METRICS_LISTEN };
+enum {
+    SOCKET,
+    SOCKET_GROUP,
+    STANDALONE,
+    REDIS,
+    SENTINEL_NAME,
+    NAMESPACE,
+    REDISSON_NAMES,
+    METRICS_LISTEN,
+    SOCKET_MODE
+};
+enum { FORMAT_1_SOCKET_MODE = 0660 };
 
 static const struct {
     const char *key;
@@ -18,6 +29,7 @@ static const struct {
     [NAMESPACE] = {"namespace", CHANGE_IF_IDLE},
     [REDISSON_NAMES] = {"redisson_names", CHANGE_IF_IDLE},
     [METRICS_LISTEN] = {"metrics_listen", CHANGE_METRICS},
+    [SOCKET_MODE] = {"socket_mode", CHANGE_RESTART},
 };
 
 static uint64_t digest(const char *text, uint64_t seed) {
@@ -45,6 +57,7 @@ void settings_digest(const struct conf *conf, uint64_t digests[GUARDED_SETTINGS]
     for (size_t i = 0; i < conf->redisson_names.count; i++)
         digests[REDISSON_NAMES] += digest(conf->redisson_names.items[i], 0);
     digests[METRICS_LISTEN] = digest(conf->metrics_listen.host, conf->metrics_listen.port);
+    digests[SOCKET_MODE] = conf->socket_mode ^ FORMAT_1_SOCKET_MODE;
 }
 
 uint64_t settings_digest_of_data(const struct conf *conf) {

@@ -4,7 +4,8 @@
 
 #include "conf/conf.h"
 
-enum { GUARDED_SETTINGS = 8 };
+/* Those that format 1 lacks come last, and their digest is 0 for what that version did. */
+enum { GUARDED_SETTINGS = 9, FORMAT_1_GUARDED_SETTINGS = 8 };
 
 /* How new settings differ from those of a state, the least grave first. */
 enum change {

@@ -24,6 +24,8 @@ static void row_send(struct query *query, const struct sighting *sighting) {
     line_number(&row, "pid", (uint64_t)claim->peer->pid);
     line_text(&row, "user", claim->peer->user);
     line_text(&row, "command", claim->peer->command);
+    if (*claim->peer->client)
+        line_text(&row, "client", claim->peer->client);
     line_text(&row, "owner", claim->owner);
     line_text(&row, "note", claim->note);
     if (!waiting)

@@ -2,6 +2,7 @@
 #include "daemon/server/model.h"
 
 #include "daemon/base/clock.h"
+#include "proto/text.h"
 
 #include <string.h>
 
@@ -11,6 +12,10 @@ static void command_ping(struct conn *conn, const struct request *request) {
 }
 
 static void command_hello(struct conn *conn, const struct request *request) {
+    if (request->client) {
+        text_printable(conn->peer.client, sizeof conn->peer.client, request->client);
+        core_set_peer(conn->server->core, conn->client, &conn->peer);
+    }
     struct line ok = reply_begin(conn, request->ask.tag, "OK");
     line_number(&ok, "protocol", PROTOCOL_VERSION);
     line_text(&ok, "version", LOCKD_VERSION);

@@ -11,11 +11,13 @@
 
 /* Fields, for both directions */
 
-static void peer_fields(struct tape *tape, struct peer *peer) {
+static void peer_fields(struct tape *tape, struct peer *peer, bool with_client) {
     TAPE_NUMBER(tape, peer->pid, INT32_MAX);
     TAPE_NUMBER(tape, peer->uid, UINT32_MAX);
     tape_chars(tape, peer->user, sizeof peer->user);
     tape_chars(tape, peer->command, sizeof peer->command);
+    if (with_client)
+        tape_chars(tape, peer->client, sizeof peer->client);
 }
 
 static void buffer_fields(struct tape *tape, struct conn *conn, struct buffer *buffer) {
@@ -44,7 +46,7 @@ static void task_fields(struct tape *tape, struct task *task) {
 
 static void conn_save(struct tape *tape, struct conn *conn) {
     tape_number(tape, (uint64_t)conn->fd, INT_MAX);
-    peer_fields(tape, &conn->peer);
+    peer_fields(tape, &conn->peer, true);
     conn_fields(tape, conn);
     struct task *task;
     LIST_FOREACH (task, &conn->tasks, conn_link) {
@@ -105,10 +107,10 @@ static void task_load(struct tape *tape, struct conn *conn) {
         query_defer(&task->query);
 }
 
-static void conn_load(struct server *server, struct tape *tape, bool adopt) {
+static void conn_load(struct server *server, struct tape *tape, unsigned format, bool adopt) {
     int fd = descriptor_load(tape, adopt);
     struct peer peer = {0};
-    peer_fields(tape, &peer);
+    peer_fields(tape, &peer, format > 1);
     struct conn *conn = conn_new(server, fd, &peer);
     conn_fields(tape, conn);
     while (tape_more(tape, false))
@@ -123,12 +125,12 @@ static void conn_load(struct server *server, struct tape *tape, bool adopt) {
         output_post(conn);
 }
 
-void server_load(struct server *server, struct tape *tape, bool adopt) {
+void server_load(struct server *server, struct tape *tape, unsigned format, bool adopt) {
     server_hold_queries(server);
     int fd = descriptor_load(tape, adopt);
     uint64_t inode = tape_number(tape, 0, UINT64_MAX);
     if (fd >= 0)
         listener_start(server, fd, inode);
     while (tape_more(tape, false))
-        conn_load(server, tape, adopt);
+        conn_load(server, tape, format, adopt);
 }

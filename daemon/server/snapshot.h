@@ -21,6 +21,6 @@ void server_save(struct server *server, struct tape *tape);
 void server_set_inheritable(struct server *server, bool inheritable);
 /* Fills a new server and connects its clients to the core, in the order that core_load() needs. Queries are
  * held afterwards. Unless `adopt` is set it is a rehearsal, which touches no descriptor. */
-void server_load(struct server *server, struct tape *tape, bool adopt);
+void server_load(struct server *server, struct tape *tape, unsigned format, bool adopt);
 
 #endif

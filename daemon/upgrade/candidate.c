@@ -6,7 +6,9 @@
 #include "daemon/query/exporter.h"
 #include "daemon/redis/survey/probe.h"
 #include "daemon/upgrade/state.h"
+#include "daemon/upgrade/tried.h"
 
+#include <errno.h>
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,6 +116,10 @@ int trial_undergo(struct conf *conf, char error[CONF_ERROR_SIZE]) {
     struct state_head head;
     if (!conf || !everything_try(&head, conf, error)) {
         printf("%s\n", error);
+        return EXIT_FAILURE;
+    }
+    if (!tried_save(&conf->inputs)) {
+        printf("cannot pass the settings on: %s\n", strerror(errno));
         return EXIT_FAILURE;
     }
     const char *setting = settings_changed(head.settings, conf, CHANGE_IF_IDLE);

@@ -5,9 +5,11 @@
 #include "daemon/base/memory.h"
 #include "daemon/core/format1.h"
 #include "daemon/server/snapshot.h"
+#include "daemon/upgrade/tried.h"
 #include "proto/duration.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -23,7 +25,7 @@ static void head_fields(struct tape *tape, struct state_head *head) {
     tape_require(tape, keys_is_host_id(head->host_id));
     TAPE_FLAG(tape, head->redis_usable);
     TAPE_FLAG(tape, head->has_leases);
-    for (size_t i = 0; i < GUARDED_SETTINGS; i++)
+    for (size_t i = 0; i < (head->format > 1 ? GUARDED_SETTINGS : FORMAT_1_GUARDED_SETTINGS); i++)
         TAPE_NUMBER(tape, head->settings[i], UINT64_MAX);
     if (head->format > 1)
         TAPE_NUMBER(tape, head->alive_files, UINT64_MAX);
@@ -74,15 +76,17 @@ int state_save(struct daemon *daemon, bool with_leases, usec now) {
 }
 
 /* Not with setenv(), since a resolver's thread may be reading the environment. */
-void state_exec(int fd, const char *variable, const char *path, char *const argv[]) {
+void state_exec(int fd, const char *variable, int tried, const char *path, char *const argv[]) {
     size_t count = 0;
     while (environ[count])
         count++;
-    char entry[64], **environment = memory_new((count + 2) * sizeof(char *));
-    snprintf(entry, sizeof entry, "%s=%d", variable, fd);
-    environment[0] = entry;
-    memcpy(environment + 1, environ, count * sizeof(char *));
+    char entries[2][64], **environment = memory_new((count + 3) * sizeof(char *));
+    snprintf(environment[0] = entries[0], sizeof *entries, "%s=%d", variable, fd);
+    snprintf(environment[1] = entries[1], sizeof *entries, TRIED_VARIABLE "=%d", tried);
+    memcpy(environment + 2, environ, count * sizeof(char *));
+    fcntl(tried, F_SETFD, 0);
     execve(path, argv, environment);
+    fcntl(tried, F_SETFD, FD_CLOEXEC);
     free(environment);
 }
 
@@ -147,7 +151,7 @@ static bool records_load(struct tape *tape, struct daemon *daemon, const struct 
 
 bool state_load_body(struct tape *tape, const struct state_head *head, struct daemon *daemon, bool adopt,
                      char error[CONF_ERROR_SIZE]) {
-    server_load(daemon->server, tape, adopt);
+    server_load(daemon->server, tape, head->format, adopt);
     struct tape translated = {0};
     if (head->has_leases && head->format == 1)
         format1_translate(tape, &(struct recorder){record_save, .context = &translated});

@@ -23,8 +23,9 @@ struct state_head {
 
 /* Writes an inheritable memfd. Returns it, or -1 with errno. */
 int state_save(struct daemon *daemon, bool with_leases, usec now);
-/* Runs the program with the memfd's number in this environment variable. Returns only if that fails. */
-void state_exec(int fd, const char *variable, const char *path, char *const argv[]);
+/* Runs the program with the memfd's number in this environment variable, and passes `tried` on too (see
+ * tried.h). Returns only if that fails. */
+void state_exec(int fd, const char *variable, int tried, const char *path, char *const argv[]);
 
 /* Maps that memfd for reading, and does away with it and the variable. If it cannot, the tape is empty. */
 struct tape state_map(const char *variable);

@@ -28,16 +28,19 @@ struct trial {
     size_t length;
 };
 
-static _Noreturn void child_run(struct daemon *daemon, const char *path, char *const *argv, int pipe) {
+static _Noreturn void child_run(struct daemon *daemon, const char *path, char *const *argv, int pipe,
+                                int tried) {
+    enum { TRIED_FD = STDERR_FILENO + 1 };
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setpgid(0, 0);
     dup2(pipe, STDOUT_FILENO);
     dup2(pipe, STDERR_FILENO);
-    closefrom(STDERR_FILENO + 1);
+    dup2(tried, TRIED_FD);
+    closefrom(TRIED_FD + 1);
     core_set_journal(daemon->core, NULL); /* its mapping is shared with the parent */
     int state = state_save(daemon, true, clock_now());
     if (state >= 0)
-        state_exec(state, TRIAL_VARIABLE, path, argv);
+        state_exec(state, TRIAL_VARIABLE, TRIED_FD, path, argv);
     dprintf(STDERR_FILENO, "cannot %s %s: %s\n", state < 0 ? "save the state for" : "run", path,
             strerror(errno));
     _exit(EXIT_FAILURE);
@@ -102,8 +105,8 @@ static void on_timeout(evutil_socket_t fd, short what, void *trial) {
     trial_judge(trial, true);
 }
 
-struct trial *trial_start(struct daemon *daemon, const char *path, char *const *argv, trial_handler *handler,
-                          void *context) {
+struct trial *trial_start(struct daemon *daemon, const char *path, char *const *argv, int tried,
+                          trial_handler *handler, void *context) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return NULL;
@@ -114,7 +117,7 @@ struct trial *trial_start(struct daemon *daemon, const char *path, char *const *
     sigprocmask(SIG_SETMASK, &all, &before);
     pid_t pid = fork();
     if (pid == 0)
-        child_run(daemon, path, argv, ends[1]);
+        child_run(daemon, path, argv, ends[1], tried);
     sigprocmask(SIG_SETMASK, &before, NULL);
     close(ends[1]);
     if (pid < 0) {

@@ -16,9 +16,9 @@ enum trial_verdict { TRIAL_FAIL, TRIAL_PASS, TRIAL_PASS_IF_IDLE };
 typedef void trial_handler(void *context, enum trial_verdict verdict, const char *reason);
 
 /* The running daemon's side. It returns at once: the child saves the state from its copy of the memory.
- * NULL, with errno set, if there can be no child. */
-struct trial *trial_start(struct daemon *daemon, const char *path, char *const *argv, trial_handler *handler,
-                          void *context);
+ * It leaves the files that it has read in `tried`. NULL, with errno set, if there can be no child. */
+struct trial *trial_start(struct daemon *daemon, const char *path, char *const *argv, int tried,
+                          trial_handler *handler, void *context);
 /* Ends the child, if it still runs. Takes NULL. */
 void trial_free(struct trial *trial);
 

@@ -4,26 +4,12 @@
 #include "daemon/upgrade/state.h"
 #include "proto/duration.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Names the descriptor. */
-#define TRIED_VARIABLE "LOCKD_TRIED"
-
 int tried_new(void) {
     return memfd_create("lockd settings", MFD_CLOEXEC);
-}
-
-void tried_set_inheritable(int fd, bool inheritable) {
-    char number[16];
-    snprintf(number, sizeof number, "%d", fd);
-    fcntl(fd, F_SETFD, inheritable ? 0 : FD_CLOEXEC);
-    if (inheritable)
-        setenv(TRIED_VARIABLE, number, true);
-    else
-        unsetenv(TRIED_VARIABLE);
 }
 
 bool tried_is_passed(void) {

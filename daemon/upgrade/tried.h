@@ -6,10 +6,11 @@
 
 #include "conf/inputs.h"
 
-/* Returns its descriptor, or -1 with errno. */
+/* Names its descriptor. */
+#define TRIED_VARIABLE "LOCKD_TRIED"
+
+/* Returns the descriptor, or -1 with errno. */
 int tried_new(void);
-/* Whether the next exec gets the descriptor. */
-void tried_set_inheritable(int fd, bool inheritable);
 /* Whether the process before the exec has passed one. A lockd of state format 1 does not. */
 bool tried_is_passed(void);
 

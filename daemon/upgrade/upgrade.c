@@ -18,6 +18,7 @@
 #include "daemon/service.h"
 #include "daemon/upgrade/state.h"
 #include "daemon/upgrade/trial.h"
+#include "daemon/upgrade/tried.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -45,6 +46,7 @@ struct upgrade {
     bool if_idle;
     char reason[CONF_ERROR_SIZE]; /* why it is refused, or will be unless the daemon is idle */
     struct trial *trial;
+    int tried;      /* what the latest trial has read, or -1 */
     uint64_t files; /* as they were when the trial began */
 
     struct tape inheritance;
@@ -75,6 +77,12 @@ static void phase_enter(struct upgrade *upgrade, enum phase phase) {
         server_hold_queries(upgrade->daemon->server);
 }
 
+static void tried_replace(struct upgrade *upgrade, int tried) {
+    if (upgrade->tried >= 0)
+        close(upgrade->tried);
+    upgrade->tried = tried;
+}
+
 /* Answers those who asked. `reason` is NULL for success. */
 static void conclude(struct upgrade *upgrade, const char *reason) {
     struct daemon *daemon = upgrade->daemon;
@@ -84,6 +92,7 @@ static void conclude(struct upgrade *upgrade, const char *reason) {
         log_line(LOG_ERR, "not upgraded: %s", reason);
     trial_free(upgrade->trial);
     upgrade->trial = NULL;
+    tried_replace(upgrade, -1);
     phase_enter(upgrade, PHASE_IDLE);
     upgrade->answering = true;
     server_release_queries(daemon->server);
@@ -131,7 +140,10 @@ static void begin(struct upgrade *upgrade) {
     service_reloading();
     phase_enter(upgrade, PHASE_TRIAL);
     upgrade->files = files_digest(upgrade);
-    upgrade->trial = trial_start(upgrade->daemon, upgrade->path, upgrade->argv, on_verdict, upgrade);
+    tried_replace(upgrade, tried_new());
+    if (upgrade->tried >= 0)
+        upgrade->trial =
+            trial_start(upgrade->daemon, upgrade->path, upgrade->argv, upgrade->tried, on_verdict, upgrade);
     if (!upgrade->trial)
         conclude_errno(upgrade, "start a process to try");
 }
@@ -149,7 +161,7 @@ static void replace_process(struct upgrade *upgrade) {
     if (files_digest(upgrade) != upgrade->files) {
         phase_enter(upgrade, PHASE_ASKED);
     } else {
-        state_exec(state, UPGRADE_VARIABLE, upgrade->path, upgrade->argv);
+        state_exec(state, UPGRADE_VARIABLE, upgrade->tried, upgrade->path, upgrade->argv);
         conclude_errno(upgrade, "run");
     }
     server_set_inheritable(daemon->server, false);
@@ -172,7 +184,7 @@ static void arrive(struct upgrade *upgrade, usec now) {
     usec patience = upgrade->head.redis_usable ? PHASE_PATIENCE : PHASE_PATIENCE / 10;
     if (!(store->answered_at && store->subscribed) && now < upgrade->phase_began + patience)
         return;
-    if (files_digest(upgrade) != upgrade->files)
+    if (files_digest(upgrade) != upgrade->files || inputs_changed(&upgrade->daemon->conf->inputs))
         begin(upgrade);
     else
         conclude(upgrade, NULL);
@@ -238,6 +250,7 @@ static char *binary_path(void) {
 struct upgrade *upgrade_new(char *const *argv, char error[CONF_ERROR_SIZE]) {
     struct upgrade *upgrade = memory_new(sizeof *upgrade);
     upgrade->argv = argv;
+    upgrade->tried = -1;
     upgrade->path = binary_path();
     if (!getenv(UPGRADE_VARIABLE))
         return upgrade;
@@ -288,6 +301,7 @@ void upgrade_free(struct upgrade *upgrade) {
     if (!upgrade)
         return;
     trial_free(upgrade->trial);
+    tried_replace(upgrade, -1);
     state_unmap(&upgrade->inheritance);
     if (upgrade->daemon) {
         event_free(upgrade->tick);

@@ -42,6 +42,24 @@ START_TEST(list_names_the_holder_on_another_host) {
 }
 END_TEST
 
+START_TEST(what_a_client_says_it_is_shows_beside_what_the_kernel_says) {
+    struct fleet fleet = fleet_start();
+    struct talk *watcher = talk_open(fleet.host_a->socket);
+    talk_ask(watcher, "WATCH", "ROW event=start");
+    talk_ask(fleet.a, text("HELLO client=shop/web%%20%0117d\u00e9cut", 7), "OK protocol=1");
+    const char *who = text("ROW pid=%d command=listing_test client=shop/web%%20%0117d", getpid(), 7);
+    talk_ask(talk_open(fleet.host_a->socket), "UPGRADE", "OK");
+    talk_ask(fleet.a, "LOCK job", "OK");
+    talk_skip_to(watcher, who);
+    await_rows(fleet.host_b, "LIST", "client=", 1);
+    reply_expect(fleet.host_b, "SHOW job", who, "OK");
+    assert_contains(output_of(ctl_run(fleet.host_b, "list"), 0), "listing_test  shop/web 0");
+
+    host_signal(fleet.host_a, SIGKILL);
+    reply_expect(host_boot(fleet.host_a), "LIST local=1", who, "OK");
+}
+END_TEST
+
 START_TEST(idle_lease_is_never_listed) {
     struct fleet fleet = fleet_start();
     for (int round = 0; round < 2; round++) {
@@ -336,6 +354,7 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("listing");
     tcase_add_unchecked_fixture(tests, fleet_share_redis, NULL);
     tcase_add_test(tests, list_names_the_holder_on_another_host);
+    tcase_add_test(tests, what_a_client_says_it_is_shows_beside_what_the_kernel_says);
     tcase_add_test(tests, idle_lease_is_never_listed);
     tcase_add_test(tests, list_follows_a_lock_from_client_to_client);
     tcase_add_loop_test(tests, every_kind_of_lock_is_listed_with_all_its_holders, 0, 2);

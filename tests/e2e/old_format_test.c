@@ -77,6 +77,21 @@ START_TEST(upgrade_keeps_connections_locks_tokens_waiters_and_keeps) {
 }
 END_TEST
 
+/* It keeps its private Redis in LOCKD_STANDALONE, too. */
+START_TEST(variables_that_the_old_daemon_ignored_stay_ignored) {
+    struct host *host = old_host_prepare(WORDS("--standalone"));
+    host->env = words_join(WORDS("LOCKD_NAMESPACE=other"), NULL);
+    struct talk *holder = talk_open(host_boot(host)->socket);
+    struct grant grant = grant_ask(holder, "LOCK x");
+    const char *servers = text("/proc/%d/task/%d/children", host->child->pid, host->child->pid);
+    const char *server = file_read(servers);
+    move(host);
+    move(host);
+    grant_expect_kept(holder, "x", grant);
+    ck_assert_str_eq(file_read(servers), server);
+}
+END_TEST
+
 START_TEST(mixed_fleet_keeps_its_locks_and_grants_again_once_all_have_moved) {
     struct redis *redis = redis_start();
     struct host *hosts[] = {old_host_start(redis->url), old_host_start(redis->url)};
@@ -263,6 +278,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("old format");
     TCase *tests = tcase_create("old format");
     tcase_add_test(tests, upgrade_keeps_connections_locks_tokens_waiters_and_keeps);
+    tcase_add_test(tests, variables_that_the_old_daemon_ignored_stay_ignored);
     tcase_add_test(tests, mixed_fleet_keeps_its_locks_and_grants_again_once_all_have_moved);
     tcase_add_test(tests, old_daemon_that_is_left_behind_is_told_to_upgrade);
     tcase_add_test(tests, upgrade_that_the_old_acl_refuses_changes_nothing);

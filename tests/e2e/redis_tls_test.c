@@ -3,6 +3,8 @@
 #include "tests/e2e/holder.h"
 
 #include <check.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static const char *pem(const char *name) {
     return scratch_path(text("%s.pem", name));
@@ -160,6 +162,27 @@ START_TEST(key_of_another_certificate_stops_the_start) {
 }
 END_TEST
 
+START_TEST(password_and_tls_files_that_vanish_in_an_upgrades_pause_cost_no_lock) {
+    certificates_make("DNS:localhost");
+    struct redis *redis = redis_boot(tls_redis_prepare(WORDS("--requirepass", "sesame")));
+    const char *password = scratch_path("password"), *installed = scratch_path("lockd");
+    file_write(password, "sesame");
+    struct host *a = host_prepare(WORDS("--redis", text("rediss://localhost:%d", redis->port), "--lease",
+                                        "6s", "--redis-password-file", password, "--tls-ca-file", pem("ca"),
+                                        "--tls-cert-file", pem("client"), "--tls-key-file", key("client")));
+    ck_assert_int_eq(symlink(a->argv[0], installed), 0);
+    a->argv = words_join(WORDS(installed), a->argv + 1);
+    struct holder *holder = holder_start(host_await_ready(host_boot(a)), "x");
+
+    unlink(installed);
+    file_write(installed, text("#!/bin/sh\n[ -z \"$LOCKD_UPGRADE\" ] || rm %s %s %s %s\nexec %s \"$@\"\n",
+                               password, pem("ca"), pem("client"), key("client"), program_path("lockd")));
+    chmod(installed, 0755);
+    talk_ask(talk_open(a->socket), "UPGRADE", "ERR unavailable exist");
+    holder_await_renewal(holder);
+}
+END_TEST
+
 /* Both announce the IP address, which the certificate lacks. */
 START_TEST(announced_servers_may_have_the_configured_name) {
     certificates_make("DNS:localhost");
@@ -192,6 +215,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, client_certificate_is_sent_with_its_chain_from_one_file);
     tcase_add_test(tests, tls_to_a_plain_port_is_named);
     tcase_add_test(tests, key_of_another_certificate_stops_the_start);
+    tcase_add_test(tests, password_and_tls_files_that_vanish_in_an_upgrades_pause_cost_no_lock);
     tcase_add_loop_test(tests, announced_servers_may_have_the_configured_name, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;

@@ -251,6 +251,8 @@ START_TEST(bad_settings_are_refused_with_the_reason) {
     expect_refusal("redisson_names cannot change");
     configure(text("socket_group = %d", getgid()));
     expect_refusal("needs a restart");
+    configure("socket_mode = 0666");
+    expect_refusal("socket_mode needs a restart");
     configure(text("metrics_listen = 127.0.0.1:%d", relay->port));
     expect_refusal("metrics_listen");
     file_write(host->config, text("redis = redis://nobody:wrong@127.0.0.1:%d\n", relay->port));
@@ -297,6 +299,17 @@ START_TEST(settings_broken_during_the_trial_are_tried_again) {
     install_script(
         text("%s \"$@\"; status=$?; echo leese=1 >%s; exit $status", program_path("lockd"), host->config));
     expect_refusal("leese");
+}
+END_TEST
+
+START_TEST(settings_broken_in_the_pause_cost_no_lock) {
+    start();
+    struct grant grant = grant_ask(a, "LOCK x");
+    install_script(text("[ -z \"$LOCKD_UPGRADE\" ] || echo leese=1 >%s; exec %s \"$@\"", host->config,
+                        program_path("lockd")));
+    talk_ask(admin, "UPGRADE", "ERR unavailable *leese*");
+    ck_assert_ptr_nonnull(strstr(host_log(host), "upgraded with"));
+    grant_expect_kept(a, "x", grant);
 }
 END_TEST
 
@@ -377,6 +390,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, binary_that_cannot_take_over_is_refused);
     tcase_add_loop_test(tests, binary_that_hangs_stalls_nobody_and_is_ended, 0, 2);
     tcase_add_test(tests, settings_broken_during_the_trial_are_tried_again);
+    tcase_add_test(tests, settings_broken_in_the_pause_cost_no_lock);
     tcase_add_test(tests, idle_daemon_can_move_to_another_namespace);
     tcase_add_test(tests, upgrade_in_an_outage_keeps_holders_and_waiters);
     tcase_add_test(tests, standalone_daemon_keeps_its_redis_and_still_removes_its_socket);

@@ -145,6 +145,7 @@ static void client_read(struct reading *reading, struct host_reading *host, cons
     struct peer peer = {.pid = (int32_t)field_number(row, "pid", INT32_MAX)};
     snprintf(peer.user, sizeof peer.user, "%s", field_text(row, "user"));
     snprintf(peer.command, sizeof peer.command, "%s", field_text(row, "command"));
+    snprintf(peer.client, sizeof peer.client, "%s", field_text(row, "client"));
     client.claim.peer = &peer;
     client.host = host->name;
     if (client_update(host, &client, field_ms(row, "keep_ms") - host->info_age))
