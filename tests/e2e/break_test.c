@@ -127,8 +127,8 @@ END_TEST
 START_TEST(break_is_logged_even_if_its_sender_has_gone) {
     struct fleet fleet = fleet_start();
     talk_ask(fleet.b, "LOCK x", "OK");
-    /* Only the order names the lock as a word of its own. */
-    relay_hold_from(fleet.relay, "$1\r\nx\r\n", RELAY_REPLIES);
+    /* Only the order has arguments after the name. */
+    relay_hold_from(fleet.relay, "$1\r\nx\r\n$", RELAY_REPLIES);
     talk_send(fleet.a, "BREAK x");
     WAIT_UNTIL(relay_matches(fleet.relay));
     talk_close(fleet.a);

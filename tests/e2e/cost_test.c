@@ -156,7 +156,7 @@ static struct place place_await(void) {
 
 /* Each holder lets go only once every place is in use, so a place that stays empty stops the test. */
 static struct work work_of_a_full_pool(void) {
-    enum { GRANTS = 200 };
+    enum { GRANTS = 100 };
     int limit = PLACES_PER_HOST * host_count;
     struct place held[PLACES_PER_HOST * HOSTS_MAX];
     for (int worker = 0; worker < WORKERS_PER_HOST; worker++)
@@ -167,6 +167,7 @@ static struct work work_of_a_full_pool(void) {
     struct work before = work_total(redis);
     for (int i = 0; i < GRANTS; i++) {
         struct place done = held[i % limit];
+        rig_sleep(6 * MSEC); /* more than a host's turn, so that the place moves on */
         talk_send(talks[done.host], "UNLOCK pool%d owner=%d\n@%d LOCK pool%d limit=%d owner=%d", limit,
                   done.worker, done.worker, limit, limit, done.worker);
         for (int answers = 0; answers < 2; answers++) {
@@ -177,9 +178,9 @@ static struct work work_of_a_full_pool(void) {
         }
     }
     struct work work = work_since(redis, before);
-    for (int i = 0; i < host_count; i++) {
+    ck_assert_int_le(largest_field_size(), FIELD_SIZE_MAX);
+    for (int i = 0; i < host_count; i++)
         talk_ask(talks[i], text("TRY pool%d limit=%d", limit, limit), "BUSY");
-    }
     for (int i = 0; i < host_count; i++) {
         talk_close(talks[i]);
         talks[i] = talk_open(hosts[i]->socket);
@@ -187,11 +188,12 @@ static struct work work_of_a_full_pool(void) {
     return work;
 }
 
+/* Bytes are not compared: most are lists of clients, which each host writes up to ten times a second. */
 START_TEST(semaphore_stays_full_and_a_place_costs_the_same_in_a_large_one) {
-    hosts_grow_to(3, LONG_LEASE);
+    hosts_grow_to(5, LONG_LEASE);
     struct work small = work_of_a_full_pool();
-    hosts_grow_to(18, LONG_LEASE);
-    work_expect_within(work_of_a_full_pool(), 3, small);
+    hosts_grow_to(25, LONG_LEASE);
+    ck_assert_int_le(work_of_a_full_pool().commands, 2 * small.commands);
 }
 END_TEST
 

@@ -176,17 +176,12 @@ START_TEST(slot_move_that_is_given_up_frees_no_lock) {
     struct talk *holder = talk_open(host_start_with(cluster->flags)->socket);
     struct talk *rival = talk_open(host_start_with(cluster->flags)->socket);
     struct grant grant = grant_ask(holder, "LOCK x");
-    const char *key = "";
     int node = 0;
-    for (; node < cluster->node_count && !*key; node++)
-        for (char *rest = text("%s", redis_do(cluster->nodes[node], "KEYS *:state")); rest && !*key;) {
-            const char *candidate = strsep(&rest, "\n");
-            if (*candidate && redis_number(cluster->nodes[node], "HEXISTS %s %s", candidate, lock_field("x")))
-                key = candidate;
-        }
-    ck_assert_str_ne(key, "");
+    while (!lock_is_stored(cluster->nodes[node], "x"))
+        ck_assert_int_lt(++node, cluster->node_count);
+    struct redis *from = cluster->nodes[node], *to = cluster->nodes[(node + 1) % cluster->node_count];
+    const char *key = lock_key(from, "x");
     int slot = cluster_slot(cluster, key);
-    struct redis *from = cluster_owner(cluster, slot), *to = cluster->nodes[node % cluster->node_count];
 
     cluster_move_begin(slot, from, to);
     if (_i)

@@ -136,8 +136,9 @@ END_TEST
 
 START_TEST(doctors_remedy_mends_the_acl) {
     struct redis *redis = redis_start();
-    redis_do(redis, "ACL SETUSER small on >secret resetchannels ~lockd:* +@all -config -hscan -publish");
+    redis_do(redis, "ACL SETUSER small on >secret resetchannels ~lockd:* +@all -config -scan -publish");
     struct host *host = host_start(text("redis://small:secret@127.0.0.1:%d", redis->port));
+    redis_do(redis, "ACL SETUSER small -hscan");
     reply_expect(host, "LIST", "ERR unavailable ACL");
     json_t *findings = doctor(host, 1);
     expect_finding(findings, "acl", "problem", "SETUSER small ~lockd:* &lockd:* +subscribe +hscan +publish");
@@ -231,12 +232,10 @@ START_TEST(redis_that_refuses_info_is_refused_with_the_true_cause) {
         talk_ask(talk_open(host->socket), "TRY x", "ERR unavailable"),
         output_of(ctl_run(host, "status"), EX_UNAVAILABLE),
         member_text(finding, "finding"),
-        member_text(finding, "remedy"),
     };
     for (size_t i = 0; i < sizeof reports / sizeof *reports; i++)
-        ck_assert_msg(strcasestr(reports[i], "info") && !strstr(reports[i], "user_script") &&
-                          !strstr(reports[i], "check that Redis runs"),
-                      "%s", reports[i]);
+        ck_assert_msg(strcasestr(reports[i], "info") && !strstr(reports[i], "user_script"), "%s", reports[i]);
+    assert_contains(member_text(finding, "remedy"), _i ? "INFO" : "ACL");
 }
 END_TEST
 

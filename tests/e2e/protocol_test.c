@@ -33,7 +33,7 @@ START_TEST(daemon_introduces_itself) {
     talk_ask(a, "PING", "OK");
     talk_ask(a, "hello", text("OK protocol=1 version=%s host=%s", LOCKD_VERSION, host->name));
     talk_ask(a, "@h HELP", "@h ROW verb=LOCK options=wait,*");
-    talk_skip_to(a, "@h ROW verb=UPGRADE");
+    talk_skip_to(a, "@h ROW verb=INIT");
     talk_expect(a, "@h OK");
 }
 END_TEST

@@ -1,5 +1,6 @@
 /* Lock clients, while a Cluster fails over and moves slots. */
 #include "tests/e2e/holder.h"
+#include "tests/support/fleet.h"
 
 #include <check.h>
 #include <string.h>
@@ -17,14 +18,11 @@ static void hosts_start(const char *lease) {
     host_await_ready(b);
 }
 
-static const char *key_find(struct redis *node, const char *name) {
-    return redis_do(node, "KEYS *:lock:%s", name);
-}
-
 static struct holder *holder_start_on(struct redis *node) {
     for (int i = 0;; i++) {
+        ck_assert_int_lt(i, 1000);
         struct holder *holder = holder_start(a, text("x%d", i));
-        if (*key_find(node, holder->name))
+        if (lock_is_stored(node, holder->name))
             return holder;
         talk_close(holder->talk);
     }
@@ -41,7 +39,10 @@ START_TEST(locks_spread_over_the_nodes) {
         talk_ask(second, text("TRY {same}%d", i), "BUSY");
     }
     for (int i = 0; i < PRIMARIES; i++) {
-        ck_assert_str_ne(key_find(topology->nodes[i], "*"), "");
+        int stored = 0;
+        for (int name = 0; name < NAMES; name++)
+            stored += lock_is_stored(topology->nodes[i], text("{same}%d", name));
+        ck_assert_int_gt(stored, 0);
         holder_hand_over(holder_start_on(topology->nodes[i]), b);
     }
     host_await_refusal(host_launch(text("%s/1", topology->nodes[0]->url)), "database");
@@ -70,7 +71,7 @@ START_TEST(holds_survive_a_planned_failover_and_a_crash) {
     holder_await_renewal(crashed);
     holder_expect_exclusion(crashed, b);
     WAIT_UNTIL(holder_deadline(planned) > deadline + 50 * MSEC);
-    ck_assert_str_ne(key_find(topology->nodes[PRIMARIES], crashed->name), "");
+    ck_assert_str_ne(lock_key(topology->nodes[PRIMARIES], crashed->name), "");
     WAIT_UNTIL(subscribers_count_after_first() == 2);
 }
 END_TEST
@@ -115,7 +116,7 @@ START_TEST(hold_survives_each_step_of_its_slots_move) {
     struct redis *from = topology->nodes[0];
     struct redis *to = topology->nodes[1];
     struct holder *holder = holder_start_on(from);
-    int slot = cluster_slot(topology, key_find(from, holder->name));
+    int slot = cluster_slot(topology, lock_key(from, holder->name));
 
     cluster_move_begin(slot, from, to);
     expect_plain_words(holder);
@@ -132,7 +133,6 @@ START_TEST(hold_survives_each_step_of_its_slots_move) {
 }
 END_TEST
 
-/* Redis refuses a script that has one key on each side of the move, or one that exists nowhere yet. */
 START_TEST(new_locks_in_a_moving_slot_cost_no_holder_its_own) {
     enum { NAMES = 100 };
     topology = cluster_start(.failure_timeout = 5 * SEC);
@@ -140,7 +140,7 @@ START_TEST(new_locks_in_a_moving_slot_cost_no_holder_its_own) {
     struct redis *from = topology->nodes[0];
     struct redis *to = topology->nodes[1];
     struct holder *holder = holder_start_on(from);
-    int slot = cluster_slot(topology, key_find(from, holder->name));
+    int slot = cluster_slot(topology, lock_key(from, holder->name));
 
     cluster_move_begin(slot, from, to);
     struct talk *talk = talk_open(a->socket);

@@ -1,6 +1,7 @@
 /* Lock clients, while one Redis server or the way to it misbehaves. */
 #include "daemon/base/memory.h"
 #include "tests/e2e/holder.h"
+#include "tests/support/fleet.h"
 
 #include <check.h>
 #include <fcntl.h>
@@ -56,8 +57,7 @@ START_TEST(full_redis_refuses_new_locks_and_keeps_the_old) {
     redis_do(redis, "SCRIPT FLUSH");
     holder_await_renewal(holder);
     talk_ask(holder->talk, "UNLOCK x", "OK count=0");
-    WAIT_UNTIL(*redis_info(redis, "cmdstat_del")); /* a short hold's lease lingers first */
-    ck_assert_str_eq(redis_do(redis, "KEYS *:lock:x"), "");
+    WAIT_UNTIL(!lock_is_stored(redis, "x")); /* a short hold's lease lingers first */
     redis_do(redis, "CONFIG SET maxmemory 0");
     host_await_grants(b);
     talk_ask(talk_open(b->socket), "TRY x", "OK");
@@ -208,7 +208,7 @@ START_TEST(nonsense_from_redis_grants_nothing_and_is_survived) {
     host_await_refusal(a, nonsense[_i].cause);
     if (_i == 0) {
         relay_retarget(relay, redis->port);
-        host_await_grants(a);
+        host_await_grants(host_await_ready(a));
     }
 }
 END_TEST

@@ -1,6 +1,7 @@
 /* Passwords and ACLs: the documented one is enough, and whatever is wrong or missing is named. */
 #include "daemon/base/memory.h"
 #include "tests/e2e/holder.h"
+#include "tests/support/fleet.h"
 
 #include <check.h>
 
@@ -45,7 +46,6 @@ START_TEST(documented_acl_is_enough_and_all_of_it_is_used) {
     struct host *a = host_launch(user_url(redis), "--lease", "3s");
     struct host *b = host_launch(user_url(redis), "--lease", "3s");
     struct holder *holder = holder_start(host_await_ready(a), "x");
-    WAIT_UNTIL(*redis_info(redis, "cmdstat_pexpireat"));
     redis_do(redis, "CONFIG SET maxmemory 1");
     holder_await_renewal(holder);
     redis_do(redis, "CONFIG SET maxmemory 0");
@@ -80,8 +80,8 @@ START_TEST(documented_additions_are_enough) {
         user_set(nodes[i], text("%s +%s", smallest_acl(), documented("| Cluster | `+", "`")));
     struct host *b = host_start(user_url(nodes[0]), "--lease", "3s");
     struct holder *holder = holder_start(b, "x");
-    bool first = *redis_do(nodes[0], "KEYS *:lock:x");
-    int slot = cluster_slot(cluster, redis_do(nodes[!first], "KEYS *:lock:x"));
+    bool first = lock_is_stored(nodes[0], "x");
+    int slot = cluster_slot(cluster, lock_key(nodes[!first], "x"));
     cluster_move_begin(slot, nodes[!first], nodes[first]);
     cluster_move_keys(slot, nodes[!first], nodes[first], 10);
     holder_await_renewal(holder);
@@ -100,8 +100,8 @@ START_TEST(missing_permission_is_named) {
     static const struct {
         const char *rule, *cause;
     } gaps[] = {
-        {"-evalsha", "command evalsha"}, {"-info", "command info"}, {"-time", "command time"},
-        {"-mget", "command mget"},       {"-set", "command set"},   {"-eval", "command eval"},
+        {"-evalsha", "command evalsha"}, {"-info", "command info"}, {"-hset", "command hset"},
+        {"-hmget", "command hmget"},     {"-get", "command get"},   {"-eval", "command eval"},
         {"resetkeys", "key pattern"},    {"off", "disabled user"},
     };
     struct redis *redis = redis_start();

@@ -1,5 +1,6 @@
 /* Lock clients, while sentinels replace the primary. */
 #include "tests/e2e/holder.h"
+#include "tests/support/fleet.h"
 
 #include <check.h>
 #include <string.h>
@@ -24,12 +25,12 @@ START_TEST(holds_survive_the_primarys_death) {
     redis_do(old, "ACL SETUSER default -psync -sync");
     redis_do(old, "CLIENT KILL TYPE replica");
     struct holder *holder = holder_start(a, "x");
-    ck_assert_str_eq(redis_do(heir, "KEYS *:lock:x"), "");
+    ck_assert(!lock_is_stored(heir, "x"));
 
     redis_kill(old);
     holder_await_renewal(holder);
     holder_expect_exclusion(holder, b);
-    ck_assert_str_ne(redis_do(heir, "KEYS *:lock:x"), "");
+    WAIT_UNTIL(lock_is_stored(heir, "x"));
     await_both_hosts(heir);
 }
 END_TEST

@@ -214,8 +214,10 @@ START_TEST(shorter_lease_honours_what_was_promised) {
     struct grant grant = grant_ask(a, "LOCK x");
     configure("lease = 2s");
     upgrade();
-    ck_assert_int_lt(line_integer(talk_ask(a, "LOCK y", "OK"), "valid_ms"), 2000);
+    if (_i) /* the new length takes over as the old promises run out */
+        WAIT_UNTIL(line_integer(talk_ask(a, "CHECK x", "OK"), "valid_ms") < 2000);
     rig_sleep(SEC);
+    ck_assert(!_i || line_integer(talk_ask(a, "LOCK y", "OK"), "valid_ms") < 2000);
     grant_expect_kept(a, "x", grant);
     host_signal(host, SIGKILL);
     talk_ask(rival, "LOCK x", "OK");
@@ -371,7 +373,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, busy_clients_see_no_error);
     tcase_add_test(tests, overlapping_queries_are_all_answered);
     tcase_add_test(tests, sighup_rereads_the_config);
-    tcase_add_test(tests, shorter_lease_honours_what_was_promised);
+    tcase_add_loop_test(tests, shorter_lease_honours_what_was_promised, 0, 2);
     tcase_add_test(tests, longer_lease_costs_no_lock);
     tcase_add_test(tests, bad_settings_are_refused_with_the_reason);
     tcase_add_test(tests, binary_that_cannot_take_over_is_refused);

@@ -1,6 +1,8 @@
 /* The usual scene of a test about locks: hosts A and B on one Redis, with a client each. */
 #include "tests/support/fleet.h"
 
+#include <string.h>
+
 static struct redis *shared_redis;
 
 void fleet_share_redis(void) {
@@ -34,7 +36,15 @@ const char *lock_operation(const char *name) {
 }
 
 bool lock_is_stored(struct redis *redis, const char *name) {
-    return redis_number(redis, "HEXISTS " STATE_KEY " %s", lock_field(name));
+    return *lock_key(redis, name);
+}
+
+const char *lock_key(struct redis *redis, const char *name) {
+    char *keys = text("%s", redis_do(redis, "KEYS lockd:*:state")), *rest;
+    for (const char *key = strtok_r(keys, "\n", &rest); key; key = strtok_r(NULL, "\n", &rest))
+        if (!strcmp(redis_try(redis, "HEXISTS %s %s", key, lock_field(name)), "1"))
+            return key;
+    return "";
 }
 
 int state_count(struct redis *redis, const char *pattern) {
@@ -48,6 +58,7 @@ void fleet_enqueue(const struct fleet *fleet, struct talk *talk, const char *nam
     int before = state_count(fleet->redis, entries);
     talk_send(talk, "LOCK %s %s", name, options);
     WAIT_UNTIL(state_count(fleet->redis, entries) > before);
+    rig_sleep(20 * MSEC); /* order between hosts is promised only to within a few milliseconds */
 }
 
 void fleet_await_no_locks(const struct fleet *fleet) {

@@ -33,6 +33,8 @@ const char *lock_field(const char *name);
 /* What a relay sees of a batch that has an operation on the name. */
 const char *lock_operation(const char *name);
 bool lock_is_stored(struct redis *redis, const char *name);
+/* The hash that has the name on this server, which may be a node of a Cluster, or "". */
+const char *lock_key(struct redis *redis, const char *name);
 /* How many fields of the hash match this glob. */
 int state_count(struct redis *redis, const char *pattern);
 
