@@ -140,6 +140,12 @@ START_TEST(upgrade_that_the_old_acl_refuses_changes_nothing) {
     talk_ask(talk, "TRY y", "OK");
     talk_ask(talk_open(other->socket), "TRY z", "OK");
     grant_expect_kept(talk, "x", grant);
+
+    redis_do(redis, "ACL SETUSER lockd +get +hget +hmget +hset +hdel +hscan");
+    move(host);
+    move(other);
+    talk_ask(talk, "LOCK free", "OK");
+    grant_expect_kept(talk, "x", grant);
 }
 END_TEST
 
