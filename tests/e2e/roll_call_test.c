@@ -25,7 +25,7 @@ START_TEST(grace_ends_once_every_host_has_reported) {
 END_TEST
 
 START_TEST(grace_after_a_failover_ends_early_too) {
-    struct topology *topology = _i ? cluster_start(.replicas = 1, .failure_timeout = 15 * SEC)
+    struct topology *topology = _i ? cluster_start(.replicas = 1, .failure_timeout = 5 * SEC)
                                    : sentinel_start(.failure_timeout = 5 * SEC);
     struct host *a = host_start_with(topology->flags), *b = host_start_with(topology->flags);
     struct talk *holder = talk_open(a->socket), *rival = talk_open(b->socket);

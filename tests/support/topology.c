@@ -161,6 +161,12 @@ bool cluster_healthy(struct topology *topology) {
     return true;
 }
 
+/* A node can learn that another is a replica before it learns whose, and until then ignores its failover. */
+static bool knows_replicas(struct redis *node, int count) {
+    const char *nodes = redis_do(node, "CLUSTER NODES");
+    return text_count(nodes, "slave") == count && !strstr(nodes, "slave - ");
+}
+
 struct topology *cluster_start_with(struct topology_options options) {
     int primaries = options.primaries ? options.primaries : 3, count = primaries * (1 + options.replicas);
     struct topology *topology =
@@ -181,7 +187,7 @@ struct topology *cluster_start_with(struct topology_options options) {
     for (int i = primaries; i < count; i++)
         replica_await(nodes[i], nodes[i % primaries]);
     for (int i = 0; i < count; i++)
-        WAIT_UNTIL(text_count(redis_do(nodes[i], "CLUSTER NODES"), "slave") == count - primaries);
+        WAIT_UNTIL(knows_replicas(nodes[i], count - primaries));
     WAIT_UNTIL(cluster_healthy(topology));
     topology->flags = words_join(WORDS("--redis", text("redis://127.0.0.1:%d", public_port(nodes[0]))), NULL);
     return topology;
