@@ -33,8 +33,18 @@ static bool sentinels_settled(struct topology *redis, const struct redis *primar
     return true;
 }
 
+/* A node that restarts with the keys of an abandoned move takes that move up again, and then ignores what the
+ * others say of the slot. It shows that as "[SLOT-<-ID]". */
+static void close_open_slots(struct topology *redis) {
+    for (int i = 0; i < redis->node_count; i++)
+        for (const char *at = redis_try(redis->nodes[i], "CLUSTER NODES"); (at = strchr(at, '['));)
+            redis_try(redis->nodes[i], "CLUSTER SETSLOT %d STABLE", (int)strtol(++at, NULL, 10));
+}
+
 static bool recovered(struct world *world) {
     struct topology *redis = world->redis;
+    if (world->shape == SHAPE_CLUSTER)
+        close_open_slots(redis);
     if (world->shape == SHAPE_CLUSTER && !cluster_healthy(redis))
         return false;
     struct redis *primary = world->shape == SHAPE_SENTINEL ? sentinel_primary(redis) : NULL;
