@@ -147,7 +147,7 @@ bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgra
     daemon->store = store_new(daemon->base, conf, &daemon->keys, daemon->core, error, CONF_ERROR_SIZE);
     if (!daemon->store)
         return false;
-    daemon->desk = desk_new(daemon->base, conf, daemon->server, daemon->store);
+    daemon->desk = desk_new(daemon->base, conf, daemon->server, daemon->store, journal);
     if (!desk_listen(daemon->desk, error)) {
         if (!inherits)
             return false;

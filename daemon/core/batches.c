@@ -207,8 +207,8 @@ void core_batch_answered(struct core *core, struct batch *batch, usec now) {
     struct bucket *bucket = &core->buckets[batch->header.bucket];
     struct session *session = &bucket->session;
     if (batch->trusted_at < batch->sent - core->config.timing.lease / 3) {
-        static const char unvouched[] = "no majority of Redis's sentinels or nodes has vouched for it lately";
-        core_batch_failed(core, batch, *batch->cause ? batch->cause : unvouched, now);
+        static const char in_doubt[] = "no majority of Redis's sentinels or nodes has vouched for it lately";
+        core_batch_failed(core, batch, *batch->cause ? batch->cause : in_doubt, now);
         return;
     }
     buckets_watch(core, now);

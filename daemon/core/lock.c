@@ -120,6 +120,8 @@ struct lease_context lock_context(const struct core *core, const struct lock *lo
                                          : NEVER,
         .wants_since = queue_needs_redis(core, lock) ? TAILQ_FIRST(&contest->waiters)->since : NEVER,
         .has_waiters = contest->waiter_count > 0,
+        .few = lock->holder_count + contest->kept_count <= BRIEF_PLACES &&
+               contest->waiter_count <= BRIEF_WAITERS,
         .awaited = is_awaited(contest),
         .eager = core->stopping,
     };

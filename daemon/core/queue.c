@@ -47,7 +47,7 @@ static bool serve(struct core *core, struct lock *lock, struct claim *claim, boo
     core->counts.local_grants += local;
     /* So that the next such grant finds Redis's last answer fresh too. */
     if (local && !bucket->in_flight)
-        session_beat_by(&bucket->session, bucket->session.confirmed_at + FRESH / 2);
+        session_beat_by(&bucket->session, bucket->session.confirmed_at + ANSWER_AGE_MAX / 2);
     claim_move(core, claim, CLAIM_HELD, now);
     request_move(core, claim->request);
     return true;

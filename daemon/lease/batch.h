@@ -13,6 +13,7 @@
 enum { BUCKETS_MAX = 16, TROUBLE_SIZE = 320, GAPS_MAX = 7 };
 
 enum description { DESCRIBE_NOTHING, DESCRIBE_BRIEFLY, DESCRIBE_FULLY };
+enum { BRIEF_PLACES = 16, BRIEF_WAITERS = 2 };
 
 struct op {
     void *subject; /* the sender's own */

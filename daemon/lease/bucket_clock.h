@@ -1,8 +1,9 @@
 /* A host's view of a bucket's clock.
  *
- * The clock lives in Redis, but no wall clock drives it: each batch moves it up to its sender's estimate. It
- * gives tokens and the order of waiters. It may jump, so it never proves that time has passed. For that a
- * host remembers when it saw which reading, and counts on its own monotonic clock. */
+ * The clock lives in Redis, and each batch moves it up to its sender's estimate. A wall clock sets it only
+ * when no daemon has kept it going. It gives tokens and the order of waiters, and ends the keeps of sessions
+ * that have ended. It may jump, so it never ends a lease. For that a host remembers when it saw which
+ * reading, and counts on its own monotonic clock. */
 #ifndef LOCKD_LEASE_BUCKET_CLOCK_H
 #define LOCKD_LEASE_BUCKET_CLOCK_H
 

@@ -57,7 +57,7 @@ static enum description description_for(const struct lease *lease, const struct 
         return DESCRIBE_FULLY;
     /* Such leases are often gone before their description is due. */
     bool contended = lease->hold == HOLD_STRICT || lease->want != WANT_NONE || lease->rival_since != NEVER;
-    return contended ? DESCRIBE_BRIEFLY : DESCRIBE_NOTHING;
+    return !contended ? DESCRIBE_NOTHING : context->demand.few ? DESCRIBE_FULLY : DESCRIBE_BRIEFLY;
 }
 
 static enum op_kind kind_of(const struct op *op) {

@@ -71,6 +71,7 @@ struct demand {
     usec used_since;  /* the oldest holder; 0 with a keep, and NEVER with neither */
     usec wants_since; /* the first waiter, if only Redis can bring it further; else NEVER */
     bool has_waiters;
+    bool few;     /* a brief description has all its clients */
     bool awaited; /* a request waits until Redis has heard of a change */
     bool eager;   /* nothing may linger, as the daemon is about to stop */
 };

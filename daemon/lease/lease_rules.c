@@ -63,7 +63,7 @@ bool lease_can_serve(const struct lease *lease, const struct lease_context *cont
         return false;
     /* A fresh answer bounds the harm of a hint that is late, such as one about `break --now`. */
     bool in_turn = now < lease->turn_until;
-    if (!in_turn && (lease->policy == POLICY_REDISSON || now - session->confirmed_at >= FRESH))
+    if (!in_turn && (lease->policy == POLICY_REDISSON || now - session->confirmed_at >= ANSWER_AGE_MAX))
         return false;
     return since <= lease->rival_since || (in_turn && mode != MODE_SHARED);
 }

@@ -10,7 +10,7 @@
 #define SOON (2 * MSEC)
 #define VERIFY_WAIT (25 * MSEC)
 
-/* The last generation stands for a daemon of storage format 1; see fence.lua. */
+/* The last generation stands for a daemon of storage format 1; see old_format.lua. */
 static void generation_set(struct session *session, unsigned generation) {
     session->generation = (uint16_t)(generation % UINT16_MAX);
     snprintf(session->id + MEMBER_LENGTH, sizeof session->id - MEMBER_LENGTH, "%04x", session->generation);
@@ -97,14 +97,14 @@ usec session_pause_left(const struct session *session, usec now) {
 
 /* Time counts only while the server is known to be the primary. So nothing ever expires on one that has been
  * deposed, where hosts that have moved on to its successor fall silent. */
-static usec vouched_since(const struct session *session, usec since, usec now) {
+static usec trusted_time_since(const struct session *session, usec since, usec now) {
     return MAX(MIN(session->trusted_at, now) - since, 0);
 }
 
 usec session_prove(const struct session *session, int64_t stamp, int64_t *covers, usec now) {
     const struct clock_sample *sample = bucket_clock_after(&session->clock, stamp);
     *covers = sample ? sample->reading : stamp;
-    return sample ? vouched_since(session, sample->seen_at, now) : 0;
+    return sample ? trusted_time_since(session, sample->seen_at, now) : 0;
 }
 
 /* When this host could show that another session is dead, or that a roll call has lasted long enough. */
@@ -160,7 +160,7 @@ static void header_fill(const struct session *session, struct batch *batch, enum
     if (death_due_at(session) <= now)
         header->proof_age = session_prove(session, session->status.due_stamp, &header->proof_stamp, now);
     if (session_in_grace(session))
-        header->epoch_age = vouched_since(session, session->since + dns_allowance(session), now);
+        header->epoch_age = trusted_time_since(session, session->since + dns_allowance(session), now);
     batch->roster_copy = stage >= STAGE_REPORT ? session->roster : NULL;
     batch->verify = proof_due_at(session) <= now && session->trusted_at < proof_due_at(session);
 }
@@ -211,7 +211,7 @@ enum session_change session_watch(struct session *session, usec now) {
 static void confirm(struct session *session, const struct batch *batch, usec now) {
     const struct timing *timing = session->timing;
     usec until =
-        MIN(batch->sent + timing->validity, MIN(batch->trusted_at, batch->sent) + timing->vouched_validity);
+        MIN(batch->sent + timing->validity, MIN(batch->trusted_at, batch->sent) + timing->trusted_validity);
     /* Each step is written to the journal, so the smallest are left out. */
     if (until > session->valid_until + timing->heartbeat / 16) {
         session->valid_until = until;
@@ -329,7 +329,9 @@ bool session_accept(struct session *session, const struct hint *hint, usec now) 
 /* Every batch moves the clock past this host's tokens, so the next host's are higher. If this host dies, the
  * clock passes them before its locks are free. */
 uint64_t session_next_token(struct session *session, usec now) {
-    if (session->known.token >= bucket_clock_estimate(&session->clock, now) + TOKEN_LEAD)
+    int64_t clock = bucket_clock_estimate(&session->clock, now);
+    if (session->known.token >= clock + TOKEN_LEAD)
         return 0;
-    return (uint64_t)++session->known.token;
+    session->known.token = MAX(session->known.token + 1, clock);
+    return (uint64_t)session->known.token;
 }

@@ -10,7 +10,7 @@ struct timing timing_for(usec lease) {
         .lease = lease,
         .heartbeat = MIN(MAX(lease / 60, 20 * MSEC), 500 * MSEC),
         .validity = lease / 1000 * VALID_PERMILLE,
-        .vouched_validity = lease / (100 + DRIFT_PERCENT) * 100,
+        .trusted_validity = lease / (100 + DRIFT_PERCENT) * 100,
         .notice = lease / 6 + lease / 300 + 10 * MSEC,
         .stale_dns = lease / 6,
         .congested = MIN(lease / 8, 250 * MSEC),

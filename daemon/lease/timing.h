@@ -16,7 +16,7 @@
 /* Background work waits for the next tick, so that it shares a batch. */
 #define TICK (10 * MSEC)
 /* How old Redis's last answer may be for a grant that does not ask it. */
-#define FRESH (100 * MSEC)
+#define ANSWER_AGE_MAX (100 * MSEC)
 /* A hold this old makes its lease strict. */
 #define STRICT_AFTER (100 * MSEC)
 /* Redis's description of a name's clients follows a change within this time. */
@@ -47,7 +47,7 @@ struct timing {
     usec lease;
     usec heartbeat;
     usec validity;         /* of a session, from the sending of a batch */
-    usec vouched_validity; /* the same, from when the server was last known to be the primary */
+    usec trusted_validity; /* the same, from when the server was last known to be the primary */
     usec notice;           /* holders are told this long before their session ends */
     usec stale_dns;        /* how long a name may still lead to a server that has been replaced */
     usec congested;        /* a round trip this long means that Redis has too much to do */

@@ -18,13 +18,14 @@ static const struct {
 };
 
 struct desk *desk_new(struct event_base *base, const struct conf *conf, struct server *server,
-                      struct store *store) {
+                      struct store *store, const struct journal *journal) {
     struct desk *desk = memory_new(sizeof *desk);
     *desk = (struct desk){
         .base = base,
         .conf = conf,
         .server = server,
         .store = store,
+        .journal = journal,
         .fleet = fleet_new(base, conf, store, status_describe, desk),
         .opened_at = clock_now(),
     };

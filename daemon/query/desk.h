@@ -4,6 +4,7 @@
 #define LOCKD_QUERY_DESK_H
 
 #include "conf/conf.h"
+#include "daemon/journal/journal.h"
 #include "daemon/redis/survey/fleet.h"
 #include "daemon/server/query.h"
 
@@ -12,6 +13,7 @@ struct desk {
     const struct conf *conf;
     struct server *server;
     struct store *store;
+    const struct journal *journal;
     struct fleet *fleet;
     struct exporter *exporter;
     usec opened_at;
@@ -19,7 +21,7 @@ struct desk {
 };
 
 struct desk *desk_new(struct event_base *base, const struct conf *conf, struct server *server,
-                      struct store *store);
+                      struct store *store, const struct journal *journal);
 /* Serves the metrics over HTTP if metrics_listen is set. False, with the reason in `error`, if it cannot. */
 bool desk_listen(struct desk *desk, char error[CONF_ERROR_SIZE]);
 /* After store_free() and server_free(). */

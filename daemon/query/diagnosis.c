@@ -35,12 +35,16 @@ static bool is_nearly_full(int64_t used, int64_t limit) {
 
 static const char *remedy_for(const char *trouble) {
     static const char *const remedies[][2] = {
-        {"evicted", "set maxmemory-policy to noeviction, or give Redis more memory"},
+        {"lockctl init", "if no lockd has used this Redis and namespace before, run `lockctl init`"},
+        {"upgrade every host", "run `lockctl upgrade` with this version on the other hosts"},
+        {"waiting for", "wait, or start lockd on that host: holders keep their locks meanwhile"},
+        {"journal", "wait: grants resume by themselves"},
         {"grace", "wait: holders keep their locks, and grants resume by themselves"},
         {"starting", "wait a moment"},
         {"shutting down", "start lockd again once it has ended"},
         {"password", "check the user in the redis setting, and redis_password_file"},
         {"ACL", "give lockd's user what it lacks, with ACL SETUSER"},
+        {"INFO", "use a server that gives scripts INFO; docs/deployment.md lists some"},
         {"certificate",
          "check tls_ca_file, and that the redis setting names the host in Redis's certificate"},
         {"TLS", "check that the port speaks TLS, and the tls_ settings"},
@@ -69,7 +73,7 @@ static void check_reach(const struct facts *facts, const struct server_facts *se
     if (server->round_trip > facts->conf->lease / 6)
         find(facts, "redis", LEVEL_WARNING,
              "look at the network and at Redis's SLOWLOG, or lengthen the lease",
-             "%s takes %.1f ms to answer, which leaves renewals little room", address, ms);
+             "%s takes %.1f ms to answer, which leaves heartbeats little room", address, ms);
     else if (is_nearly_full(server->clients, server->max_clients))
         find(facts, "redis", LEVEL_WARNING, "raise Redis's maxclients, or lockd may not get back in",
              "%s has %" PRId64 " of at most %" PRId64 " clients", address, server->clients,
@@ -98,63 +102,75 @@ static void check_acl(const struct facts *facts, const struct server_facts *serv
     free(remedy);
 }
 
+/* lockd's hashes have no TTL and are in constant use, so only a random choice evicts them. */
 static void check_eviction(const struct facts *facts, const struct server_facts *server) {
     static const char remedy[] = "set maxmemory-policy to noeviction, or give lockd a Redis of its own";
     const char *address = server->primary.address, *policy = server->eviction_policy;
     bool evicts = strcmp(policy, "noeviction") != 0;
     if (!*policy)
-        find(facts, "eviction", LEVEL_UNKNOWN, "make sure that maxmemory-policy is noeviction",
+        find(facts, "eviction", LEVEL_UNKNOWN, "make sure that maxmemory-policy is not allkeys-random",
              "%s does not show its eviction policy", address);
-    else if (evicts && server->max_memory != 0)
-        find(facts, "eviction", LEVEL_PROBLEM, remedy,
-             "%s has maxmemory-policy %s: when it is full it evicts keys (%" PRId64
-             " so far), and each time grants pause for a lease",
-             address, policy, MAX(server->evicted_keys, 0));
-    else if (evicts)
+    else if (evicts && facts->conf->redisson_names.count)
+        find(facts, "eviction", server->max_memory ? LEVEL_PROBLEM : LEVEL_WARNING, remedy,
+             "%s has maxmemory-policy %s: when full it can evict Redisson's keys, and let its clients in "
+             "beside a holder",
+             address, policy);
+    else if (strcmp(policy, "allkeys-random") == 0)
         find(facts, "eviction", LEVEL_WARNING, remedy,
-             "%s has maxmemory-policy %s, and will evict leases once it is given a maxmemory", address,
-             policy);
-    else if (is_nearly_full(server->used_memory, server->max_memory))
+             "%s has maxmemory-policy %s: when full it can evict lockd's data, and each time grants pause "
+             "briefly",
+             address, policy);
+    else if (!evicts && is_nearly_full(server->used_memory, server->max_memory))
         find(facts, "eviction", LEVEL_WARNING, remedy_for("maxmemory"),
              "%s uses %" PRId64 "%% of its maxmemory, at which it takes no new locks", address,
              server->used_memory * 100 / server->max_memory);
     else
-        find(facts, "eviction", LEVEL_OK, "", "%s evicts nothing", address);
+        find(facts, "eviction", LEVEL_OK, "", "%s has maxmemory-policy %s, which spares lockd's data",
+             address, policy);
 }
 
+/* Redis's clock ends no lease, so the comparison is mainly a check of this host's. */
 static void check_clock(const struct facts *facts, const struct server_facts *server) {
     const char *address = server->primary.address;
     usec difference = llabs(server->clock_ahead);
     if (!server->clock_known)
-        find(facts, "clock", LEVEL_UNKNOWN, "allow the TIME command", "%s does not show its clock", address);
+        find(facts, "clock", LEVEL_OK, "", "%s does not show its clock, which lockd does not need", address);
     else if (difference - server->round_trip / 2 < CLOCK_TOLERANCE)
         find(facts, "clock", LEVEL_OK, "", "%s is within a second of this host's clock", address);
     else
-        find(facts, "clock", difference > facts->conf->lease ? LEVEL_PROBLEM : LEVEL_WARNING,
-             "run NTP on both, and have it slew Redis's clock: a step forward ends leases early",
-             "%s is %g s %s this host's clock", address, seconds(difference),
-             server->clock_ahead > 0 ? "ahead of" : "behind");
+        find(
+            facts, "clock", LEVEL_WARNING,
+            "run NTP on both: after the whole fleet has been off, keeps and tokens go on from a host's clock",
+            "%s is %g s %s this host's clock", address, seconds(difference),
+            server->clock_ahead > 0 ? "ahead of" : "behind");
+}
+
+static usec outage_ridden_out(const struct facts *facts) {
+    return facts->conf->lease * 2 / 3;
 }
 
 static void check_failover_time(const struct facts *facts, const char *setting, usec detection) {
-    usec outage = detection + ELECTION, lease = facts->conf->lease;
+    usec outage = detection + ELECTION;
     char remedy[160];
     snprintf(remedy, sizeof remedy, "set lease = %" PRId64 "s or more on every host, or lower %s",
-             (3 * outage + SEC - 1) / SEC, setting);
-    bool fits = outage <= lease / 3;
+             (outage * 3 / 2 + SEC - 1) / SEC, setting);
+    bool fits = outage <= outage_ridden_out(facts);
     find(facts, "failover", fits ? LEVEL_OK : LEVEL_WARNING, fits ? "" : remedy,
-         "a failover takes about %g s, %s holders are sure to ride out %g s, a third of the lease",
-         seconds(outage), fits ? "and" : "but", seconds(lease / 3));
+         "a failover takes about %g s, %s holders are sure to ride out %g s, two thirds of the lease",
+         seconds(outage), fits ? "and" : "but", seconds(outage_ridden_out(facts)));
 }
 
 static void check_failover(const struct facts *facts) {
     bool cluster = facts->topology == TOPOLOGY_CLUSTER;
     if (!cluster && facts->topology != TOPOLOGY_SENTINEL) {
         find(facts, "failover", LEVEL_OK, "", "one server: holders are sure to ride out an outage of %g s",
-             seconds(facts->conf->lease / 3));
+             seconds(outage_ridden_out(facts)));
         return;
     }
     const char *setting = cluster ? "cluster-node-timeout" : "down-after-milliseconds";
+    if (facts->witnesses == 2)
+        find(facts, "failover", LEVEL_WARNING, "add a third",
+             "there are two %s, so locks stop when either does", cluster ? "nodes" : "sentinels");
     usec detection = cluster ? 0 : facts->down_after;
     for (const struct server_facts *server = facts->servers; server < facts->servers + facts->server_count;
          server++) {
@@ -167,8 +183,9 @@ static void check_failover(const struct facts *facts) {
     if (detection > 0)
         check_failover_time(facts, setting, detection);
     else
-        find(facts, "failover", LEVEL_UNKNOWN, "make sure that a failover ends within a third of the lease",
-             "lockd may not read %s", setting);
+        find(facts, "failover", LEVEL_UNKNOWN,
+             "make sure that a failover ends within two thirds of the lease", "lockd may not read %s",
+             setting);
 }
 
 static void check_descriptors(const struct facts *facts) {
@@ -193,7 +210,7 @@ static void check_state(const struct facts *facts) {
         find(facts, "state_dir", LEVEL_OK, "", "no write to %s has failed", folder);
     else
         find(facts, "state_dir", LEVEL_PROBLEM, "make it writable for lockd's user, or make room there",
-             "cannot write to %s, so a restart together with Redis could skip a grace period", folder);
+             "cannot write to %s, so a restart of lockd would end its locks, and could forget keeps", folder);
 }
 
 /* Names the first daemon with each fault, and counts the rest. */

@@ -62,8 +62,10 @@ static void on_roll(struct roll_wait *wait, const struct roll *roll) {
         .trouble = roll_grant_trouble(roll, store->core),
         .topology = upstream_topology(store->upstream),
         .down_after = upstream_down_after(store->upstream),
+        .witnesses = upstream_witness_count(store->upstream),
         .subscribed = store->subscribed,
-        .state_saved = !store->session_file.failing && !store->keep_file.retry_at,
+        .state_saved =
+            !store->session_file.failing && !store->keep_file.retry_at && journal_is_kept(desk->journal),
         .descriptor_limit = desk_descriptor_limit(),
         .connections = server_counts(desk->server)->connections,
         .servers = examination->servers,

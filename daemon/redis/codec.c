@@ -16,7 +16,7 @@ enum {
 };
 
 static const struct visit_limits described[] = {
-    [DESCRIBE_BRIEFLY] = {.places = 16, .waiters = 2},
+    [DESCRIBE_BRIEFLY] = {.places = BRIEF_PLACES, .waiters = BRIEF_WAITERS},
     [DESCRIBE_FULLY] = {.places = 256, .waiters = 64},
 };
 
@@ -166,7 +166,7 @@ struct command codec_write(struct codec *codec, const struct batch *batch, int *
     put_word(codec, bucket->state);
     /* A Cluster refuses a call with two keys while their slot is half moved. */
     if (batch->header.buckets == 1)
-        put_word(codec, bucket->fence);
+        put_word(codec, bucket->old_marker);
     *key_count = (int)codec->count;
     PUT_RECORD(codec, batch->header);
     end_word(codec);

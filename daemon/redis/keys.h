@@ -20,8 +20,8 @@ struct keys {
     char *fleet_channel;
     unsigned bucket_count;
     struct bucket_keys {
-        char *state; /* the hash */
-        char *fence; /* the marker of storage format 1 */
+        char *state;      /* the hash */
+        char *old_marker; /* the marker of storage format 1 */
         unsigned slot;
     } buckets[BUCKETS_MAX];
 };

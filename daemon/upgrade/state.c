@@ -65,8 +65,10 @@ int state_save(struct daemon *daemon, bool with_leases, usec now) {
     tape_number(&tape, STATE_FORMAT, UINT32_MAX);
     head_fields(&tape, &head);
     server_save(daemon->server, &tape);
-    if (with_leases)
+    if (with_leases) {
         core_save_all(daemon->core, &(struct recorder){record_save, .context = &tape});
+        record_save(&tape, "", 0);
+    }
     errno = ERANGE;
     int fd = tape.failed ? -1 : memfd_fill(tape.written, tape.position);
     free(tape.written);
@@ -129,14 +131,17 @@ bool state_load_head(struct tape *tape, struct state_head *head, char error[CONF
     return tape_judge(tape, error);
 }
 
-/* They fill the rest of the tape. */
+/* An empty one follows the last. */
 static bool records_load(struct tape *tape, struct daemon *daemon, const struct state_head *head, usec now) {
     struct record_bytes *records = NULL;
     size_t count = 0, capacity = 0;
-    for (; tape->position < tape->size && !tape->failed; count++) {
+    for (;; count++) {
         if (count == capacity)
             records = must(reallocarray(records, capacity = 2 * capacity + 64, sizeof *records));
+        records[count].size = 0;
         records[count].bytes = tape_bytes(tape, NULL, &records[count].size);
+        if (!records[count].size)
+            break;
     }
     struct saved_state state = {records, count, .connected = true,
                                 .slots_known = head->alive_files == server_alive_files(daemon->server)};
@@ -151,6 +156,7 @@ bool state_load_body(struct tape *tape, const struct state_head *head, struct da
     struct tape translated = {0};
     if (head->has_leases && head->format == 1)
         format1_translate(tape, &(struct recorder){record_save, .context = &translated});
+    record_save(&translated, "", 0);
     struct tape records = {.source = translated.written, .size = translated.position};
     if (head->has_leases && !tape->failed)
         tape_require(tape, records_load(head->format == 1 ? &records : tape, daemon, head,

@@ -15,7 +15,7 @@ struct row {
 #define ROW(site_, name_, target_, ...)                                                                      \
     .site = site_, .name = name_, .target = target_, .workload = {__VA_ARGS__}
 #define OWN(count) .pattern = PATTERN_OWN, .threads = count
-#define FRESH(count) .pattern = PATTERN_FRESH, .threads = count
+#define ANSWER_AGE_MAX(count) .pattern = PATTERN_FRESH, .threads = count
 #define HOT(count) .pattern = PATTERN_HOT, .threads = count
 #define ZIPF(count) .pattern = PATTERN_ZIPF, .threads = count
 
@@ -27,12 +27,12 @@ static const struct row exclusive_rows[] = {
     {ROW(NETWORK, "own-64", 3, OWN(64))},
     {ROW(NETWORK, "hot-16", 15, HOT(16))},
     {ROW(NETWORK, "hot-16-3hosts", 8, HOT(16), .hosts = 3), .p99_max = 0.25},
-    {ROW(NETWORK, "fresh-1", 1.4, FRESH(1))},
-    {ROW(NETWORK, "fresh-64", 1.5, FRESH(64)), .cpu_max = 0.5},
+    {ROW(NETWORK, "fresh-1", 1.4, ANSWER_AGE_MAX(1))},
+    {ROW(NETWORK, "fresh-64", 1.5, ANSWER_AGE_MAX(64)), .cpu_max = 0.5},
     {ROW(LOOPBACK, "own-1", 1.3, OWN(1))},
     {ROW(LOOPBACK, "hot-16", 2.2, HOT(16))},
-    {ROW(LOOPBACK, "fresh-1", 0.6, FRESH(1))},
-    {ROW(LOOPBACK, "fresh-64", 0.9, FRESH(64))},
+    {ROW(LOOPBACK, "fresh-1", 0.6, ANSWER_AGE_MAX(1))},
+    {ROW(LOOPBACK, "fresh-64", 0.9, ANSWER_AGE_MAX(64))},
     {0},
 };
 
@@ -50,28 +50,28 @@ static const struct row mixed_rows[] = {
     {ROW(NETWORK, "zipf-48-3hosts-1ms", 0, ZIPF(48), .hosts = 3, .hold = MSEC)},
     {ROW(NETWORK, "hot-16-3hosts-1ms", 0, HOT(16), .hosts = 3, .hold = MSEC)},
     {ROW(NETWORK, "pipelined-own", 0, OWN(1), .kind = KIND_PIPELINED)},
-    {ROW(NETWORK, "pipelined-fresh", 0, FRESH(1), .kind = KIND_PIPELINED)},
+    {ROW(NETWORK, "pipelined-fresh", 0, ANSWER_AGE_MAX(1), .kind = KIND_PIPELINED)},
     {ROW(LOOPBACK, "pipelined-own", 0, OWN(1), .kind = KIND_PIPELINED)},
-    {ROW(LOOPBACK, "pipelined-fresh", 0, FRESH(1), .kind = KIND_PIPELINED)},
+    {ROW(LOOPBACK, "pipelined-fresh", 0, ANSWER_AGE_MAX(1), .kind = KIND_PIPELINED)},
     {0},
 };
 
 static const struct row kind_rows[] = {
     {ROW(NETWORK, "shared-own-1", 2, OWN(1), .kind = KIND_SHARED)},
-    {ROW(NETWORK, "shared-fresh-1", 1, FRESH(1), .kind = KIND_SHARED)},
+    {ROW(NETWORK, "shared-fresh-1", 1, ANSWER_AGE_MAX(1), .kind = KIND_SHARED)},
     {ROW(NETWORK, "shared-hot-16-3hosts", 2, HOT(16), .hosts = 3, .kind = KIND_SHARED)},
     {ROW(NETWORK, "limit-own-1", 2, OWN(1), .kind = KIND_SEMAPHORE)},
-    {ROW(NETWORK, "limit-fresh-1", 1, FRESH(1), .kind = KIND_SEMAPHORE)},
+    {ROW(NETWORK, "limit-fresh-1", 1, ANSWER_AGE_MAX(1), .kind = KIND_SEMAPHORE)},
     {ROW(NETWORK, "limit-hot-16-3hosts", 2, HOT(16), .hosts = 3, .kind = KIND_SEMAPHORE)},
     {ROW(NETWORK, "and-own-1", 2, OWN(1), .kind = KIND_SEVERAL)},
-    {ROW(NETWORK, "and-fresh-1", 1, FRESH(1), .kind = KIND_SEVERAL)},
+    {ROW(NETWORK, "and-fresh-1", 1, ANSWER_AGE_MAX(1), .kind = KIND_SEVERAL)},
     {0},
 };
 
 static const struct row library_rows[] = {
     {ROW(LOOPBACK, "library-own-1", 0.95, OWN(1))},
     {ROW(LOOPBACK, "library-hot-16", 0.95, HOT(16))},
-    {ROW(NETWORK, "library-fresh-64", 0.95, FRESH(64))},
+    {ROW(NETWORK, "library-fresh-64", 0.95, ANSWER_AGE_MAX(64))},
     {0},
 };
 

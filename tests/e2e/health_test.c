@@ -123,10 +123,11 @@ START_TEST(doctor_finds_eviction_and_a_fleet_that_differs) {
                         text("| `%s` |", member_text(json_array_get(findings, i), "check")));
 
     redis_do(redis, "CONFIG SET maxmemory-policy volatile-lru");
-    expect_finding(doctor(host, 0), "eviction", "warning", "noeviction");
     redis_do(redis, "CONFIG SET maxmemory 1gb");
-    host_start(redis->url, "--lease", "10s", "--redisson-names", "java:");
-    findings = doctor(host, 1);
+    expect_finding(doctor(host, 0), "eviction", "ok", "");
+    redis_do(redis, "CONFIG SET maxmemory-policy allkeys-random");
+    expect_finding(doctor(host, 0), "eviction", "warning", "noeviction");
+    findings = doctor(host_start(redis->url, "--lease", "10s", "--redisson-names", "java:"), 1);
     expect_finding(findings, "eviction", "problem", "noeviction");
     expect_finding(findings, "fleet", "problem", "redisson_names");
     ck_assert_ptr_nonnull(

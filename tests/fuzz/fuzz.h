@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 typedef int fuzz_target(const uint8_t *data, size_t size);
-fuzz_target fuzz_request, fuzz_reply, fuzz_config, fuzz_state;
+fuzz_target fuzz_request, fuzz_reply, fuzz_config, fuzz_state, fuzz_journal;
 
 /* With a NUL added and no room to spare, so that ASan sees an overrun. */
 static inline char *fuzz_copy(const void *data, size_t size) {

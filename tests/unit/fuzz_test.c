@@ -8,8 +8,11 @@
 static const struct {
     const char *name;
     fuzz_target *run;
-} targets[] = {
-    {"request", fuzz_request}, {"reply", fuzz_reply}, {"config", fuzz_config}, {"state", fuzz_state}};
+} targets[] = {{"request", fuzz_request},
+               {"reply", fuzz_reply},
+               {"config", fuzz_config},
+               {"state", fuzz_state},
+               {"journal", fuzz_journal}};
 
 START_TEST(parser_keeps_its_rules_on_every_saved_input) {
     glob_t found;

@@ -346,36 +346,37 @@ END_TEST
 
 static const struct {
     const struct kind *kind;
+    uint64_t seed; /* where the search starts; it goes on if that schedule no longer needs the rule */
     const char *from, *to;
 } rules[] = {
     /* A newcomer waits for a sponsor. */
-    {&calling, "(senior > marker.vouched or only_predecessor)", "true"},
+    {&calling, 429, "(senior > marker.vouched or only_predecessor)", "true"},
     /* The sponsor must be admitted itself. */
-    {&calling, "if session.joined <= marker.vouched then", "if true then"},
+    {&calling, 19, "if session.joined <= marker.vouched then", "if true then"},
     /* Everyone in any copy is awaited. */
-    {&calling, "await(who, line)\n        end", "end"},
+    {&calling, 5, "await(who, line)\n        end", "end"},
     /* Only a fresh reporter ends a roll call early. */
-    {&calling, "if header.fresh == 1 then", "if ARGV[6] ~= '' then"},
+    {&calling, 6270, "if header.fresh == 1 then", "if ARGV[6] ~= '' then"},
     /* Copies are not replaced during a roll call. */
-    {&calling, "missing = list_summary(awaited)", "roster = roster_text"},
+    {&calling, 5, "missing = list_summary(awaited)", "roster = roster_text"},
     /* Otherwise it lasts a lease. */
-    {&calling, "waited >= marker.longest", "waited >= marker.longest / 2"},
+    {&calling, 2768, "waited >= marker.longest", "waited >= marker.longest / 2"},
     /* A host is not reported before it has written back. */
-    {&calling, "header.stage >= STAGE_REPORT and", ""},
+    {&calling, 1, "header.stage >= STAGE_REPORT and", ""},
     /* A session is dead only after a lease of silence. */
-    {&calling, "local due_age = s.lease / 1000 * DEAD_PERMILLE",
+    {&calling, 1553, "local due_age = s.lease / 1000 * DEAD_PERMILLE",
      "DEAD_PERMILLE = 700 local due_age = s.lease * 0.7"},
     /* A server that has not seen this host's epoch has lost data. */
-    {&moving, "or header.epoch > marker.epoch then", "then"},
+    {&moving, 1, "or header.epoch > marker.epoch then", "then"},
     /* A daemon writes back the keeps of the one before it. */
-    {&keeping, "keeps_restore(name, description, hold)", ""},
+    {&keeping, 41, "keeps_restore(name, description, hold)", ""},
 };
 
 START_TEST(simulation_fails_without_each_rule) {
     struct kind kind = *rules[_i].kind;
     kind.expect.violation = true;
     pretend_edit(rules[_i].from, rules[_i].to);
-    for (uint64_t seed = setting("SIM_SEED", 1); seed < setting("SIM_SCHEDULES", 20000); seed++)
+    for (uint64_t seed = rules[_i].seed; seed < rules[_i].seed + 20000; seed++)
         run_schedule(&kind, seed, &(struct tally){0});
 }
 END_TEST

@@ -10,8 +10,10 @@ static size_t sample_size;
 static char error[CONF_ERROR_SIZE];
 static struct conf conf = {.namespace = (char[]){"lockd"}, .lease = 30 * SEC};
 
-static void sample_read(void) {
-    FILE *file = fopen("tests/fuzz/corpus/state/format-1", "r");
+static void sample_read(int format) {
+    char path[64];
+    snprintf(path, sizeof path, "tests/fuzz/corpus/state/format-%d", format);
+    FILE *file = fopen(path, "r");
     ck_assert_ptr_nonnull(file);
     sample_size = fread(sample, 1, sizeof sample, file);
     fclose(file);
@@ -27,7 +29,8 @@ static void claim_describe(void *description, const struct claim_view *claim) {
             claim->owner, claim->note);
 }
 
-START_TEST(format_1_is_still_read) {
+START_TEST(each_format_is_read) {
+    sample_read(_i);
     struct tape tape = {.source = sample, .size = sample_size};
     struct state_head head;
     struct daemon daemon;
@@ -46,6 +49,7 @@ START_TEST(format_1_is_still_read) {
 END_TEST
 
 START_TEST(later_format_is_refused_by_its_number) {
+    sample_read(STATE_FORMAT);
     sample[1 + sizeof "lockd state"] = STATE_FORMAT + 1;
     ck_assert(!rehearse(sample_size));
     ck_assert_msg(strstr(error, "format"), "%s", error);
@@ -53,12 +57,14 @@ START_TEST(later_format_is_refused_by_its_number) {
 END_TEST
 
 START_TEST(state_of_any_other_length_is_refused) {
+    sample_read(_i);
     for (size_t size = 0; size < sample_size + 3; size++)
         ck_assert_int_eq(rehearse(size), size == sample_size);
 }
 END_TEST
 
 START_TEST(damaged_state_is_loaded_or_refused_without_harm) {
+    sample_read(_i);
     for (size_t i = 0; i < sample_size; i++)
         for (int bit = 1; bit <= 2; bit++) {
             sample[i] ^= (char)bit;
@@ -71,11 +77,10 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("state");
     TCase *tests = tcase_create("state");
-    tcase_add_checked_fixture(tests, sample_read, NULL);
-    tcase_add_test(tests, format_1_is_still_read);
+    tcase_add_loop_test(tests, each_format_is_read, 1, STATE_FORMAT + 1);
     tcase_add_test(tests, later_format_is_refused_by_its_number);
-    tcase_add_test(tests, state_of_any_other_length_is_refused);
-    tcase_add_test(tests, damaged_state_is_loaded_or_refused_without_harm);
+    tcase_add_loop_test(tests, state_of_any_other_length_is_refused, 1, STATE_FORMAT + 1);
+    tcase_add_loop_test(tests, damaged_state_is_loaded_or_refused_without_harm, 1, STATE_FORMAT + 1);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -40,18 +40,17 @@ static int clock_level(usec ahead, usec round_trip) {
         TOPOLOGY_SINGLE);
 }
 
-START_TEST(clock_difference_is_judged_against_the_lease_and_the_delay) {
+START_TEST(clock_difference_is_judged_against_the_delay) {
     ck_assert_int_eq(clock_level(900 * MSEC, 0), LEVEL_OK);
     ck_assert_int_eq(clock_level(2 * SEC, 0), LEVEL_WARNING);
     ck_assert_int_eq(clock_level(-2 * SEC, 0), LEVEL_WARNING);
-    ck_assert_int_eq(clock_level(-31 * SEC, 0), LEVEL_PROBLEM);
+    ck_assert_int_eq(clock_level(-31 * SEC, 0), LEVEL_WARNING);
     ck_assert_int_eq(clock_level(1500 * MSEC, 1800 * MSEC), LEVEL_OK);
 }
 END_TEST
 
 START_TEST(what_redis_hides_is_unknown_and_not_fine) {
     struct server_facts hidden = {.node_timeout = -1, .replicas = -1, .max_memory = -1};
-    ck_assert_int_eq(level_of("clock", hidden, TOPOLOGY_SINGLE), LEVEL_UNKNOWN);
     ck_assert_int_eq(level_of("eviction", hidden, TOPOLOGY_SINGLE), LEVEL_UNKNOWN);
     ck_assert_int_eq(level_of("failover", hidden, TOPOLOGY_CLUSTER), LEVEL_UNKNOWN);
     ck_assert_int_eq(level_of("failover", hidden, TOPOLOGY_SENTINEL), LEVEL_UNKNOWN);
@@ -147,7 +146,7 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite = suite_create("survey");
     TCase *tests = tcase_create("survey");
-    tcase_add_test(tests, clock_difference_is_judged_against_the_lease_and_the_delay);
+    tcase_add_test(tests, clock_difference_is_judged_against_the_delay);
     tcase_add_test(tests, what_redis_hides_is_unknown_and_not_fine);
     tcase_add_test(tests, redis_that_is_slow_or_nearly_full_gets_a_warning);
     tcase_add_test(tests, lease_that_may_be_idle_is_read_again_and_never_taken_for_a_holder);

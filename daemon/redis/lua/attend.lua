@@ -26,7 +26,7 @@ local function admit()
     end
 end
 
-local function attend(fence_is_sound)
+local function attend(old_are_stopped)
     if not session or session.id ~= me then
         session_begin()
     end
@@ -36,7 +36,7 @@ local function attend(fence_is_sound)
         roster_review()
     end
     if not marker.open then
-        roll_call_attend(fence_is_sound)
+        roll_call_attend(old_are_stopped)
     end
     if header.stage >= STAGE_LEAVE and status.standing ~= STANDING_OUTDATED then
         session_end(member, header.stage == STAGE_ABANDON or session.mailed > session.acknowledged)
@@ -52,7 +52,7 @@ if cause and not roll_call_begin(cause) then
     return redis.error_reply('LOCKD this server gives neither run_id nor master_replid in INFO, so lockd cannot ' ..
         'see when it has been replaced, and could grant a lock twice')
 end
-local fence_is_sound, old_format, they_could_grant = fence_mend()
+local old_are_stopped, old_format, they_could_grant = old_daemons_stop()
 if old_format and (they_could_grant or not get('old_format')) then
     roll_call_begin(GRACE_OLD_FORMAT)
     pending.old_format = '0 0 ' .. evicted_count() .. ' -'
@@ -65,7 +65,7 @@ if header.epoch ~= marker.epoch then
 elseif session and session.batch >= header.number or not session and header.answered > 0 then
     status.standing = STANDING_IGNORED
 else
-    attend(fence_is_sound)
+    attend(old_are_stopped)
 end
 
 sweeping = marker.open and status.standing == STANDING_ADMITTED and clock >= sweep_state().at

@@ -55,7 +55,7 @@ end
 if count > 0 then
     call('HDEL', KEY, '') -- a write that needs no memory, so that the next is allowed at maxmemory
     -- The broken holders' tokens may be ahead of the clock.
-    pending.clock = format('%.0f', clock + (at_once and FRESH + TOKEN_LEAD or 0)) .. match(values[2], ' .*')
+    pending.clock = format('%.0f', clock + (at_once and ANSWER_AGE_MAX + TOKEN_LEAD or 0)) .. match(values[2], ' .*')
     record_tell(record, {})
     record_save(record)
     mail_send()

@@ -51,7 +51,8 @@ local function want_set(record, entry, want)
     local old = entry.want
     if want then
         -- Each operation's delay makes the arrival look later, so the first estimate is the best.
-        want.arrival = old and old.ticket == want.ticket and old.arrival or math.max(clock - want.age, 1)
+        want.arrival = old and old.ticket == want.ticket and old.arrival or
+            want.age < CLOCK_NOISE and clock or math.max(clock - want.age, 1)
         want.barrier, want.alarm = want.barrier > 0 and want.arrival + want.barrier or 0, NEVER
     end
     if want and old and old.arrival == want.arrival then
@@ -139,7 +140,7 @@ local function op_run(kind, name, value, spec)
     if hold.token > 0 and not known and (marker.open or hold.count > 0 and not reclaim(record, hold)) then
         result.taken, hold.count, hold.keeps = 1, 0, ''
     end
-    record.speaker, entry.epoch, entry.description = me, epoch, description or entry.description
+    record.sender, entry.epoch, entry.description = me, epoch, description or entry.description
     hold_set(record, entry, hold, hold.count)
 
     local overdue

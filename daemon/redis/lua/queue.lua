@@ -82,7 +82,7 @@ local function grant(record, entry, free)
     if held == 0 then
         entry.token, entry.mode, entry.limit, entry.keeps = clock, want.mode, want.limit, ''
     end
-    if entry.id ~= record.speaker then
+    if entry.id ~= record.sender then
         entry.ttl, entry.strict = 0, held > 0 and entry.strict or 0
     end
     hold_add(record, entry, want.mode == MODE_SHARED and 1 or held + count)
@@ -133,7 +133,7 @@ local function holders_recall(record, first, urgent)
     for index = math.max(count - record.untold, 0) + 1, count do
         local id = ids_at(record.holders, index)
         local entry = (urgent or record.entries[id]) and entry_of(record, id)
-        if id ~= record.speaker and not (entry and entry.granted) then
+        if id ~= record.sender and not (entry and entry.granted) then
             hint(id, record.name,
                 {kind = HINT_RECALL, rival = rival_of(record, id), urgent = flag(urgent and entry.strict == 0)})
         end
@@ -146,7 +146,7 @@ local function first_wake(record, first, at_once)
     local want = first.want
     local decided = (want.hasty == 1 or other_limit(record, want)) and not needs_answer(record, first)
     local at = (at_once or decided) and clock or record.due
-    if first.id ~= record.speaker and want.count > 0 and at < want.alarm then
+    if first.id ~= record.sender and want.count > 0 and at < want.alarm then
         hint(first.id, record.name, {kind = HINT_WAKE, recheck = math.max(at - clock, 0)})
         want.alarm, first.changed, record.changed = at, true, true
     end
@@ -157,7 +157,7 @@ end
 local function record_tell(record, served)
     local first = marker.open and first_waiter(record)
     local urgent = first and needs_answer(record, first)
-    local own = record.entries[record.speaker]
+    local own = record.entries[record.sender]
     local informed = #served + flag(own and own.count > 0 and not own.granted)
     if first then
         holders_recall(record, first, urgent)
@@ -167,7 +167,7 @@ local function record_tell(record, served)
         record.untold = math.min(math.max(record.untold, informed), ids_count(record.holders))
     end
     for _, entry in ipairs(served) do
-        if entry.id ~= record.speaker then
+        if entry.id ~= record.sender then
             hint(entry.id, record.name, {
                 kind = HINT_GRANT, token = entry.token, mode = entry.mode, limit = entry.limit, count = entry.granted,
                 queued = flag(entry.want), rival = rival_of(record, entry.id), urgent = flag(urgent),

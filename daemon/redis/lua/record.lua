@@ -160,7 +160,7 @@ local function want_add(record, entry, want)
     entry.want, entry.changed, record.changed = want, true, true
 end
 
--- `record.lone` is nil if there may be fields for its entries.
+-- An operation sets `record.sender` to its session. `record.lone` is nil if there may be fields for its entries.
 local function record_parse(name, value)
     local mode, limit, count, unsure, wanted, record_epoch, due, rival, untold, asked, from =
         match(value or '', '^(%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) ()')

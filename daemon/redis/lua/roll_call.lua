@@ -65,7 +65,7 @@ local function old_format_is_over(search)
     missing = host and host ~= '-' and '1 ' .. host or ''
     local evicted = match(search, '^%d+ %d+ (%S+)')
     if over then
-        call('SET', fence_key, FENCE)
+        call('SET', old_marker_key, MOVED)
         pending.old_format = false
     end
     if over and evicted ~= '-' and evicted ~= evicted_count() then
@@ -87,7 +87,7 @@ local function someone_is_reclaiming(awaited)
 end
 
 -- Takes this host's part in the roll call, and ends that if it can.
-local function roll_call_attend(fence_is_sound)
+local function roll_call_attend(old_are_stopped)
     local fresh, waited = match(get('roll_call') or '0 0', '^(%d) (%d+)$')
     local awaited, reported = get('awaited') or '', get('reported') or ''
     fresh, waited = fresh == '1', math.max(waited + 0, header.epoch_age)
@@ -118,7 +118,7 @@ local function roll_call_attend(fence_is_sound)
     local search = get('old_format')
     local all_heard = fresh and awaited == '' and not search
     local long_enough = waited >= marker.longest or header.init == 1 and marker.cause == GRACE_FIRST_USE
-    if fence_is_sound and (all_heard or long_enough and not someone_is_reclaiming(awaited)) and
+    if old_are_stopped and (all_heard or long_enough and not someone_is_reclaiming(awaited)) and
             (not search or old_format_is_over(search)) then
         marker.open, missing = true, ''
         pending.roll_call, pending.awaited, pending.reported = false, false, false

@@ -1,6 +1,6 @@
 -- Runs one batch of one host: its heartbeat, and its operations.
 --
--- KEYS: the bucket's hash; outside a Cluster also the key of fence.lua.
+-- KEYS: the bucket's hash; outside a Cluster also the key of old_format.lua.
 -- ARGV: the header, the session's id, the prefix of channels, the host's name, the member that ran before this
 --       daemon, its copy of the roster, a letter for each operation's kind; then each operation's field; then
 --       each one's HOLD_FIELDS KEEPS[|WANT_FIELDS GAPS][LF DESCRIPTION]. OP_RESTORE has its session for a
@@ -56,23 +56,23 @@ if type(refusal) == 'table' then
     call('HDEL', KEY, '')
 end
 
-local FENCE, fence_key = '2 lockd has moved to the key that ends in :state', KEYS[2] or sub(KEY, 1, -6) .. 'marker'
-local FENCE_PERIOD = 250000
+local MOVED, old_marker_key = '2 lockd has moved to the key that ends in :state', KEYS[2] or sub(KEY, 1, -6) .. 'marker'
+local OLD_CHECK_PERIOD = 250000
 local status, roster, missing, mail = {standing = STANDING_ADMITTED, full = flag(full)}, '', '', {}
 local sweeping = false
 
 -- True if only the session's stamp needs to change. The old format's marker is looked at each time that the clock
--- passes a multiple of FENCE_PERIOD.
+-- passes a multiple of OLD_CHECK_PERIOD.
 local routine = same_server and marker.open and header.epoch == marker.epoch and header.version == marker.version and
     marker.vouched == marker.version and header.stage == STAGE_ROUTINE and header.proof_age == 0 and
     clock < marker.chores_at and last_clock >= header.seen and session and session.id == me and
     session.lease == header.lease and session.batch >= header.answered and session.batch < header.number and
-    (clock - last_clock < FENCE_PERIOD and clock % FENCE_PERIOD > last_clock % FENCE_PERIOD or
-        redis.pcall('GET', fence_key) == FENCE)
+    (clock - last_clock < OLD_CHECK_PERIOD and clock % OLD_CHECK_PERIOD > last_clock % OLD_CHECK_PERIOD or
+        redis.pcall('GET', old_marker_key) == MOVED)
 local keeps_to_import
 if not routine then
 --include roster.lua
---include fence.lua
+--include old_format.lua
 --include roll_call.lua
 --include attend.lua
 end

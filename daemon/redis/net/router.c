@@ -215,9 +215,7 @@ bool router_init(struct router *router, struct event_base *base, const struct co
         return false;
 
     *router = (struct router){
-        .network = {.sentinel_name = conf->sentinel_name,
-                    .check_interval = MAX(conf->lease / 16, 60 * MSEC),
-                    .news = news},
+        .network = {.sentinel_name = conf->sentinel_name, .check_interval = conf->lease / 32, .news = news},
         .timer = must(evtimer_new(base, on_timer, router)),
         .poll_interval = MIN(conf->lease / 16, 500 * MSEC),
     };

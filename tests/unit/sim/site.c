@@ -24,6 +24,8 @@ struct state_dir {
     struct record_list journal;
     size_t certain; /* so many of its records were written before the world last heard from the daemon */
     int64_t last_batch;
+    size_t marked_count;
+    int64_t marked_batch;
 };
 
 static void record_add(void *context, const char *bytes, size_t size) {
@@ -187,6 +189,16 @@ void site_shut_down(struct site *site) {
 void site_lose_journal(struct site *site) {
     if (site->state_dir)
         records_cut(&site->state_dir->journal, 0);
+}
+
+void site_mark_journal(struct site *site) {
+    site->state_dir->marked_count = site->state_dir->journal.count;
+    site->state_dir->marked_batch = site->state_dir->last_batch;
+}
+
+void site_roll_journal_back(struct site *site) {
+    records_cut(&site->state_dir->journal, site->state_dir->marked_count);
+    site->state_dir->last_batch = site->state_dir->marked_batch;
 }
 
 void site_forget(struct site *site) {

@@ -23,6 +23,9 @@ void site_shut_down(struct site *site);
 void site_forget(struct site *site);
 /* The same for the journal alone. */
 void site_lose_journal(struct site *site);
+/* The second puts the journal back as it was at the first, as a restored backup would. */
+void site_mark_journal(struct site *site);
+void site_roll_journal_back(struct site *site);
 /* The core is saved, freed, and loaded into a new one. Requests on their way still land, in any order. */
 void site_upgrade(struct site *site);
 

@@ -1,7 +1,7 @@
 -- Keeps daemons of storage format 1 from granting, and takes their keeps over. A part of sync.lua.
 --
--- Their marker is the key `fence_key`. While it is theirs, it is held in a grace period: they go on renewing
--- their leases, and grant nothing. Once none is left it becomes FENCE, which they refuse to work with.
+-- Their marker is the key `old_marker_key`. While it is theirs, it is held in a grace period: they go on renewing
+-- their leases, and grant nothing. Once none is left it becomes MOVED, which they refuse to work with.
 --
 --   old_format    CURSOR NEXT EVICTED HOST    the search for their records: where it is, when it goes on, Redis's
 --                                             count of evicted keys when it began, and whose lock it waits for
@@ -15,18 +15,18 @@ end
 
 -- Returns whether the key could be read, which in a Cluster it cannot while its slot is half moved; whether it is
 -- theirs; and whether they were free to grant.
-local function fence_mend()
-    local value = redis.pcall('GET', fence_key)
+local function old_daemons_stop()
+    local value = redis.pcall('GET', old_marker_key)
     if type(value) == 'table' then
-        return KEYS[2] and call('GET', fence_key) -- raises it again, with its line
+        return KEYS[2] and call('GET', old_marker_key) -- raises it again, with its line
     end
     local head, grace_ends, mark, longest, tail = match(value or '', '^(1 %d+ %d+) (%d+) %d (%d+) (%d+) %d+ (.*)$')
     if head then
         clock, longest = math.max(clock, mark + 1), math.max(longest + 0, header.lease)
         marker.longest = math.max(marker.longest, longest)
-        call('SET', fence_key, format('%s %s 2 %s %.0f %.0f %s', head, FAR_FUTURE, mark, longest, longest, tail))
-    elseif value ~= FENCE then
-        call('SET', fence_key, FENCE)
+        call('SET', old_marker_key, format('%s %s 2 %s %.0f %.0f %s', head, FAR_FUTURE, mark, longest, longest, tail))
+    elseif value ~= MOVED then
+        call('SET', old_marker_key, MOVED)
     end
     return true, head ~= nil, grace_ends == '0'
 end
