@@ -112,14 +112,14 @@ reload_of_a_bad_config_fails_and_costs_nothing() {
 }
 
 restarts_exceed() {
-    [ "$(property NRestarts)" -gt "$1" ]
+    [ "$(systemctl show --value -p NRestarts "$1")" -gt "$2" ]
 }
 
 # Each failure finds the client still waiting, which is a reason to start the service again.
 daemon_returns_by_itself_once_a_bad_config_is_mended() {
     not systemctl restart lockd
     lockctl ping &
-    eventually restarts_exceed 10
+    eventually restarts_exceed lockd 10
     wait $! || true
     sed -i /leese/d /etc/lockd.conf
     eventually property_is ActiveState active
@@ -127,12 +127,12 @@ daemon_returns_by_itself_once_a_bad_config_is_mended() {
 }
 
 manuals_leader_unit_outlasts_an_absent_socket() {
-    sed -n '/^```ini/,/^```$/{/```/d;s|/usr/local/bin/scheduler|sleep 600|;p}' /usr/share/doc/lockd/docs/run.md \
+    sed -n 's|/usr/local/bin/scheduler|sleep 600|; /^\[Unit]/,/^RestartSec/p' /usr/share/doc/lockd/docs/run.md \
         >/etc/systemd/system/leader.service
     systemctl daemon-reload
     systemctl stop lockd.socket lockd.service
     systemctl start leader
-    eventually sh -c '[ "$(systemctl show --value -p NRestarts leader)" -gt 5 ]'
+    eventually restarts_exceed leader 5
     systemctl start lockd
     eventually sh -c 'lockctl list | grep scheduler'
     systemctl stop leader
