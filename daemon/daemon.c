@@ -232,8 +232,11 @@ int daemon_run(struct daemon *daemon) {
         event_base_loop(daemon->base, sleeps ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
     }
     /* A private Redis ends with the daemon. If nobody can still be at work, the next one needs no grace. */
-    store_save(daemon->store, daemon->standalone && core_drained(daemon->core) &&
-                                  !core_counts(daemon->core).holders && !was_in_grace);
+    bool forget = daemon->standalone && core_drained(daemon->core) && !core_counts(daemon->core).holders &&
+                  !was_in_grace;
+    if (forget)
+        journal_discard(daemon->journal);
+    store_save(daemon->store, forget);
     return EXIT_SUCCESS;
 }
 

@@ -53,7 +53,7 @@ static bool has_place(enum claim_state state) {
 static bool matters_to_redis(const struct lock *lock, const struct claim *claim) {
     const struct claim *first = TAILQ_FIRST(&lock->contest->waiters);
     return claim == first || first->mode != MODE_EXCLUSIVE ||
-           (claim->hasty && lock->lease.want != WANT_BLOCKED);
+           (claim->hasty && (lock->lease.want != WANT_BLOCKED || lease_is_sent(&lock->lease)));
 }
 
 static void leave_queue(struct core *core, struct lock *lock, struct claim *claim, usec now) {

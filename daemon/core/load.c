@@ -158,9 +158,10 @@ static bool place_restore(struct loader *loader, struct lock *lock, const struct
     }};
     bool fits = !lease->places || (hold.mode == lease->mode && hold.limit == lease->limit &&
                                    (hold.mode == MODE_SHARED || lease->places < lease->limit));
-    if (!require(loader, fits && hold.token && (hold.mode == MODE_SEMAPHORE) == (hold.limit > 0) &&
-                             (until != NEVER || lease->policy != POLICY_REDISSON)))
+    if (!require(loader, fits && hold.token && (hold.mode == MODE_SEMAPHORE) == (hold.limit > 0)))
         return false;
+    if (lease->policy == POLICY_REDISSON && until == NEVER)
+        until = loader->promised_until; /* in a trial of new settings */
     lock_step(loader->core, lock, &(struct lease_event){LEASE_RESTORED, .span = until, .hold = &hold},
               loader->now);
     return true;

@@ -151,16 +151,20 @@ bool journal_load(struct journal *journal, struct core *core, uint64_t alive_fil
     return loaded;
 }
 
+void journal_discard(struct journal *journal) {
+    for (struct journal_file *file = journal->files; file < journal->files + 2; file++)
+        if (file->fd >= 0)
+            journal_file_void(file);
+    files_close(journal);
+}
+
 /* A journal that lacks a change must never be loaded. */
 static void give_up(struct journal *journal) {
     if (!journal->retry_at)
         log_line(LOG_WARNING,
                  "cannot keep a journal in %s: %s; until that is mended, a restart of lockd ends its locks",
                  journal->conf->state_dir, errno == EWOULDBLOCK ? "another daemon has it" : strerror(errno));
-    for (struct journal_file *file = journal->files; file < journal->files + 2; file++)
-        if (file->fd >= 0)
-            journal_file_void(file);
-    files_close(journal);
+    journal_discard(journal);
     journal->retry_at = clock_now() + RETRY;
 }
 

@@ -26,6 +26,8 @@ bool journal_load(struct journal *journal, struct core *core, uint64_t alive_fil
 void journal_start(struct journal *journal, struct core *core, const char *host_id, uint64_t alive_files);
 /* Call it in each turn of the loop. Returns when it next has work. */
 usec journal_turn(struct journal *journal, usec now);
+/* Leaves the next daemon no journal. */
+void journal_discard(struct journal *journal);
 /* False while it cannot be written. */
 bool journal_is_kept(const struct journal *journal);
 

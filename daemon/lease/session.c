@@ -2,6 +2,7 @@
 #include "daemon/lease/session.h"
 
 #include "daemon/base/memory.h"
+#include "proto/duration.h"
 
 #include <assert.h>
 #include <sys/param.h>
@@ -48,6 +49,7 @@ void session_resume(struct session *session, const struct saved_session *saved) 
     if (!saved->valid_until)
         return;
     session->answered = saved->answered;
+    session->returned = saved->last_batch ? (int64_t)TOKEN_MAX : 0;
     session->lease = saved->lease;
     session->valid_until = saved->valid_until;
     session->warn_at = saved->warn_at;
@@ -124,7 +126,7 @@ void session_beat_by(struct session *session, usec at) {
 /* What it has seen of others' silence no longer counts: they may have been on another server meanwhile. */
 static void rejoin(struct session *session) {
     session->state = SESSION_JOINING;
-    session->answered = session->mail = 0;
+    session->answered = session->mail = session->returned = 0;
     session->clock.sample_count = 0;
     session->beat_at = 0;
 }
@@ -155,6 +157,7 @@ static void header_fill(const struct session *session, struct batch *batch, enum
         .longest = session->known.longest,
         .version = session->roster_version,
         .mail = session->mail,
+        .returned = session->returned,
         .fresh = session->fresh,
     }};
     if (death_due_at(session) <= now)
@@ -243,6 +246,7 @@ static void take_status(struct session *session, struct batch *batch, usec now) 
     session->status = *status;
     session->answered = batch->header.number;
     session->known.clock = status->clock;
+    session->returned = session->state == SESSION_ADMITTED ? 0 : MIN(session->returned, status->clock);
     session->mail = MAX(session->mail, status->acknowledged);
     if (!session_in_first_use(session))
         session->known.longest = status->longest;
@@ -301,7 +305,12 @@ enum session_change session_answered(struct session *session, struct batch *batc
 
     enum session_state before = session->state;
     session->state = states[status->standing];
-    if (before == SESSION_JOINING || (session->state == SESSION_UNVOUCHED && before != SESSION_UNVOUCHED))
+    /* After a gap, what it has seen of others' silence no longer counts, as when it joins. */
+    bool was_blind = batch->trusted_at - session->trusted_at > session->timing->blind;
+    if (was_blind)
+        session->clock.sample_count = 0;
+    if (before == SESSION_JOINING || was_blind ||
+        (session->state == SESSION_UNVOUCHED && before != SESSION_UNVOUCHED))
         session->since = now;
     take_status(session, batch, now);
     confirm(session, batch, now);

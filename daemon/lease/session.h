@@ -53,6 +53,7 @@ struct session {
     struct session_memory known;
     int64_t answered, mail;
     int64_t last_batch, first_batch; /* an earlier daemon's last, or 0; this daemon's first */
+    int64_t returned;                /* as in the header; TOKEN_MAX until it is answered */
     struct bucket_clock clock;
     char *roster; /* the copy, from when the bucket was last open */
     int64_t roster_version;

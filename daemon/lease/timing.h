@@ -50,7 +50,8 @@ struct timing {
     usec trusted_validity; /* the same, from when the server was last known to be the primary */
     usec notice;           /* holders are told this long before their session ends */
     usec stale_dns;        /* how long a name may still lead to a server that has been replaced */
-    usec congested;        /* a round trip this long means that Redis has too much to do */
+    usec blind; /* in a gap this long in its checks, the address may have led to another server and back */
+    usec congested; /* a round trip this long means that Redis has too much to do */
     usec retry;
 };
 

@@ -82,6 +82,7 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(proof_stamp) /* all that was stamped up to here... */                                                  \
     X(proof_age)   /* ...is at least this old */                                                             \
     X(epoch_age)   /* the same for the epoch's start */                                                      \
+    X(returned)    /* the clock when it came back from a restart, until it is admitted; else 0 */            \
     X(fresh)       /* it was admitted, and in touch until shortly before it learnt of this epoch */          \
     X(init)        /* an administrator says that this is a first use */
 

@@ -207,6 +207,21 @@ START_TEST(break_stops_the_holder_and_spares_the_next) {
 }
 END_TEST
 
+START_TEST(try_that_comes_while_a_blocked_want_is_asked_about_again_is_answered) {
+    ask(&c, "LOCK x", ANSWER_GRANT);
+    world_run(SEC);
+    actor_send(&b, "LOCK x");
+    world_run(SEC);
+    actor_send(&a, "LOCK x");
+    world_run(SEC);
+    actor_send(&c, "UNLOCK x");
+    await(&b, ANSWER_GRANT);
+    core_wake_waiters(a.site->core, "x", site_now(a.site));
+    world_run(1);
+    ck_assert_int_lt(ask(&a2, "TRY x", ANSWER_BUSY), 10 * MSEC);
+}
+END_TEST
+
 Suite *test_suite(void) {
     TCase *tests = tcase_create("corners");
     tcase_add_checked_fixture(tests, scene_start, world_end);
@@ -224,6 +239,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, lock_that_follows_a_short_fixed_lease_rides_out_brief_trouble);
     tcase_add_test(tests, requests_that_share_a_tag_can_each_be_cancelled);
     tcase_add_test(tests, semaphore_with_room_for_all_admits_each_host_at_once);
+    tcase_add_test(tests, try_that_comes_while_a_blocked_want_is_asked_about_again_is_answered);
     Suite *suite = suite_create("corners");
     suite_add_tcase(suite, tests);
     return suite;

@@ -166,7 +166,8 @@ static void moved_endpoint(void) {
     any_site()->cut_until = world.now + roll(2) * roll(2 * LEASE);
     world_promote();
     mislead(0);
-    workers_run(roll(3 * LEASE / 2));
+    workers_run(LEASE / 3 +
+                roll(LEASE)); /* long enough to show as a gap in the checks of a host that misses it */
     any_site()->cut_until = world.now + roll(2 * LEASE);
     world_return_to(0);
     mislead(0);
@@ -352,7 +353,7 @@ static const struct {
     /* A newcomer waits for a sponsor. */
     {&calling, 429, "(senior > marker.vouched or only_predecessor)", "true"},
     /* The sponsor must be admitted itself. */
-    {&calling, 19, "if session.joined <= marker.vouched then", "if true then"},
+    {&calling, 19, "if session.joined <= marker.vouched and not unsure then", "if true then"},
     /* Everyone in any copy is awaited. */
     {&calling, 5, "await(who, line)\n        end", "end"},
     /* Only a fresh reporter ends a roll call early. */

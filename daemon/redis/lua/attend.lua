@@ -1,8 +1,23 @@
 -- What a batch does about its session when that is more than to renew it. A part of sync.lua.
 
+-- A daemon that has restarted cannot tell whether the data went back meanwhile. One that has spoken since has
+-- checked that. Returns true if none has, though there is one that may hold a lock.
+local function awaits_second_opinion()
+    local awaits = false
+    for who in string.gmatch(header.returned > 0 and roster_text or '', '(%x+) [^\n]*\n') do
+        local other = who ~= member and session_of(who)
+        if other and other.stamp > header.returned then
+            return false
+        end
+        awaits = awaits or other and other.joined <= marker.vouched
+    end
+    return awaits
+end
+
 local function admit()
+    local unsure = awaits_second_opinion()
     -- This host's copy of the roster lists all who joined up to that version.
-    if session.joined <= marker.vouched then
+    if session.joined <= marker.vouched and not unsure then
         marker.vouched = math.max(marker.vouched, header.version)
     end
     -- With no admitted host left there is nobody to tell. One that has died never reports, so a roll call that
@@ -13,10 +28,11 @@ local function admit()
         marker.vouched = marker.version
         clock = math.max(clock, header.stranger * (header.wall + skew)) -- nobody has kept the clock going
     end
-    if session.joined > marker.vouched then
+    if session.joined > marker.vouched or unsure then
         status.standing = STANDING_UNVOUCHED
         missing = list_summary(list_has(others, speaker) and match(others, speaker .. ' [^\n]*\n') or others)
-        redis.pcall('PUBLISH', channel .. 'host:' .. speaker, '#' .. header.bucket)
+        local sponsor = speaker ~= member and speaker or sub(others, 1, MEMBER_LENGTH)
+        redis.pcall('PUBLISH', channel .. 'host:' .. sponsor, '#' .. header.bucket)
     else
         status.standing = STANDING_ADMITTED
         status.busy = flag(marker.vouched < marker.version and speaker == member or status.busy == 1)

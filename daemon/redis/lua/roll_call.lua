@@ -36,7 +36,8 @@ local function loss_cause()
     end
 end
 
--- Every session ends, and so every record is void but for its keeps.
+-- Every session ends, and so every record is void but for its keeps. This host's report is awaited, since it may
+-- know of hosts that nobody else here does.
 local function roll_call_begin(cause)
     for who in string.gmatch(roster_text, '(%x+) [^\n]*\n') do
         sessions[who], pending['s:' .. who] = false, false
@@ -54,7 +55,7 @@ local function roll_call_begin(cause)
     }
     roster_put('')
     roster_reset_counts()
-    pending.roll_call, pending.awaited, pending.reported = '0 0', '', ''
+    pending.roll_call, pending.awaited, pending.reported = '0 0', member .. ' ' .. ARGV[4] .. '\n', ''
     announce()
     return identify()
 end

@@ -65,7 +65,7 @@ local sweeping = false
 -- passes a multiple of OLD_CHECK_PERIOD.
 local routine = same_server and marker.open and header.epoch == marker.epoch and header.version == marker.version and
     marker.vouched == marker.version and header.stage == STAGE_ROUTINE and header.proof_age == 0 and
-    clock < marker.chores_at and last_clock >= header.seen and session and session.id == me and
+    header.returned == 0 and clock < marker.chores_at and last_clock >= header.seen and session and session.id == me and
     session.lease == header.lease and session.batch >= header.answered and session.batch < header.number and
     (clock - last_clock < OLD_CHECK_PERIOD and clock % OLD_CHECK_PERIOD > last_clock % OLD_CHECK_PERIOD or
         redis.pcall('GET', old_marker_key) == MOVED)
@@ -81,7 +81,7 @@ epoch = marker.epoch
 local stamp, joined = format('%.0f', clock), status.standing > STANDING_OUTDATED and status.standing < STANDING_LEFT
 local granting = status.standing == STANDING_ADMITTED and not full
 if status.standing == STANDING_ADMITTED then
-    pending.clock = format('%s %.0f %s', stamp, clock - header.wall, member)
+    pending.clock = format('%s %.0f %s', stamp, math.min(clock, header.clock) - header.wall, member)
 else
     pending.clock = stamp .. ' ' .. skew .. ' ' .. speaker
 end

@@ -97,8 +97,10 @@ static void core_start(struct site *site) {
         .key_prefix = site->keys.prefix,
         .seed = (uint64_t)roll(INT32_MAX),
     };
-    if (world.setup.slow_beats)
+    if (world.setup.slow_beats) {
         config.timing.heartbeat = config.timing.retry = site->lease / 5;
+        config.timing.blind = site->lease / 4;
+    }
     site->core = core_new(&config, world.setup.sink);
     site->codec = (struct codec){.keys = &site->keys, .core = site->core};
     site->link_free_at = 0;
