@@ -112,13 +112,10 @@ static bool open_socket(struct daemon *daemon, char *error) {
 }
 
 /* Goes on as the host whose state the journal has, or else as a new one. */
-static bool init_from_journal(struct daemon *daemon, struct conf *conf, struct journal *journal,
-                              char *error) {
-    const char *host_id = journal_host_id(journal);
-    if (!daemon_init(daemon, conf, host_id, error) || !open_socket(daemon, error))
-        return false;
-    server_watch_clients(daemon->server);
-    if (!host_id || journal_load(journal, daemon->core, server_alive_files(daemon->server))) {
+static bool resume(struct daemon *daemon, char *error) {
+    const struct conf *conf = daemon->conf;
+    if (!journal_host_id(daemon->journal) ||
+        journal_load(daemon->journal, daemon->core, server_alive_files(daemon->server))) {
         daemon->keys.bucket_count = core_bucket_count(daemon->core);
         return true;
     }
@@ -133,14 +130,15 @@ bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgra
                  char error[CONF_ERROR_SIZE]) {
     bool inherits = upgrade_is_arriving(upgrade);
     struct journal *journal = journal_open(conf);
-    bool made = inherits ? daemon_init(daemon, conf, upgrade_inherited_id(upgrade), error)
-                         : init_from_journal(daemon, conf, journal, error);
+    bool made =
+        daemon_init(daemon, conf, inherits ? upgrade_inherited_id(upgrade) : journal_host_id(journal), error);
     daemon->upgrade = upgrade;
     daemon->journal = journal;
-    if (!made || !open_events(daemon, error))
+    if (!made || !open_events(daemon, error) || (!inherits && !open_socket(daemon, error)))
         return false;
-    if (inherits)
-        server_watch_clients(daemon->server);
+    server_watch_clients(daemon->server);
+    if (!inherits && !resume(daemon, error))
+        return false;
     if (conf->standalone &&
         !(daemon->standalone = standalone_start(daemon->base, conf, error, CONF_ERROR_SIZE)))
         return false;

@@ -169,6 +169,8 @@ enum session_start core_start_session(struct core *core, struct client **client,
     earlier->peer = fresh->peer;
     earlier->slot = slot;
     earlier->resuming = true;
+    if (core->counts.away > PROBES_PER_STEP)
+        core->probe_at = now + PROBE_PERIOD; /* a probe is dear among many, and most are about to come back */
     journal_client(core, earlier);
     *client = earlier;
     core_disconnect(core, fresh, now);
