@@ -168,7 +168,8 @@ START_TEST(refused_set_of_names_leaves_nothing_held) {
     talk_ask(fleet.a, _i ? "LOCK a and=m and=z wait=200ms" : "TRY a and=m and=z", "BUSY");
     talk_ask(fleet.a, "CHECK a", "ERR not-held");
     talk_ask(fleet.a, "CHECK z", "ERR not-held");
-    talk_ask(fleet.b, "TRY a and=z", "OK");
+    /* A wait that has run out gives its names back as it answers, not before. */
+    talk_ask(fleet.b, _i ? "LOCK a and=z wait=10s" : "TRY a and=z", "OK");
 }
 END_TEST
 

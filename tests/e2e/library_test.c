@@ -287,6 +287,7 @@ START_TEST(child_does_not_keep_its_dead_parents_lock) {
     }
     expect(child_wait(parent), "ok");
     talk_ask(fleet.b, "LOCK x", "OK");
+    talk_ask(fleet.b, "UNLOCK x", "OK"); /* the child has this connection too, so closing it would not do */
 }
 END_TEST
 
