@@ -133,6 +133,7 @@ START_TEST(endpoint_that_returns_to_the_first_server_is_a_loss_too) {
     relay_refuse(of_b);
     talk_ask(bystander, "LOCK other", "OK"); /* the first server has not stood still */
     relay_retarget(of_b, first->port);
+    relay_delay(of_b, 20 * MSEC); /* so that the bystander answers the roll call first */
     relay_heal(of_b);
     rival_await_takeover(rival, holder, "x");
 }
