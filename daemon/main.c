@@ -23,12 +23,7 @@ static int serve(struct conf *conf, char **argv) {
         log_line(LOG_ERR, "%s", error);
         return status;
     }
-    /* The socket listens before there are handlers, and as pid 1 it would not even get a signal without one.
-     */
-    upgrade_mask_signals(SIG_BLOCK);
-    bool opened = daemon_open(&daemon, conf, upgrade, error);
-    upgrade_mask_signals(SIG_UNBLOCK);
-    if (opened)
+    if (daemon_open(&daemon, conf, upgrade, error))
         status = daemon_run(&daemon);
     else
         log_line(LOG_ERR, "%s", error);

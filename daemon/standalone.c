@@ -42,9 +42,6 @@ static _Noreturn void become_server(const struct standalone *standalone, pid_t d
         _exit(EXIT_FAILURE);
     /* Ctrl-C must not reach it: a daemon that is stopping still needs Redis. */
     setsid();
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
     int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);

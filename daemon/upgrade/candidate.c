@@ -13,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ONLY_IF_IDLE " cannot change while locks are held or awaited"
 #define REDIS_PATIENCE (4 * SEC)
 
 static bool metrics_try(struct daemon *daemon, char *error) {
@@ -104,15 +103,9 @@ static bool pause_try(const struct state_head *head, char *error) {
 
 static bool everything_try(struct state_head *head, struct conf *conf, char *error) {
     struct tape tape = state_map(TRIAL_VARIABLE);
-    struct tape start = tape;
-    bool has_head = state_load_head(&start, head, error);
-    bool good = has_head && state_rehearse(&tape, head, conf, error) && pause_try(head, error);
+    bool good = state_rehearse(&tape, head, conf, error) && pause_try(head, error);
     state_unmap(&tape);
-    /* Under other redisson_names, the very locks that forbid the change may not load. */
-    const char *setting = has_head && !good ? settings_changed(head->settings, conf, CHANGE_IF_IDLE) : NULL;
-    if (setting)
-        snprintf(error, CONF_ERROR_SIZE, "%s" ONLY_IF_IDLE, setting);
-    setting = good ? settings_changed(head->settings, conf, CHANGE_RESTART) : NULL;
+    const char *setting = good ? settings_changed(head->settings, conf, CHANGE_RESTART) : NULL;
     if (setting)
         snprintf(error, CONF_ERROR_SIZE, "a change of %s needs a restart", setting);
     return good && !setting && surroundings_try(head, conf, error);
@@ -131,7 +124,7 @@ int trial_undergo(struct conf *conf, char error[CONF_ERROR_SIZE]) {
     }
     const char *setting = settings_changed(head.settings, conf, CHANGE_IF_IDLE);
     if (setting)
-        printf(TRIAL_PASSED_IF_IDLE "%s" ONLY_IF_IDLE "\n", setting);
+        printf(TRIAL_PASSED_IF_IDLE "%s cannot change while locks are held or awaited\n", setting);
     else
         printf(TRIAL_PASSED "\n");
     return EXIT_SUCCESS;

@@ -55,7 +55,7 @@ struct upgrade {
 };
 
 /* Blocked, they stay pending through the exec, until the new process has its handlers. */
-void upgrade_mask_signals(int how) {
+static void signals_mask(int how) {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
@@ -68,7 +68,7 @@ static void phase_enter(struct upgrade *upgrade, enum phase phase) {
     upgrade->phase = phase;
     upgrade->phase_began = clock_now();
     upgrade->ticked = false;
-    upgrade_mask_signals(phase == PHASE_DRAINING ? SIG_BLOCK : SIG_UNBLOCK);
+    signals_mask(phase == PHASE_DRAINING ? SIG_BLOCK : SIG_UNBLOCK);
     if (phase != PHASE_IDLE && phase != PHASE_TRIAL)
         timer_set(upgrade->tick, PHASE_TICK);
     else

@@ -18,8 +18,6 @@ const char *upgrade_inherited_id(const struct upgrade *upgrade);
 bool upgrade_attach(struct upgrade *upgrade, struct daemon *daemon, char error[CONF_ERROR_SIZE]);
 /* Call it between passes of the loop, before server_turn(). It does not return if an upgrade succeeds. */
 void upgrade_turn(struct upgrade *upgrade);
-/* SIG_BLOCK or SIG_UNBLOCK, for the signals that stop or upgrade the daemon. */
-void upgrade_mask_signals(int how);
 /* Takes NULL. */
 void upgrade_free(struct upgrade *upgrade);
 
