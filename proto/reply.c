@@ -24,6 +24,8 @@ static bool error_read(char *rest, struct reply *reply) {
     reply->kind = REPLY_ERROR;
     if (!error_parse(code, &reply->error))
         reply->error = ERROR_UNAVAILABLE;
+    if (strncmp(rest, "reason=", strlen("reason=")) == 0)
+        reply->reason = text_next_word(&rest) + strlen("reason=");
     reply->message = rest;
     return true;
 }
@@ -42,7 +44,7 @@ static bool notice_read(char *rest, struct reply *reply) {
 }
 
 bool reply_parse(char *line, struct reply *reply) {
-    reply->tag = reply->message = reply->name = "";
+    reply->tag = reply->reason = reply->message = reply->name = "";
     reply->error = ERROR_NONE;
     reply->field_count = 0;
 

@@ -26,6 +26,7 @@ struct reply {
     enum reply_kind kind;
     const char *tag;       /* without the @ */
     enum error_code error; /* a code from a later version reads as ERROR_UNAVAILABLE */
+    const char *reason;    /* the word of an error's reason= */
     const char *message;   /* the error's sentence */
     const char *name;      /* of the lost lock, decoded */
     struct reply_field fields[REPLY_FIELDS_MAX];

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* While the daemon is away a wait ends on time, unless it is too short to see a restart through. */
+#define AWAY_WAIT_MIN (2 * SEC)
 enum { ID_SIZE = 24, ROWS_QUEUED_MAX = 100000 };
 
 static const char *id_text(char buffer[ID_SIZE], uint64_t id) {
@@ -14,12 +16,13 @@ static const char *id_text(char buffer[ID_SIZE], uint64_t id) {
     return number_write(buffer + ID_SIZE - 1, id);
 }
 
-/* Queues the request, or else `text`, under a new id. */
-static enum lockd_status request_queue(struct lockd *lockd, struct request *request, const char *text) {
-    char id[ID_SIZE], *room = link_room(lockd);
+/* Queues the request, or else `text`. With no connection the line is only checked. */
+static enum lockd_status request_queue(struct lockd *lockd, uint64_t id, struct request *request,
+                                       const char *text) {
+    char digits[ID_SIZE], *room = link_room(lockd);
     if (!room)
         return status_fail(LOCKD_SYSTEM, "out of memory");
-    const char *tag = id_text(id, ++lockd->last_id);
+    const char *tag = id_text(digits, id);
     size_t length;
     if (text) {
         struct line line = line_begin(room, LINE_BUFFER_SIZE, tag, text);
@@ -31,24 +34,35 @@ static enum lockd_status request_queue(struct lockd *lockd, struct request *requ
     }
     if (!length)
         return status_fail(LOCKD_TOO_LONG, "the request is longer than %d bytes", LINE_SIZE_MAX);
-    lockd->output_end += length;
+    if (lockd->socket >= 0)
+        lockd->output_end += length;
     return LOCKD_OK;
 }
 
-/* The call, its tokens and copies of its names are one block. */
-static struct call *call_new(const struct ask *ask) {
+/* The call, its tokens and copies of its strings are one block. */
+static struct call *call_new(const struct ask *ask, const char *text) {
     size_t count = ask->name_count;
-    size_t size = sizeof(struct call) + count * (sizeof(uint64_t) + sizeof(char *)) + strlen(ask->owner) + 1;
+    size_t size = sizeof(struct call) + count * (sizeof(uint64_t) + sizeof(char *)) + strlen(ask->owner) +
+                  strlen(text) + 2;
     for (size_t i = 0; i < count; i++)
         size += strlen(ask->names[i]) + 1;
     struct call *call = malloc(size);
     if (!call)
         return NULL;
-    *call = (struct call){.names = (const char **)(call->tokens + count), .name_count = count};
+    *call = (struct call){.owed = true,
+                          .mode = ask->mode,
+                          .limit = ask->limit,
+                          .wait = ask->wait,
+                          .lease = ask->lease,
+                          .keep = ask->keep,
+                          .names = (const char **)(call->tokens + count),
+                          .name_count = count};
     STAILQ_INIT(&call->rows);
     char *strings = (char *)(call->names + count);
     call->owner = strings;
     strings = stpcpy(strings, ask->owner) + 1;
+    call->text = strings;
+    strings = stpcpy(strings, text) + 1;
     for (size_t i = 0; i < count; i++) {
         call->names[i] = strings;
         call->tokens[i] = 0;
@@ -57,17 +71,23 @@ static struct call *call_new(const struct ask *ask) {
     return call;
 }
 
+usec call_limit(const struct lockd *lockd, const struct call *call) {
+    if (!lockd->away || call->verb != VERB_LOCK || call->done || !call->wait || call->wait == NEVER)
+        return call->give_up;
+    return call->started + usec_max(call->wait, AWAY_WAIT_MIN);
+}
+
 void call_allow(struct lockd *lockd, struct call *call, usec patience) {
-    call->sent = boot_now();
+    call->started = call->sent = boot_now();
     call->give_up = patience == NEVER ? NEVER : call->sent + patience;
-    lockd->due = usec_min(lockd->due, call->give_up);
+    lockd->due = usec_min(lockd->due, call_limit(lockd, call));
 }
 
 enum lockd_status call_start(struct lockd *lockd, struct request *request, const char *line,
                              enum audience audience, usec patience, struct call **started) {
-    struct call *call = call_new(&request->ask);
-    enum lockd_status status =
-        call ? request_queue(lockd, request, line) : status_fail(LOCKD_SYSTEM, "out of memory");
+    struct call *call = call_new(&request->ask, line ? line : request->ask.note);
+    enum lockd_status status = call ? request_queue(lockd, ++lockd->last_id, request, line)
+                                    : status_fail(LOCKD_SYSTEM, "out of memory");
     if (!call || status != LOCKD_OK) {
         free(call);
         return status;
@@ -75,26 +95,72 @@ enum lockd_status call_start(struct lockd *lockd, struct request *request, const
     call->entry.hash = lockd->last_id;
     call->verb = line ? VERBS : request->verb;
     call->audience = audience;
-    call->fixed = request->ask.lease > 0;
     call_allow(lockd, call, patience);
     entries_add(&lockd->calls, &call->entry);
+    TAILQ_INSERT_TAIL(&lockd->order, call, order);
     *started = call;
     return LOCKD_OK;
 }
 
-void call_tell(struct lockd *lockd, enum verb verb, const char *subject, const char *owner, usec keep) {
+bool call_resend(struct lockd *lockd, struct call *call, usec now) {
     struct request request;
-    request_init(&request, verb);
-    request.ask.names[0] = subject;
-    request.ask.name_count = 1;
-    request.ask.owner = owner;
-    request.ask.keep = keep;
-    request_queue(lockd, &request, NULL);
+    struct ask *ask = &request.ask;
+    request_about(&request, call->verb == VERBS ? VERB_PING : call->verb, "", call->owner);
+    memcpy(ask->names, call->names, call->name_count * sizeof *call->names);
+    ask->name_count = call->name_count;
+    ask->note = call->text;
+    ask->mode = call->mode;
+    ask->limit = call->limit;
+    ask->lease = call->lease;
+    ask->keep = call->keep;
+    /* In whole milliseconds and no longer than at first, so that the line is no longer either. */
+    ask->wait =
+        call->wait == NEVER ? NEVER : usec_min(ms_until(call->started + call->wait, now) * MSEC, call->wait);
+    call->sent = now;
+    return request_queue(lockd, call->entry.hash, &request, call->verb == VERBS ? call->text : NULL) ==
+           LOCKD_OK;
+}
+
+void request_about(struct request *request, enum verb verb, const char *subject, const char *owner) {
+    request_init(request, verb);
+    request->ask.names[0] = subject;
+    request->ask.name_count = 1;
+    request->ask.owner = owner;
+}
+
+bool call_tell(struct lockd *lockd, struct request *request) {
+    return request_queue(lockd, ++lockd->last_id, request, NULL) == LOCKD_OK;
+}
+
+struct call *call_own(struct lockd *lockd, struct request *request) {
+    struct call *call = NULL;
+    call_start(lockd, request, NULL, AUDIENCE_NONE, NEVER, &call);
+    return call;
+}
+
+static struct call *call_find(const struct lockd *lockd, uint64_t id) {
+    struct entry *entry = entries_chain(&lockd->calls, id);
+    while (entry && entry->hash != id)
+        entry = entry->next;
+    return (struct call *)entry;
+}
+
+static void cancel_tell(struct lockd *lockd, struct call *call) {
+    char tag[ID_SIZE];
+    struct request request;
+    request_about(&request, VERB_CANCEL, id_text(tag, call->entry.hash), "");
+    call_tell(lockd, &request);
+    call->cancelled = true;
 }
 
 void call_cancel(struct lockd *lockd, uint64_t id) {
-    char tag[ID_SIZE];
-    call_tell(lockd, VERB_CANCEL, id_text(tag, id), "", -1);
+    struct call *call = call_find(lockd, id);
+    if (!call || call->done || call->audience == AUDIENCE_NONE ||
+        (call->verb != VERB_LOCK && call->verb != VERBS))
+        return;
+    cancel_tell(lockd, call);
+    if (lockd->away)
+        call_fail(lockd, call, LOCKD_CANCELLED, "the request was cancelled");
 }
 
 void call_free(struct call *call) {
@@ -106,15 +172,22 @@ void call_free(struct call *call) {
     free(call);
 }
 
-/* After a time-out the daemon may still act on a LOCK or UNLOCK, so the call stays to hear of that. */
+/* The daemon may still act on a LOCK or UNLOCK that it has not answered, so the call stays to hear of that.
+ */
 void call_release(struct lockd *lockd, struct call *call) {
-    if (call->status == LOCKD_TIMEOUT && !lockd->broken &&
-        (call->verb == VERB_LOCK || call->verb == VERB_UNLOCK)) {
+    if (call->owed && !lockd->broken && (call->verb == VERB_LOCK || call->verb == VERB_UNLOCK)) {
         call->audience = AUDIENCE_NONE;
         return;
     }
     entries_remove(&lockd->calls, &call->entry);
+    TAILQ_REMOVE(&lockd->order, call, order);
     call_free(call);
+}
+
+void call_forget(struct lockd *lockd, struct call *call) {
+    call->owed = false;
+    if (call->audience == AUDIENCE_NONE)
+        call_release(lockd, call);
 }
 
 static void call_finish(struct lockd *lockd, struct call *call, enum lockd_status status,
@@ -135,16 +208,29 @@ static void call_finish(struct lockd *lockd, struct call *call, enum lockd_statu
 }
 
 void call_fail(struct lockd *lockd, struct call *call, enum lockd_status status, const char *message) {
-    if (!call->done)
-        call_finish(lockd, call, status, message);
+    if (call->done)
+        return;
+    if (lockd->socket < 0 && call->verb != VERB_UNLOCK)
+        call->owed = false;
+    call_finish(lockd, call, status, message);
+}
+
+void call_unlock_early(struct lockd *lockd, struct call *call, usec now) {
+    if (call->verb != VERB_UNLOCK || !call->owed || call->applied)
+        return;
+    enum lockd_status status = holds_unlock_early(lockd, call, now);
+    if (status != LOCKD_TIMEOUT)
+        call_fail(lockd, call, status, "the lock was lost before this unlock");
 }
 
 void call_expire(struct lockd *lockd, struct call *call) {
     if (call->verb == VERB_LOCK || call->verb == VERBS)
-        call_cancel(lockd, call->entry.hash);
+        cancel_tell(lockd, call);
     enum lockd_status status = holds_update(lockd, call, LOCKD_TIMEOUT);
     call_fail(lockd, call, status,
-              status == LOCKD_LOST ? "the lock is lost: lockd does not answer" : "lockd does not answer");
+              status == LOCKD_LOST ? "the lock is lost: lockd does not answer"
+              : lockd->away        ? "lockd has gone, and has not come back"
+                                   : "lockd does not answer");
 }
 
 /* Keeps a copy for the caller's thread, as the handler must not run in the reader's. */
@@ -155,7 +241,7 @@ static void row_queue(struct lockd *lockd, struct call *call, const struct reply
                           ? malloc(sizeof *row + count * sizeof *row->fields + length + 1)
                           : NULL;
     if (!row) {
-        call_cancel(lockd, call->entry.hash);
+        cancel_tell(lockd, call);
         call_fail(lockd, call, LOCKD_LIMIT, "rows come faster than the program takes them");
         return;
     }
@@ -166,6 +252,7 @@ static void row_queue(struct lockd *lockd, struct call *call, const struct reply
     row->row = (struct lockd_row){reply->kind == REPLY_OK, count, row->fields};
     STAILQ_INSERT_TAIL(&call->rows, row, link);
     call->row_count++;
+    call->streaming = true;
     call->give_up = NEVER;
     if (call->wake)
         pthread_cond_signal(call->wake);
@@ -173,7 +260,11 @@ static void row_queue(struct lockd *lockd, struct call *call, const struct reply
 
 static bool grant_read(struct call *call, const struct reply *reply, usec now) {
     uint64_t count;
-    usec valid;
+    usec valid, lease;
+    if (call->verb == VERB_RENEW) {
+        call->deadline = reply_ms(reply, "valid_ms", &valid) ? call->sent + valid : 0;
+        return true;
+    }
     if (!reply_number(reply, "count", &count))
         return false;
     call->count = (uint32_t)count;
@@ -183,13 +274,37 @@ static bool grant_read(struct call *call, const struct reply *reply, usec now) {
         !reply_ms(reply, "valid_ms", &valid) || !reply_ms(reply, "waited_ms", &call->waited))
         return false;
     /* Count from sending: the reply may have lain unread for any length of time. */
-    call->deadline = usec_min(call->sent + call->waited, now) + valid;
+    usec granted = usec_min(call->sent + call->waited, now);
+    call->deadline = granted + valid;
+    call->lease_end = reply_ms(reply, "lease_ms", &lease) ? granted + lease : 0;
     return true;
 }
 
 static void grant_return(struct lockd *lockd, const struct call *call) {
-    for (size_t i = 0; i < call->name_count; i++)
-        call_tell(lockd, VERB_UNLOCK, call->names[i], call->owner, call->count == 1 ? 0 : -1);
+    for (size_t i = 0; i < call->name_count; i++) {
+        struct request request;
+        request_about(&request, VERB_UNLOCK, call->names[i], call->owner);
+        request.ask.keep = call->count == 1 ? 0 : -1;
+        call_tell(lockd, &request);
+    }
+}
+
+/* Updates the holds, and returns the status that the program should see. May change the sentence. */
+static enum lockd_status answer_apply(struct lockd *lockd, struct call *call, const struct reply *reply,
+                                      enum lockd_status heard, const char **message, usec now) {
+    if (heard == LOCKD_OK && !grant_read(call, reply, now)) {
+        heard = LOCKD_UNAVAILABLE;
+        *message = "lockd's reply lacks a field";
+    }
+    enum lockd_status status = LOCKD_CONFLICT;
+    bool granted = heard == LOCKD_OK && call->verb == VERB_LOCK;
+    if (granted && (call->done || (call->once && call->count > 1)))
+        *message = "this thread already holds the lock: give each task an owner of its own";
+    else if ((status = holds_update(lockd, call, heard)) != heard)
+        *message = status == LOCKD_LOST ? "the lock is lost" : "out of memory";
+    if (granted && status != LOCKD_OK)
+        grant_return(lockd, call);
+    return status;
 }
 
 static void call_answer(struct lockd *lockd, struct call *call, const struct reply *reply, usec now) {
@@ -197,31 +312,21 @@ static void call_answer(struct lockd *lockd, struct call *call, const struct rep
                                : reply->kind == REPLY_BUSY ? LOCKD_BUSY
                                                            : status_from_error(reply->error);
     const char *message = status == LOCKD_BUSY ? "someone else has the lock" : reply->message;
-    if (status == LOCKD_OK && call->verb != VERBS && !grant_read(call, reply, now)) {
-        status = LOCKD_UNAVAILABLE;
-        message = "lockd's reply lacks a field";
-    }
+    if (*reply->reason && !call->done)
+        snprintf(call->reason, sizeof call->reason, "%s", reply->reason);
+    if (call->verb == VERB_SESSION)
+        session_hear(lockd, status);
+    else if (call->verb == VERB_RESUMED)
+        session_hear_resumed(lockd, call);
+    else if (call->verb != VERBS && !call->applied)
+        status = answer_apply(lockd, call, reply, status, &message, now);
 
-    bool granted = status == LOCKD_OK && call->verb == VERB_LOCK;
-    if (granted && (call->done || (call->once && call->count > 1))) {
-        status = LOCKD_CONFLICT;
-        message = "this thread already holds the lock: give each task an owner of its own";
+    if (call->done) {
+        call_forget(lockd, call);
     } else {
-        enum lockd_status heard = status;
-        status = holds_update(lockd, call, heard);
-        if (status != heard)
-            message = status == LOCKD_LOST ? "the lock is lost" : "out of memory";
-    }
-    if (granted && status != LOCKD_OK)
-        grant_return(lockd, call);
-
-    if (!call->done) {
+        call->owed = false;
         call_finish(lockd, call, status, message);
-        return;
     }
-    call->verb = VERBS; /* It timed out, and now has nothing more to hear. */
-    if (call->audience == AUDIENCE_NONE)
-        call_release(lockd, call);
 }
 
 void call_hear(struct lockd *lockd, char *line, size_t length, usec now) {
@@ -235,11 +340,8 @@ void call_hear(struct lockd *lockd, char *line, size_t length, usec now) {
         snprintf(lockd->refusal, sizeof lockd->refusal, "lockd refused the connection: %s", reply.message);
     if (!number_parse(reply.tag, UINT64_MAX, &id))
         return;
-    struct entry *entry = entries_chain(&lockd->calls, id);
-    while (entry && entry->hash != id)
-        entry = entry->next;
-    struct call *call = (struct call *)entry;
-    if (!call)
+    struct call *call = call_find(lockd, id);
+    if (!call || !call->owed)
         return;
     if (call->verb == VERBS && !call->done && (reply.kind == REPLY_ROW || reply.kind == REPLY_OK))
         row_queue(lockd, call, &reply, line, length);
@@ -251,7 +353,7 @@ enum lockd_status call_deliver(const struct call *call, struct lockd_grant *gran
     if (grant && call->status == LOCKD_OK) {
         grant->token = call->tokens[0];
         grant->valid_ms = ms_until(call->deadline, now);
-        grant->waited_ms = call->waited / MSEC;
+        grant->waited_ms = ms_until(call->sent + call->waited, call->started);
         grant->count = call->count;
         memcpy(grant->tokens, call->tokens, call->name_count * sizeof *call->tokens);
     }

@@ -20,6 +20,10 @@ static inline usec usec_min(usec a, usec b) {
     return a < b ? a : b;
 }
 
+static inline usec usec_max(usec a, usec b) {
+    return a > b ? a : b;
+}
+
 static inline struct timespec timespec_of(usec time) {
     return (struct timespec){time / SEC, time % SEC * 1000};
 }

@@ -25,7 +25,7 @@ static enum lockd_status events_start(struct lockd *lockd) {
         return LOCKD_OK;
     int epoll = epoll_create1(EPOLL_CLOEXEC), timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
     if (epoll < 0 || timer < 0 || !descriptor_watch(epoll, EPOLL_CTL_ADD, timer, EPOLLIN) ||
-        !descriptor_watch(epoll, EPOLL_CTL_ADD, lockd->socket, EPOLLIN)) {
+        (lockd->socket >= 0 && !descriptor_watch(epoll, EPOLL_CTL_ADD, lockd->socket, EPOLLIN))) {
         status_fail(LOCKD_SYSTEM, "cannot watch the connection: %s", strerror(errno));
         if (epoll >= 0)
             close(epoll);
@@ -36,11 +36,23 @@ static enum lockd_status events_start(struct lockd *lockd) {
     lockd->epoll = epoll;
     lockd->timer = timer;
     lockd->due = AT_ONCE; /* Sweeps have passed over the holds until now. */
+    session_begin(lockd);
     return LOCKD_OK;
 }
 
+bool events_watch_socket(struct lockd *lockd) {
+    return lockd->epoll < 0 || descriptor_watch(lockd->epoll, EPOLL_CTL_ADD, lockd->socket, EPOLLIN);
+}
+
+/* Closing it would not do that while another process has a copy. */
+void events_ignore_socket(struct lockd *lockd) {
+    if (lockd->epoll >= 0 && lockd->socket >= 0)
+        descriptor_watch(lockd->epoll, EPOLL_CTL_DEL, lockd->socket, 0);
+    lockd->polls_output = false;
+}
+
 static usec timer_wanted(const struct lockd *lockd) {
-    return TAILQ_EMPTY(&lockd->notices) && !lockd->broken ? lockd->due : AT_ONCE;
+    return TAILQ_EMPTY(&lockd->notices) && !lockd->broken ? link_due(lockd) : AT_ONCE;
 }
 
 /* Setting the timer also clears its having fired. */
@@ -107,7 +119,7 @@ static enum lockd_status event_try(struct lockd *lockd, struct lockd_event *even
     int entered = handle_enter(lockd);
     enum lockd_status status = events_start(lockd);
     if (status == LOCKD_OK) {
-        if (TAILQ_EMPTY(&lockd->notices) || lockd->due <= boot_now())
+        if (TAILQ_EMPTY(&lockd->notices) || link_due(lockd) <= boot_now())
             link_turn(lockd);
         if (!TAILQ_EMPTY(&lockd->notices))
             event_take(lockd, event);

@@ -1,26 +1,15 @@
 /* A handle's life: opening, closing and forking. */
 #include "client/lib/handle.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-/* A forked child closes its copy of every socket at once. Otherwise a worker that never execs would keep
- * its parent's locks alive after the parent's death. */
+/* A forked child closes its copy of every handle's descriptors at once. Otherwise a worker that never execs
+ * would keep its parent's locks alive after the parent's death. */
 static LIST_HEAD(, lockd) handles = LIST_HEAD_INITIALIZER(handles);
 static pthread_mutex_t handles_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_hooks_once = PTHREAD_ONCE_INIT;
 static _Thread_local struct lockd *moving; /* during lockd_fork() */
-
-static void descriptor_close(int *fd) {
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
 
 /* Leaves the poll descriptors as they are in the other process. */
 static void handle_disown(struct lockd *lockd) {
@@ -28,6 +17,13 @@ static void handle_disown(struct lockd *lockd) {
     lockd->broken = "after the fork, this handle belongs to the other process: open a new one";
     descriptor_close(&lockd->epoll);
     descriptor_close(&lockd->timer);
+}
+
+/* Closing a copy leaves the connection open, and the session's byte locked, for those who have another. */
+static void handle_detach(struct lockd *lockd) {
+    handle_disown(lockd);
+    descriptor_close(&lockd->socket);
+    descriptor_close(&lockd->session.alive);
 }
 
 static void fork_prepare(void) {
@@ -47,10 +43,8 @@ static void fork_finish(void) {
 static void fork_finish_in_child(void) {
     struct lockd *lockd;
     LIST_FOREACH (lockd, &handles, link)
-        if (lockd != moving) {
-            handle_disown(lockd);
-            descriptor_close(&lockd->socket);
-        }
+        if (lockd != moving)
+            handle_detach(lockd);
     fork_finish();
 }
 
@@ -79,6 +73,7 @@ int handle_enter(struct lockd *lockd) {
 
 void handle_leave(struct lockd *lockd, int entered) {
     link_flush(lockd);
+    session_withdraw_if_idle(lockd);
     events_signal(lockd);
     pthread_mutex_unlock(&lockd->mutex);
     pthread_setcancelstate(entered, NULL);
@@ -93,45 +88,6 @@ const char *lockd_socket_path(void) {
     return path && *path ? path : LOCKD_DEFAULT_SOCKET;
 }
 
-static int socket_make(void) {
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || fd > STDERR_FILENO)
-        return fd;
-    /* In the place of a closed standard stream, the program's output would be taken for requests. */
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(fd);
-    return moved;
-}
-
-static void socket_limit(int fd, int option, usec timeout) {
-    struct timeval limit = {timeout / SEC, timeout % SEC};
-    setsockopt(fd, SOL_SOCKET, option, &limit, sizeof limit);
-}
-
-static enum lockd_status connect_failure(const char *path, int error) {
-    bool denied = error == EACCES || error == EPERM;
-    const char *hint = denied                                     ? " (is this user in the socket's group?)"
-                       : error == ENOENT || error == ECONNREFUSED ? " (is lockd.service running?)"
-                       : error == EAGAIN                          ? " (it accepts no connections)"
-                                                                  : "";
-    return status_fail(denied ? LOCKD_DENIED : LOCKD_DISCONNECTED, "cannot reach lockd at %.200s: %s%s", path,
-                       strerror(error), hint);
-}
-
-static enum lockd_status socket_connect(int fd, const char *path) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = strlen(path);
-    if (!length || length >= sizeof address.sun_path)
-        return connect_failure(path, length ? ENAMETOOLONG : ENOENT);
-    memcpy(address.sun_path, path, length);
-    socket_limit(fd, SO_SNDTIMEO, ANSWER_PATIENCE);
-    socket_limit(fd, SO_RCVTIMEO, READ_TICK);
-    while (connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        if (errno != EINTR)
-            return connect_failure(path, errno);
-    return LOCKD_OK;
-}
-
 enum lockd_status lockd_open(const char *path, struct lockd **lockd) {
     struct lockd *made = calloc(1, sizeof *made);
     *lockd = NULL;
@@ -140,21 +96,20 @@ enum lockd_status lockd_open(const char *path, struct lockd **lockd) {
     pthread_mutex_init(&made->mutex, NULL);
     TAILQ_INIT(&made->sleepers);
     TAILQ_INIT(&made->notices);
-    made->epoll = made->timer = -1;
-    made->due = made->timer_set = NEVER;
+    TAILQ_INIT(&made->order);
+    made->socket = made->session.alive = made->epoll = made->timer = -1;
+    made->due = made->retry_at = made->timer_set = NEVER;
 
     pthread_once(&fork_hooks_once, fork_hooks_install);
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&handles_mutex);
-    made->socket = socket_make();
     LIST_INSERT_HEAD(&handles, made, link);
     pthread_mutex_unlock(&handles_mutex);
 
-    enum lockd_status status =
-        made->socket >= 0 && entries_init(&made->calls) && entries_init(&made->holds)
-            ? socket_connect(made->socket, path ? path : lockd_socket_path())
-            : status_fail(LOCKD_SYSTEM, "cannot make a connection: %s", strerror(errno));
+    enum lockd_status status = entries_init(&made->calls) && entries_init(&made->holds)
+                                   ? connection_open(made, path ? path : lockd_socket_path())
+                                   : status_fail(LOCKD_SYSTEM, "out of memory");
     if (status == LOCKD_OK)
         *lockd = made;
     else
@@ -180,8 +135,7 @@ void lockd_close(struct lockd *lockd) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&handles_mutex);
     LIST_REMOVE(lockd, link);
-    handle_disown(lockd);
-    descriptor_close(&lockd->socket);
+    handle_detach(lockd);
     pthread_mutex_unlock(&handles_mutex);
     pthread_setcancelstate(cancel_state, NULL);
 

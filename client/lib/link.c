@@ -68,14 +68,17 @@ static void link_break(struct lockd *lockd, const char *why) {
 static ssize_t input_read(struct lockd *lockd, int flags) {
     ssize_t count = recv(lockd->socket, lockd->input + lockd->input_length,
                          sizeof lockd->input - lockd->input_length, flags);
-    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+    if (count < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOMEM))
         return 0;
     return count > 0 ? count : -1;
 }
 
 static void input_take(struct lockd *lockd, ssize_t count, usec now) {
     if (count < 0) {
-        link_break(lockd, *lockd->refusal ? lockd->refusal : "lockd closed the connection");
+        if (*lockd->session.secret && (lockd->session.answered || !*lockd->refusal))
+            connection_drop(lockd, now);
+        else
+            link_break(lockd, *lockd->refusal ? lockd->refusal : "lockd closed the connection");
         return;
     }
     char *line = lockd->input, *end = line + lockd->input_length + count;
@@ -97,10 +100,11 @@ struct sweep {
 static void call_sweep(void *context, struct entry *entry) {
     const struct sweep *sweep = context;
     struct call *call = (struct call *)entry;
-    if (call->give_up <= sweep->now)
+    usec limit = call_limit(sweep->lockd, call);
+    if (limit <= sweep->now)
         call_expire(sweep->lockd, call);
     else
-        sweep->lockd->due = usec_min(sweep->lockd->due, call->give_up);
+        sweep->lockd->due = usec_min(sweep->lockd->due, limit);
 }
 
 static void hold_sweep(void *context, struct entry *entry) {
@@ -108,7 +112,12 @@ static void hold_sweep(void *context, struct entry *entry) {
     hold_tend(sweep->lockd, (struct hold *)entry, sweep->now);
 }
 
+usec link_due(const struct lockd *lockd) {
+    return usec_min(lockd->due, lockd->retry_at);
+}
+
 static void deadlines_keep(struct lockd *lockd, usec now) {
+    connection_retry(lockd, now);
     if (now < lockd->due)
         return;
     struct sweep sweep = {lockd, now};
@@ -125,7 +134,7 @@ static void deadlines_keep(struct lockd *lockd, usec now) {
 
 void link_turn(struct lockd *lockd) {
     usec now = boot_now();
-    if (!lockd->reading && !lockd->broken)
+    if (!lockd->reading && !lockd->broken && lockd->socket >= 0)
         input_take(lockd, input_read(lockd, MSG_DONTWAIT), now);
     deadlines_keep(lockd, now);
     link_flush(lockd);
@@ -170,7 +179,7 @@ static usec socket_await(struct lockd *lockd, usec longest, bool *quiet) {
     return now;
 }
 
-/* Sleeps while another thread reads. Returns the time afterwards. */
+/* Sleeps while another thread reads, or there is no connection. Returns the time afterwards. */
 static usec reader_await(struct lockd *lockd, struct call *call, usec longest) {
     pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
     usec nap = output_pending(lockd) ? usec_min(longest, FLUSH_RETRY) : longest;
@@ -191,8 +200,9 @@ usec link_await(struct lockd *lockd, struct call *call) {
     while (!call->done && !call->row_count) {
         link_flush(lockd);
         events_signal(lockd);
-        usec longest = lockd->due > now ? usec_min(lockd->due - now, SLEEP_MAX) : 0;
-        now = lockd->reading ? reader_await(lockd, call, longest) : socket_await(lockd, longest, &quiet);
+        usec due = link_due(lockd), longest = due > now ? usec_min(due - now, SLEEP_MAX) : 0;
+        now = lockd->reading || lockd->socket < 0 ? reader_await(lockd, call, longest)
+                                                  : socket_await(lockd, longest, &quiet);
         deadlines_keep(lockd, now);
     }
     /* If the sleeper that this wakes is done too, it wakes the next in its turn. */

@@ -18,7 +18,7 @@ extern "C" {
 #define LOCKD_FOREVER (-1)
 #define LOCKD_NAMES_MAX 64
 
-/* A connection to the daemon. Its locks end with it. */
+/* A session with the daemon. Its locks end with it, but outlast a crash or restart of the daemon. */
 struct lockd;
 
 enum lockd_status {
@@ -64,6 +64,9 @@ struct lockd_grant {
 const char *lockd_status_name(enum lockd_status status);
 /* A sentence on this thread's latest result other than LOCKD_OK. It is safe to print. */
 const char *lockd_error(void);
+/* The same for programs: a word on why that result was LOCKD_UNAVAILABLE, such as "redis" or "grace", or why
+ * it was LOCKD_LOST, as in an event. "" if there is none. Later daemons may add words. */
+const char *lockd_reason(void);
 
 /* $LOCKD_SOCKET, or else the default. */
 const char *lockd_socket_path(void);
@@ -80,7 +83,8 @@ pid_t lockd_fork(struct lockd *lockd);
 /* `wait_ms` may be 0, to try once, or LOCKD_FOREVER. Signals do not end the wait. */
 enum lockd_status lockd_lock(struct lockd *lockd, const char *name, int64_t wait_ms,
                              const struct lockd_options *options, struct lockd_grant *grant);
-/* Undoes one lockd_lock(). A lost lock answers LOCKD_LOST, and is cleared with all its re-entries. */
+/* Undoes one lockd_lock(). A lost lock answers LOCKD_LOST, and is cleared with all its re-entries.
+ * It does not wait for a daemon that is away. */
 enum lockd_status lockd_unlock(struct lockd *lockd, const char *name, const struct lockd_options *options);
 /* Gets a fresh valid_ms. If the daemon hangs, it answers LOCKD_LOST before the old one runs out. */
 enum lockd_status lockd_check(struct lockd *lockd, const char *name, const struct lockd_options *options,
@@ -114,7 +118,8 @@ enum lockd_status lockd_cancel(struct lockd *lockd, uint64_t id);
  * It also keeps each lock's safe deadline, and reports a loss ahead of it if the daemon hangs. So once
  * you use it, keep calling it: in a thread of its own, or whenever lockd_fd() is readable. */
 enum lockd_status lockd_next(struct lockd *lockd, int64_t timeout_ms, struct lockd_event *event);
-/* A descriptor that polls readable while lockd_next() has work, or -1 on failure. Don't read or close it. */
+/* A descriptor that polls readable while lockd_next() has work, or -1 on failure. It stays the same for the
+ * handle's life. Don't read or close it. */
 int lockd_fd(struct lockd *lockd);
 
 /* Any other request of the protocol, such as LIST or STATUS. */

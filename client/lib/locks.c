@@ -81,10 +81,13 @@ static enum lockd_status request_start(struct lockd *lockd, enum lockd_verb verb
     static const struct lockd_options defaults;
     struct request request;
     const struct ask *ask = &request.ask;
+    if (lockd->away && !lockd->broken)
+        link_turn(lockd);
     enum lockd_status status = handle_status(lockd);
     if (status != LOCKD_OK ||
         (status = request_fill(&request, verb, name, wait_ms, options ? options : &defaults)) != LOCKD_OK)
         return status;
+    session_begin(lockd);
 
     usec patience = ask->wait == NEVER ? NEVER : ask->wait + ANSWER_PATIENCE, check_patience = NEVER;
     for (size_t i = 0; i < ask->name_count; i++) {
@@ -99,10 +102,13 @@ static enum lockd_status request_start(struct lockd *lockd, enum lockd_verb verb
             patience = check_patience = usec_min(check_patience, hold_patience(hold, boot_now()));
     }
     status = call_start(lockd, &request, NULL, audience, patience, call);
+    if (status != LOCKD_OK)
+        return status;
     /* Two tasks of one event loop would otherwise both be inside the lock. */
-    if (status == LOCKD_OK)
-        (*call)->once = audience == AUDIENCE_EVENTS && ask->owner == thread_owner();
-    return status;
+    (*call)->once = audience == AUDIENCE_EVENTS && ask->owner == thread_owner();
+    if (lockd->away)
+        call_unlock_early(lockd, *call, (*call)->sent);
+    return LOCKD_OK;
 }
 
 static enum lockd_status request_perform(struct lockd *lockd, enum lockd_verb verb, const char *name,

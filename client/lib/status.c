@@ -1,4 +1,4 @@
-/* Statuses, and each thread's latest error sentence. */
+/* Statuses, and each thread's latest error. */
 #include "client/lib/handle.h"
 
 #include "proto/text.h"
@@ -11,10 +11,14 @@
 static_assert(LOCKD_UNAVAILABLE - LOCKD_BUSY == ERROR_UNAVAILABLE && ERROR_UNAVAILABLE + 1 == ERROR_CODES,
               "the statuses after LOCKD_BUSY are the protocol's error codes");
 
-static _Thread_local char sentence[512];
+static _Thread_local char sentence[512], reason[REASON_SIZE];
 
 const char *lockd_error(void) {
     return sentence;
+}
+
+const char *lockd_reason(void) {
+    return reason;
 }
 
 const char *lockd_status_name(enum lockd_status status) {
@@ -38,15 +42,20 @@ enum lockd_status status_fail(enum lockd_status status, const char *format, ...)
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
     text_printable(sentence, sizeof sentence, raw);
+    *reason = '\0';
     return status;
 }
 
 enum lockd_status status_of_call(const struct call *call) {
     if (call->status == LOCKD_OK)
         return LOCKD_OK;
-    return status_fail(call->status, "%s", call->message ? call->message : lockd_status_name(call->status));
+    status_fail(call->status, "%s", call->message ? call->message : lockd_status_name(call->status));
+    text_printable(reason, sizeof reason, call->reason);
+    return call->status;
 }
 
 enum lockd_status status_of_loss(const struct hold *hold) {
-    return status_fail(LOCKD_LOST, "the lock %.300s is lost (%s)", hold->name, loss_word(hold->reason));
+    status_fail(LOCKD_LOST, "the lock %.300s is lost (%s)", hold->name, loss_word(hold->reason));
+    snprintf(reason, sizeof reason, "%s", loss_word(hold->reason));
+    return LOCKD_LOST;
 }

@@ -7,7 +7,6 @@
 #include "client/lockctl/held.h"
 #include "client/lockctl/probe.h"
 #include "client/lockctl/relay.h"
-#include "client/lockctl/tether.h"
 #include "client/lockctl/tree.h"
 
 #include <errno.h>
@@ -67,7 +66,7 @@ static bool guardian_prepare(struct guardian *guardian) {
     origin_rename(guardian->origin, GUARDIAN_NAME);
     return guardian->signals >= 0 && lockd_fd(guardian->lockd) >= 0 &&
            prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && prctl(PR_SET_PDEATHSIG, SIGCONT) == 0 &&
-           heartbeat_start(guardian->job->grant.valid_ms * MSEC) && tether_open(&guardian->tether) &&
+           heartbeat_start(guardian->job->grant.valid_ms * MSEC) &&
            tether_attach(&guardian->tether, guardian->lockd) && environment_export(guardian->job);
 }
 
@@ -221,10 +220,12 @@ static int job_run(struct guardian *guardian) {
     return WIFSIGNALED(guardian->status) ? 128 + WTERMSIG(guardian->status) : WEXITSTATUS(guardian->status);
 }
 
-int guardian_main(struct lockd *lockd, const struct job *job, const struct origin *origin) {
+int guardian_main(struct lockd *lockd, const struct job *job, const struct origin *origin,
+                  struct tether tether) {
     struct guardian guardian = {.lockd = lockd,
                                 .job = job,
                                 .origin = origin,
+                                .tether = tether,
                                 .relay = {.origin = origin},
                                 .status = RUNNING,
                                 .max_hold_at = NEVER,

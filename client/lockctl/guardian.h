@@ -4,10 +4,12 @@
 
 #include "client/lockctl/origin.h"
 #include "client/lockctl/run.h"
+#include "client/lockctl/tether.h"
 
 #define GUARDIAN_NAME "lock-guardian"
 
 /* Runs the job and releases the lock. Returns the exit code. All signals must be blocked. */
-int guardian_main(struct lockd *lockd, const struct job *job, const struct origin *origin);
+int guardian_main(struct lockd *lockd, const struct job *job, const struct origin *origin,
+                  struct tether tether);
 
 #endif

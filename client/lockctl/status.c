@@ -8,6 +8,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Longer than a daemon waits on a Redis that has not been used before. */
 #define STARTUP_PATIENCE (1500 * MSEC)

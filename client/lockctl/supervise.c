@@ -49,6 +49,11 @@ int job_supervise(struct lockd *lockd, const struct job *job, const struct origi
         cli_say("cannot follow the job's processes: /proc is not mounted for this pid namespace");
         return EX_OSERR;
     }
+    struct tether tether;
+    if (!tether_open(&tether)) {
+        cli_say("cannot guard the job: %s", strerror(errno));
+        return EX_OSERR;
+    }
     sigset_t blocked, awaited = origin->relayed;
     sigaddset(&awaited, SIGCHLD);
     sigfillset(&blocked);
@@ -57,7 +62,7 @@ int job_supervise(struct lockd *lockd, const struct job *job, const struct origi
 
     pid_t guardian = lockd_fork(lockd);
     if (guardian == 0)
-        _exit(guardian_main(lockd, job, origin));
+        _exit(guardian_main(lockd, job, origin, tether));
     if (guardian < 0) {
         cli_say("cannot fork: %s", strerror(errno));
         return EX_OSERR;

@@ -20,33 +20,54 @@ bool tether_open(struct tether *tether) {
     return true;
 }
 
-static bool descriptor_send(int sender, int fd) {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
-    struct msghdr message = {.msg_control = control, .msg_controllen = sizeof control};
+static bool descriptors_send(int sender, const struct lockd *lockd) {
+    int fds[2];
+    size_t count = 0;
+    if (lockd->socket >= 0)
+        fds[count++] = lockd->socket;
+    if (lockd->session.alive >= 0)
+        fds[count++] = lockd->session.alive;
+    size_t size = count * sizeof *fds;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {0};
+    struct msghdr message = {.msg_control = control, .msg_controllen = CMSG_SPACE(size)};
     struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    *header =
-        (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), &fd, sizeof fd);
+    *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), fds, size);
     return sendmsg(sender, &message, MSG_NOSIGNAL) == 0;
 }
 
 /* The kernel counts the unread descriptors of all of a user's jobs against the sender's limit. */
-static bool descriptor_send_past_soft_limit(int sender, int fd) {
+static bool descriptors_send_past_soft_limit(int sender, const struct lockd *lockd) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) < 0)
         return false;
-    bool sent = descriptor_send(sender, fd);
+    bool sent = descriptors_send(sender, lockd);
     return setrlimit(RLIMIT_NOFILE, &limit) == 0 && sent;
 }
 
-bool tether_attach(struct tether *tether, const struct lockd *lockd) {
-    if (!descriptor_send(tether->sender, lockd->socket) &&
-        !(errno == ETOOMANYREFS && descriptor_send_past_soft_limit(tether->sender, lockd->socket)))
+/* Reading the oldest message with no room for its descriptors closes those. */
+static void descriptors_drop(struct tether *tether) {
+    if (tether->attached)
+        recv(tether->receiver, NULL, 0, MSG_DONTWAIT);
+    tether->attached = false;
+}
+
+static bool descriptors_replace(void *context, const struct lockd *lockd) {
+    struct tether *tether = context;
+    if (!descriptors_send(tether->sender, lockd) &&
+        !(errno == ETOOMANYREFS && descriptors_send_past_soft_limit(tether->sender, lockd)))
         return false;
-    tether_detach(tether);
+    descriptors_drop(tether);
     tether->attached = true;
     return true;
+}
+
+bool tether_attach(struct tether *tether, struct lockd *lockd) {
+    tether->lockd = lockd;
+    lockd->on_reconnect = descriptors_replace;
+    lockd->reconnect_context = tether;
+    return descriptors_replace(tether, lockd);
 }
 
 bool tether_inherit(const struct tether *tether) {
@@ -54,8 +75,7 @@ bool tether_inherit(const struct tether *tether) {
 }
 
 void tether_detach(struct tether *tether) {
-    /* Reading the oldest message with no room for its descriptor closes that. */
-    if (tether->attached)
-        recv(tether->receiver, NULL, 0, MSG_DONTWAIT);
-    tether->attached = false;
+    if (tether->lockd)
+        tether->lockd->on_reconnect = NULL;
+    descriptors_drop(tether);
 }

@@ -34,7 +34,7 @@ static const struct {
     const char *reason;
 } losses[] = {
     {daemon_cut_off, "unreachable"}, {daemon_freeze, "unreachable"}, {daemon_kill, "unreachable"},
-    {daemon_stop, "shutdown"},       {lock_break, "broken"},
+    {daemon_stop, "unreachable"},    {lock_break, "broken"},
 };
 
 START_TEST(tree_is_dead_before_a_lost_lock_passes_on) {

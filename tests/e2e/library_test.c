@@ -249,13 +249,25 @@ START_TEST(grant_that_comes_after_a_time_out_is_given_back) {
 END_TEST
 
 START_TEST(dead_daemon_is_a_loss_and_raises_no_signal) {
-    scene_start("30s");
+    scene_start("3s");
     ck_assert(signal(SIGPIPE, SIG_DFL) != SIG_ERR);
     expect(lockd_lock(lockd, "x", 0, NULL, NULL), "ok");
     host_signal(fleet.host_a, SIGKILL);
-    expect(lockd_lock(lockd, "y", LOCKD_FOREVER, NULL, NULL), "disconnected");
-    struct lockd_event event = loss_await("x", "unreachable");
-    expect(lockd_next(lockd, LOCKD_FOREVER, &event), "disconnected");
+    expect(lockd_check(lockd, "x", NULL, NULL), "lost");
+    ck_assert_str_eq(lockd_reason(), "unreachable");
+    loss_await("x", "unreachable");
+}
+END_TEST
+
+START_TEST(program_can_read_why_locks_are_unavailable) {
+    scene_start("30s");
+    relay_refuse(fleet.relay);
+    WAIT_UNTIL(!host_ready(fleet.host_a));
+    expect(lockd_lock(lockd, "x", 0, NULL, NULL), "unavailable");
+    ck_assert_str_eq(lockd_reason(), "redis");
+    ck_assert(*lockd_error() && !strstr(lockd_error(), "reason="));
+    expect(lockd_unlock(lockd, "x", NULL), "not-held");
+    ck_assert_str_eq(lockd_reason(), "");
 }
 END_TEST
 
@@ -330,6 +342,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, program_that_takes_no_events_keeps_its_lock);
     tcase_add_test(tests, grant_that_comes_after_a_time_out_is_given_back);
     tcase_add_test(tests, dead_daemon_is_a_loss_and_raises_no_signal);
+    tcase_add_test(tests, program_can_read_why_locks_are_unavailable);
     tcase_add_test(tests, child_cannot_use_or_release_its_parents_lock);
     tcase_add_loop_test(tests, child_does_not_keep_its_dead_parents_lock, 0, 2);
     tcase_add_test(tests, any_request_streams_its_rows);
