@@ -259,11 +259,27 @@ START_TEST(every_bucket_of_a_cluster_moves) {
 }
 END_TEST
 
+START_TEST(job_outlasts_the_lease_of_a_daemon_that_knows_no_sessions_and_then_its_upgrade) {
+    struct host *host = old_host_start(redis_start()->url);
+    struct child *run =
+        ctl_start(host, "run", "x", "sh", "-c", "echo working; until [ -e \"$0\" ]; do sleep 0.05; done",
+                  scratch_path("finish"));
+    WAIT_UNTIL(*child_out(run));
+    struct talk *rival = talk_open(host->socket);
+    talk_ask(rival, "LOCK x wait=3.5s", "BUSY");
+    move(host);
+    talk_ask(rival, "LOCK x wait=3.5s", "BUSY");
+    file_write(scratch_path("finish"), "");
+    output_of(child_finish(run), 0);
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("old format");
     TCase *tests = tcase_create("old format");
     tcase_add_test(tests, upgrade_keeps_connections_locks_tokens_waiters_and_keeps);
     tcase_add_test(tests, mixed_fleet_keeps_its_locks_and_grants_again_once_all_have_moved);
+    tcase_add_test(tests, job_outlasts_the_lease_of_a_daemon_that_knows_no_sessions_and_then_its_upgrade);
     tcase_add_test(tests, old_daemon_that_is_left_behind_is_told_to_upgrade);
     tcase_add_test(tests, upgrade_that_the_old_acl_refuses_changes_nothing);
     tcase_add_test(tests, upgrade_that_is_refused_after_a_good_trial_changes_nothing);

@@ -51,7 +51,7 @@ START_TEST(wait_covers_a_daemon_that_starts_late) {
                               refused_start(host, WORDS("-w", "0.2", "x", "true"))};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         outcome_expect(child_finish(others[i]), 69, "cannot reach");
-    host_boot(host);
+    host_await_ready(host_boot(host));
     outcome_expect(child_finish(patient), 0, "got x");
 }
 END_TEST

@@ -59,6 +59,10 @@ finish_job() {
     wait "$job"
 }
 
+outlast_the_lease() {
+    exits_with 42 lockctl run -w 4 -E 42 job true
+}
+
 package_starts_the_daemon_unprivileged_without_redis() {
     dpkg -i ./lockd_*.deb ./liblockd1_*.deb ./liblockd-dev_*.deb
     property_is ActiveState active
@@ -128,20 +132,37 @@ package_upgrade_keeps_a_job_and_runs_the_new_binary() {
     finish_job
 }
 
-crash_stops_the_job_and_the_daemon_comes_back() {
+restart_keeps_a_job_and_a_queued_run() {
     start_job
-    kill -KILL "$daemon"
-    exits_with 75 wait "$job"
-    eventually property_is NRestarts 1
-    lockctl run -w 30 job true
+    lockctl run job true &
+    queued=$!
+    eventually sh -c 'lockctl show --json job | grep waiting'
+    systemctl restart lockd
+    not property_is MainPID "$daemon"
+    daemon=$(property MainPID)
+    outlast_the_lease
+    kill -0 "$queued"
+    finish_job
+    wait "$queued"
 }
 
-stop_tells_the_job_and_ends_cleanly() {
+crash_keeps_a_job_and_the_daemon_comes_back() {
     start_job
-    systemctl stop lockd.service
+    kill -KILL "$daemon"
+    eventually property_is NRestarts 1
+    outlast_the_lease
+    daemon=$(property MainPID)
+    finish_job
+}
+
+# With the socket still listening, the job's next connection would start the daemon again.
+stop_of_both_units_ends_the_job_and_is_clean() {
+    start_job
+    systemctl stop lockd.socket lockd.service
     exits_with 75 wait "$job"
     property_is Result success
     property_is ActiveState inactive
+    systemctl start lockd.socket
 }
 
 connecting_starts_the_daemon() {
@@ -201,8 +222,9 @@ for check in \
     reload_of_a_bad_config_fails_and_costs_nothing \
     start_on_a_bad_config_fails_for_good \
     package_upgrade_keeps_a_job_and_runs_the_new_binary \
-    crash_stops_the_job_and_the_daemon_comes_back \
-    stop_tells_the_job_and_ends_cleanly \
+    restart_keeps_a_job_and_a_queued_run \
+    crash_keeps_a_job_and_the_daemon_comes_back \
+    stop_of_both_units_ends_the_job_and_is_clean \
     connecting_starts_the_daemon \
     watchdog_spares_a_live_daemon_and_replaces_a_frozen_one \
     standalone_works_in_the_sandbox_and_through_a_reload \
