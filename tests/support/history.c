@@ -4,9 +4,13 @@
 #include "daemon/base/memory.h"
 
 const char *const violation_names[VIOLATIONS] = {
-    [VIOLATION_OVERLAP] = "two holders",      [VIOLATION_LIMIT] = "more holders than places",
-    [VIOLATION_KEEP] = "grant during a keep", [VIOLATION_TOKEN] = "token out of order",
-    [VIOLATION_NOTICE] = "late notice",       [VIOLATION_PROGRESS] = "no grant after healing",
+    [VIOLATION_OVERLAP] = "two holders",
+    [VIOLATION_LIMIT] = "more holders than places",
+    [VIOLATION_KEEP] = "grant during a keep",
+    [VIOLATION_TOKEN] = "token out of order",
+    [VIOLATION_NOTICE] = "late notice",
+    [VIOLATION_PROGRESS] = "no grant after healing",
+    [VIOLATION_RESTART] = "lock lost to a short restart",
 };
 
 static void report(struct verdict *verdict, enum violation violation, struct finding finding) {
@@ -141,6 +145,32 @@ static void check_notice(struct verdict *verdict, const struct hold *hold, usec 
         report(verdict, VIOLATION_NOTICE, (struct finding){.at = hold->deadline, .hold = hold});
 }
 
+/* When the first fault after this moment may have begun. */
+static usec calm_end(const struct history *history, usec moment) {
+    for (size_t i = 0; i < history->calm_count; i++)
+        if (history->calms[i].to >= moment)
+            return history->calms[i].to;
+    return NEVER;
+}
+
+/* The daemon must be back within two thirds of the lease, and well before the notice is due. A loss is the
+ * restart's if it is told before any further fault. */
+static void check_restarts(struct verdict *verdict, const struct history *history, const struct hold *hold) {
+    usec lease = history->lease;
+    if (!hold->resumable || hold->fixed || hold->silence >= lease / 12)
+        return;
+    for (const struct restart *restart = history->restarts;
+         restart < history->restarts + history->restart_count; restart++) {
+        if (restart->host != hold->host || restart->to - restart->from > lease * 2 / 3 ||
+            hold->granted > restart->from || hold->released < restart->from || hold->told < restart->from ||
+            hold->deadline < restart->to + lease / 4)
+            continue;
+        verdict->resumed_holds++;
+        if (hold->told < calm_end(history, restart->to))
+            report(verdict, VIOLATION_RESTART, (struct finding){.at = hold->told, .hold = hold});
+    }
+}
+
 static void check_progress(struct verdict *verdict, const struct history *history) {
     size_t hosts = (size_t)history->hosts;
     bool *served = memory_new((history->calm_count + 1) * hosts);
@@ -177,6 +207,7 @@ struct verdict history_check(struct history *history) {
     for (size_t first = 0, end = 0; first < verdict.grants; first = end) {
         for (; end < verdict.grants && holds[end].name == holds[first].name; end++) {
             check_notice(&verdict, &holds[end], history->lease);
+            check_restarts(&verdict, history, &holds[end]);
             limit_keep(&verdict, history, &holds[end]);
         }
         check_exclusion(&verdict, holds + first, end - first);

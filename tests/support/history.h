@@ -23,7 +23,8 @@ struct hold {
     int32_t name;
     uint8_t client, host;
     uint8_t mode, limit;
-    bool fixed; /* it has a fixed lease */
+    bool fixed;     /* it has a fixed lease */
+    bool resumable; /* its client has a session */
 };
 
 /* A time without faults, in which every host must grant a lock. */
@@ -48,6 +49,12 @@ struct absence {
     usec from, to;
 };
 
+/* A time in which a daemon was ended and became ready again, with its state_dir and with no other fault. */
+struct restart {
+    int host;
+    usec from, to;
+};
+
 struct history {
     struct hold *holds;
     size_t hold_count;
@@ -59,6 +66,8 @@ struct history {
     size_t loss_count;
     const struct absence *absences;
     size_t absence_count;
+    const struct restart *restarts;
+    size_t restart_count;
 };
 
 enum violation {
@@ -68,6 +77,7 @@ enum violation {
     VIOLATION_TOKEN,
     VIOLATION_NOTICE,
     VIOLATION_PROGRESS,
+    VIOLATION_RESTART,
     VIOLATIONS
 };
 
@@ -84,6 +94,7 @@ struct verdict {
     size_t grants, violations;
     size_t timely_notices; /* losses that were told ahead of their deadline */
     size_t tested_keeps;   /* keeps that had to outlast a loss of data */
+    size_t resumed_holds;  /* holds that had to outlast a restart */
 };
 
 extern const char *const violation_names[VIOLATIONS];

@@ -1,16 +1,14 @@
-/* A client of the torture run. It fails on any reply that the protocol does not allow. */
+/* A client of the torture run that has no session. It fails on any reply that the protocol does not allow. */
 #include "tests/torture/client.h"
 
-#include "tests/torture/plan.h"
+#include "tests/torture/record.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { PATIENT_CLIENTS = 3 * HOSTS, REQUEST_SIZE = 256 };
-#define CHECK_EVERY (20 * MSEC)
-#define THINK_MAX (20 * MSEC)
+enum { REQUEST_SIZE = 256 };
 
 struct client {
     struct world *world;
@@ -19,7 +17,6 @@ struct client {
     struct hold *holds[PLAN_NAMES_MAX];
     int hold_count;
     usec heard;
-    struct hold unrecorded[PLAN_NAMES_MAX];
 };
 
 static void connect_anew(struct client *client) {
@@ -94,32 +91,14 @@ static usec safe_deadline(const char *reply, usec sent) {
     return sent + (line_integer(reply, "waited_ms") + line_integer(reply, "valid_ms")) * MSEC;
 }
 
-static void record_grant(struct client *client, const struct plan *plan, const char *reply, usec asked) {
-    struct ledger *ledger = client->world->ledger;
+static void take_grant(struct client *client, const struct plan *plan, const char *reply, usec asked) {
+    struct receipt receipt = {
+        .asked = asked, .granted = client->heard, .deadline = safe_deadline(reply, asked)};
     char *tokens = strstr(reply, "token=") + strlen("token");
-    for (int i = 0; i < plan->name_count; i++) {
-        size_t place = ledger->hold_count++;
-        if (place >= HOLDS_MAX && !client->world->soaking)
-            rig_fail("the history is full");
-        struct hold *hold = client->world->soaking ? &client->unrecorded[i] : &ledger->holds[place];
-        *hold = (struct hold){.asked = asked,
-                              .deadline = safe_deadline(reply, asked),
-                              .released = NEVER,
-                              .downgraded = NEVER,
-                              .told = NEVER,
-                              .kept_until = plan->keep ? asked + plan->keep : 0,
-                              .token = strtoll(tokens + 1, &tokens, 10),
-                              .name = plan->names[i],
-                              .client = (uint8_t)client->index,
-                              .host = (uint8_t)(client->index % HOSTS),
-                              .mode = (uint8_t)plan->mode,
-                              .limit = (uint8_t)plan->limit,
-                              .fixed = plan->lease != 0};
-        atomic_signal_fence(memory_order_seq_cst); /* we may be killed between any two stores */
-        hold->granted = client->heard;
-        client->holds[client->hold_count++] = hold;
-    }
-    ledger->served[client->index % HOSTS] = asked;
+    for (int i = 0; i < plan->name_count; i++)
+        receipt.tokens[i] = strtoll(tokens + 1, &tokens, 10);
+    record_grant(client->world, client->index, plan, &receipt, client->holds);
+    client->hold_count = plan->name_count;
 }
 
 /* Sends a request that is answered as a grant, and takes its promise. */
@@ -184,7 +163,7 @@ static void follow_plan(struct client *client, const struct plan *plan) {
         usec asked = rig_now();
         const char *reply = ask(client, request, WORDS("BUSY", "ERR unavailable"));
         if (reply) {
-            record_grant(client, plan, reply, asked);
+            take_grant(client, plan, reply, asked);
             work(client, plan);
             release(client, plan);
         }

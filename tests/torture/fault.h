@@ -28,6 +28,7 @@ struct fault {
     bool loses_data;
     enum absence_kind absence;
     bool all_absent; /* rather than only the host that it hits */
+    bool costless;   /* if it is short and alone, clients with a session lose nothing to it */
 };
 
 #define FAULT(name_, shapes_, longest_, begin_, end_)                                                        \

@@ -185,6 +185,42 @@ static void replace_others_and_heal(struct incident *incident) {
     heal_links(incident);
 }
 
+/* Busy clients soon have requests stuck at the point where `stall` stops them. */
+static void kill_after(struct incident *incident, void (*stall)(struct incident *)) {
+    stall(incident);
+    rig_sleep(dice_below(&incident->dice, 30 * MSEC));
+    kill_daemon(incident);
+}
+
+static void kill_before_reading(struct incident *incident) {
+    kill_after(incident, freeze_daemon);
+}
+
+static void kill_before_redis_hears(struct incident *incident) {
+    kill_after(incident, hold_requests);
+}
+
+static void kill_before_hearing_redis(struct incident *incident) {
+    kill_after(incident, hold_replies);
+}
+
+/* What the dead daemon had sent is lost, or else reaches Redis late. */
+static void heal_and_boot(struct incident *incident) {
+    if (dice_one_in(&incident->dice, 2))
+        cut_links(incident);
+    else
+        heal_links(incident);
+    boot_daemon(incident);
+}
+
+static void boot_daemon_twice(struct incident *incident) {
+    boot_daemon(incident);
+    rig_sleep(dice_below(&incident->dice, dice_one_in(&incident->dice, 2) ? 10 * MSEC : 100 * MSEC));
+    kill_daemon(incident);
+    boot_daemon(incident);
+}
+
+#define COSTLESS .costless = true
 #define RESTARTS .absence = ABSENCE_RESTART
 #define SILENCES .absence = ABSENCE_SILENCE
 #define FORGETS .absence = ABSENCE_AMNESIA
@@ -193,10 +229,20 @@ static void replace_others_and_heal(struct incident *incident) {
 const struct fault host_faults[] = {
     {FAULT("kill a client", ON_ALL, 0, kill_client, NULL)},
     {FAULT("freeze a client", ON_ALL, 3 * LEASE / 2, freeze_client, thaw_client)},
-    {FAULT("kill a daemon", ON_ALL, LEASE / 2, kill_daemon, boot_daemon), RESTARTS},
+    {FAULT("kill a daemon", ON_ALL, LEASE / 2, kill_daemon, boot_daemon), RESTARTS, COSTLESS},
+    {FAULT("kill a daemon before it reads", ON_ALL, LEASE / 4, kill_before_reading, boot_daemon), RESTARTS,
+     COSTLESS},
+    {FAULT("kill a daemon before Redis hears it", ON_ALL, LEASE / 4, kill_before_redis_hears, heal_and_boot),
+     RESTARTS, COSTLESS},
+    {FAULT("kill a daemon before it hears Redis", ON_ALL, LEASE / 4, kill_before_hearing_redis,
+           heal_and_boot),
+     RESTARTS, COSTLESS},
+    {FAULT("kill a daemon again as it resumes", ON_ALL, LEASE / 10, kill_daemon, boot_daemon_twice), RESTARTS,
+     COSTLESS},
     {FAULT("kill a daemon for long", ON_ALL, 3 * LEASE, kill_daemon, boot_daemon), RESTARTS},
-    {FAULT("kill all daemons", ON_ALL, LEASE / 2, kill_all_daemons, boot_all_daemons), RESTARTS, ALL},
-    {FAULT("stop a daemon", ON_ALL, 0, stop_daemon, boot_daemon), SILENCES},
+    {FAULT("kill all daemons", ON_ALL, LEASE / 2, kill_all_daemons, boot_all_daemons), RESTARTS, ALL,
+     COSTLESS},
+    {FAULT("stop a daemon", ON_ALL, 0, stop_daemon, boot_daemon), SILENCES, COSTLESS},
     {FAULT("freeze a daemon", ON_ALL, 2 * LEASE, freeze_daemon, thaw_daemon), SILENCES},
     {FAULT("upgrade a daemon", ON_ALL, 0, upgrade_daemon, NULL)},
     {FAULT("lose a daemon's state_dir", ON_ALL, LEASE / 2, kill_daemon, boot_new_daemon), FORGETS},

@@ -26,6 +26,8 @@ struct run {
     size_t loss_count;
     struct absence *absences;
     size_t absence_count;
+    struct restart *restarts;
+    size_t restart_count;
 };
 
 static double run_seconds(const struct run *run, usec moment) {
@@ -85,6 +87,18 @@ static void record_for_keeps(struct run *run, const struct incident *incident) {
     }
 }
 
+/* It lasts until the daemon is ready again. */
+static void record_restart(struct run *run, const struct incident *incident) {
+    for (int host = 0; host < HOSTS; host++) {
+        if (host != incident->host && !incident->fault->all_absent)
+            continue;
+        while (rig_now() < incident->began + LEASE && !host_ready(run->world->hosts[host]))
+            rig_sleep(5 * MSEC);
+        run->restarts = must(reallocarray(run->restarts, run->restart_count + 1, sizeof *run->restarts));
+        run->restarts[run->restart_count++] = (struct restart){host, incident->began, rig_now()};
+    }
+}
+
 /* A fault of a host, one of Redis, or the second inside the first. */
 static void play_episode(struct run *run) {
     const struct fault *of_host = draw_fault(run, host_tables), *of_redis = draw_fault(run, redis_tables);
@@ -113,6 +127,8 @@ static void play_episode(struct run *run) {
         if (run->options->verbose)
             print_incident(run, incident);
     }
+    if (run->incident_count == first + 1 && run->incidents[first].fault->costless)
+        record_restart(run, &run->incidents[first]);
 }
 
 /* Returns whether every host grants again. */
@@ -176,15 +192,18 @@ static bool judge(struct run *run) {
                               .losses = run->losses,
                               .loss_count = run->loss_count,
                               .absences = run->absences,
-                              .absence_count = run->absence_count};
+                              .absence_count = run->absence_count,
+                              .restarts = run->restarts,
+                              .restart_count = run->restart_count};
     struct verdict verdict = history_check(&history);
     for (enum violation violation = 0; violation < VIOLATIONS; violation++)
         if (verdict.findings[violation].count)
             print_finding(run, violation, &verdict.findings[violation]);
     printf("%s: %d faults, %zu grants, %zu losses told in time, %zu keeps through a loss of data, "
-           "slowest recovery %.1f s, %zu violations (%.0f s)\n",
+           "%zu holds through a restart, slowest recovery %.1f s, %zu violations (%.0f s)\n",
            run->label, run->incident_count, verdict.grants, verdict.timely_notices, verdict.tested_keeps,
-           (double)run->slowest_recovery / SEC, verdict.violations, run_seconds(run, rig_now()));
+           verdict.resumed_holds, (double)run->slowest_recovery / SEC, verdict.violations,
+           run_seconds(run, rig_now()));
     return verdict.violations == 0;
 }
 
@@ -210,5 +229,6 @@ bool torture_run(enum shape shape, const struct options *options) {
     free(run.calms);
     free(run.losses);
     free(run.absences);
+    free(run.restarts);
     return passed;
 }

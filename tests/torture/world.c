@@ -68,8 +68,12 @@ void world_expect_alive(struct world *world) {
 void world_start_client(struct world *world, int client) {
     struct dice dice = dice_new(world->seed, SHAPES + world->clients_started++ * SHAPES + world->shape);
     world->clients[client] = child_fork();
-    if (!world->clients[client])
+    if (world->clients[client])
+        return;
+    /* Each host has patient and quick clients of both kinds. */
+    if (client / HOSTS % 2)
         client_run(world, client, dice);
+    library_client_run(world, client, dice);
 }
 
 void world_kill_client(struct world *world, int client) {

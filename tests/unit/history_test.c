@@ -197,6 +197,21 @@ START_TEST(record_of_a_client_killed_while_writing_it_is_left_out) {
 }
 END_TEST
 
+START_TEST(client_with_a_session_may_lose_a_lock_only_to_a_long_restart) {
+    static struct restart restart = {.from = 100 * MSEC, .to = 900 * MSEC};
+    history.restarts = &restart;
+    history.restart_count = 1;
+    struct hold *hold = add(10, 950, 1);
+    hold->told = 910 * MSEC;
+    hold->resumable = true;
+    expect_clean();
+    restart.to = 500 * MSEC;
+    expect_only(VIOLATION_RESTART);
+    hold->resumable = false;
+    expect_clean();
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("history");
     TCase *tests = tcase_create("history");
@@ -214,6 +229,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, notice_after_the_deadline_needs_an_excuse);
     tcase_add_test(tests, each_host_must_grant_a_request_made_after_healing);
     tcase_add_test(tests, record_of_a_client_killed_while_writing_it_is_left_out);
+    tcase_add_test(tests, client_with_a_session_may_lose_a_lock_only_to_a_long_restart);
     suite_add_tcase(suite, tests);
     return suite;
 }
