@@ -34,5 +34,6 @@ void growth_run(const struct options *options);
 void fleets_run(const struct options *options);
 void eviction_run(const struct options *options);
 void recovery_run(const struct options *options);
+void restart_run(const struct options *options);
 
 #endif

@@ -79,5 +79,6 @@ int main(int argc, char **argv) {
     fleets_run(&options);
     eviction_run(&options);
     recovery_run(&options);
+    restart_run(&options);
     return report_summary() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
