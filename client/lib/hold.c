@@ -190,10 +190,11 @@ enum lockd_status holds_update(struct lockd *lockd, struct call *call, enum lock
         if (call->verb != VERB_UNLOCK) {
             if (status == LOCKD_OK && !hold->lost)
                 hold_confirm(lockd, hold, call);
-        } else if (status == LOCKD_NOT_HELD
-                       ? hold->lost && call->name_count == 1
-                       : (status == LOCKD_OK || status == LOCKD_LOST) && (hold->told || !--hold->count)) {
-            hold_free(lockd, hold);
+        } else if (status == LOCKD_OK || status == LOCKD_LOST) {
+            if (hold->told || !--hold->count)
+                hold_free(lockd, hold);
+        } else if (status == LOCKD_NOT_HELD && hold->lost && call->name_count == 1) {
+            hold_free(lockd, hold); /* A restarted daemon has never heard of it. */
         }
     }
     return lost && (status == LOCKD_OK || status == LOCKD_NOT_HELD || call->verb == VERB_CHECK) ? LOCKD_LOST

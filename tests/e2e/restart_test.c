@@ -484,9 +484,12 @@ START_TEST(program_that_slept_through_the_loss_is_told_by_its_next_call) {
     daemon_end(KILLED);
     talk_ask(fleet.b, "LOCK x", "OK");
     talk_ask(fleet.b, "UNLOCK x", "OK");
+    /* A daemon with no journal takes the re-entry for a new request. */
+    if (_i == 3)
+        outcome_expect(child_run("sh", "-c", "rm \"$0\"/journal-*", fleet.host_a->state_dir), 0, "");
     if (_i)
         daemon_return();
-    if (_i == 2)
+    if (_i >= 2)
         expect(lockd_lock(lockd, "x", LOCKD_FOREVER, NULL, NULL), "lost");
     expect(lockd_unlock(lockd, "x", NULL), "lost");
 }
@@ -563,7 +566,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, lockctl_alone_keeps_the_lock_of_a_resumed_run);
     tcase_add_loop_test(tests, tree_alone_keeps_the_lock_through_a_restart, 0, 2);
     tcase_add_loop_test(tests, holder_is_told_before_the_lock_passes_on_and_the_loss_is_final, 0, ENDINGS);
-    tcase_add_loop_test(tests, program_that_slept_through_the_loss_is_told_by_its_next_call, 0, 3);
+    tcase_add_loop_test(tests, program_that_slept_through_the_loss_is_told_by_its_next_call, 0, 4);
     tcase_add_test(tests, client_without_a_session_may_take_its_time_after_term);
     tcase_add_loop_test(tests, client_without_a_session_keeps_its_place_until_its_deadline, 0, 2);
     if (geteuid() == 0)
