@@ -78,6 +78,7 @@ static _Noreturn void job_exec(const struct guardian *guardian, pid_t parent, co
     close(gate[1]);
     if (read(gate[0], &byte, 1) != 0 || getppid() != parent)
         _exit(EX_TEMPFAIL);
+    close(gate[0]);
     if (!guardian->job->untethered && !tether_inherit(&guardian->tether)) {
         cli_say("cannot guard the job: %s", strerror(errno));
         _exit(EX_OSERR);
