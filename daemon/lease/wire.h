@@ -158,6 +158,7 @@ enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
 /* Every field is from 0 to 2^53 - 1. `fields` has them in order. */
 #define WIRE_FIELD(name) int64_t name;
 #define WIRE_COUNT(name) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `tag` is a type's name */
 #define WIRE_RECORD(tag, FIELDS)                                                                             \
     union tag {                                                                                              \
         struct {                                                                                             \
@@ -165,6 +166,7 @@ enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
         };                                                                                                   \
         int64_t fields[0 FIELDS(WIRE_COUNT)];                                                                \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 WIRE_RECORD(wire_header, HEADER_FIELDS);
 WIRE_RECORD(wire_status, STATUS_FIELDS);

@@ -69,7 +69,7 @@ static void restart(struct site *site, usec downtime) {
 static void restarts(void) {
     world.weather = (struct weather){.delay = 50, .jitter = roll(2) ? 250 : 2 * MSEC};
     for (int i = 0; i < 6; i++) {
-        workers_run(30 * MSEC + roll(20 * MSEC));
+        workers_run(55 * MSEC + roll(20 * MSEC)); /* time for every client to come back */
         restart(any_site(), roll(roll(8) ? 10 * MSEC : LEASE * 62 / 100));
     }
 }
