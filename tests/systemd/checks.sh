@@ -59,6 +59,10 @@ finish_job() {
     wait "$job"
 }
 
+outlast_the_lease() {
+    exits_with 42 lockctl run -w 4 -E 42 job true
+}
+
 package_starts_the_daemon_unprivileged_without_redis() {
     dpkg -i ./lockd_*.deb ./liblockd1_*.deb ./liblockd-dev_*.deb
     property_is ActiveState active
@@ -82,7 +86,7 @@ daemon_grants_once_redis_is_up_and_init_has_run() {
     not lockctl status
     lockctl init
     lockctl run -w 10 job true
-    echo 'lease = 10s' >>/etc/lockd.conf
+    echo 'lease = 3s' >>/etc/lockd.conf
     systemctl restart lockd
     eventually lockctl status
 }
@@ -148,26 +152,40 @@ package_upgrade_keeps_a_job_and_runs_the_new_binary() {
     finish_job
 }
 
-daemon_is_another() {
-    property_is ActiveState active && not property_is MainPID "$daemon"
+restart_keeps_a_job_and_a_queued_run() {
+    start_job
+    lockctl run job true &
+    queued=$!
+    eventually sh -c 'lockctl show --json job | grep waiting'
+    setpriv --reuid nobody --regid nogroup --groups lockd cat /run/lockd/lockd.sock.alive/0
+    files=$(ls -i /run/lockd/lockd.sock.alive)
+    systemctl restart lockd
+    [ "$(ls -i /run/lockd/lockd.sock.alive)" = "$files" ]
+    not property_is MainPID "$daemon"
+    daemon=$(property MainPID)
+    outlast_the_lease
+    kill -0 "$queued"
+    finish_job
+    wait "$queued"
 }
 
-crash_and_restart_keep_a_job() {
+crash_keeps_a_job_and_the_daemon_comes_back() {
     start_job
-    files=$(ls -i /run/lockd/lockd.sock.alive)
-    setpriv --reuid nobody --regid nogroup --groups lockd cat /run/lockd/lockd.sock.alive/0
     kill -KILL "$daemon"
-    eventually daemon_is_another
-    systemctl restart lockd
+    eventually property_is NRestarts 1
+    outlast_the_lease
     daemon=$(property MainPID)
-    [ "$(ls -i /run/lockd/lockd.sock.alive)" = "$files" ]
     finish_job
 }
 
-stop_ends_cleanly() {
-    systemctl stop lockd.service
+# With the socket still listening, the job's next connection would start the daemon again.
+stop_of_both_units_ends_the_job_and_is_clean() {
+    start_job
+    systemctl stop lockd.socket lockd.service
+    exits_with 75 wait "$job"
     property_is Result success
     property_is ActiveState inactive
+    systemctl start lockd.socket
 }
 
 connecting_starts_the_daemon() {
@@ -229,8 +247,9 @@ for check in \
     daemon_returns_by_itself_once_a_bad_config_is_mended \
     manuals_leader_unit_outlasts_an_absent_socket \
     package_upgrade_keeps_a_job_and_runs_the_new_binary \
-    crash_and_restart_keep_a_job \
-    stop_ends_cleanly \
+    restart_keeps_a_job_and_a_queued_run \
+    crash_keeps_a_job_and_the_daemon_comes_back \
+    stop_of_both_units_ends_the_job_and_is_clean \
     connecting_starts_the_daemon \
     watchdog_spares_a_live_daemon_and_replaces_a_frozen_one \
     standalone_works_in_the_sandbox_and_through_a_reload \
