@@ -48,11 +48,22 @@ void session_withdraw_if_idle(struct lockd *lockd) {
     lockd->session.withdrawn = byte_lock(lockd->session.alive, lockd->session.slot, F_UNLCK);
 }
 
+/* The daemon cannot see who a client in another container is. */
+static void client_introduce(struct lockd *lockd) {
+    struct request request;
+    request_about(&request, VERB_HELLO, "", "");
+    request.client = secure_getenv("LOCKD_CLIENT");
+    if (request.client && *request.client)
+        call_tell(lockd, &request);
+}
+
 static bool session_announce(struct lockd *lockd) {
     struct request request;
     request_about(&request, VERB_SESSION, lockd->session.secret, "");
     request.slot = lockd->session.alive >= 0 ? lockd->session.slot : 0;
-    return call_own(lockd, &request);
+    bool announced = call_own(lockd, &request);
+    client_introduce(lockd);
+    return announced;
 }
 
 void session_begin(struct lockd *lockd) {
