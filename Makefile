@@ -234,6 +234,8 @@ lint-all: $(SCRIPTS)
 format:
 	@clang-format -i $(C_FILES)
 
+include client/python/rules.mk
+
 # Installing
 
 COMPLETIONS = $(DESTDIR)$(DATADIR)/bash-completion/completions
