@@ -9,9 +9,8 @@
 enum language { C, SHELL, PYTHON, JAVA, LANGUAGES };
 
 static struct child *example_start(const struct host *host, const char *const *argv) {
-    const char *const *env =
-        WORDS(text("LOCKD_SOCKET=%s", host->socket), "PYTHONDONTWRITEBYTECODE=1", "PYTHONPATH=client/python",
-              text("PATH=%s:%s", getenv("LOCKD_BIN_DIR"), getenv("PATH")));
+    const char *const *env = WORDS(text("LOCKD_SOCKET=%s", host->socket), "PYTHONDONTWRITEBYTECODE=1",
+                                   text("PATH=%s:%s", getenv("LOCKD_BIN_DIR"), getenv("PATH")));
     return child_spawn(argv, &(struct child_options){.env = env});
 }
 
@@ -19,7 +18,7 @@ static struct child *worker_start(enum language language, const struct host *hos
     const char *const *commands[] = {
         [C] = WORDS(program_path("examples/worker")),
         [SHELL] = WORDS("client/examples/worker.sh"),
-        [PYTHON] = WORDS("python3", "client/examples/worker.py"),
+        [PYTHON] = WORDS("python3", "client/examples/lockd.py"),
         [JAVA] = WORDS("java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "client/examples/Lockd.java"),
     };
     return example_start(host, words_join(commands[language], WORDS("wait=a b+", steps)));

@@ -37,6 +37,13 @@ START_TEST(cases_with_a_short_lease_pass) {
 }
 END_TEST
 
+START_TEST(cases_with_a_daemon_from_before_sessions_pass) {
+    struct host *host = host_prepare(WORDS("--redis", redis_start()->url, "--lease", "3s"));
+    host->argv = words_join(WORDS(program_path("lockd-format-1")), host->argv + 1);
+    expect_class_passes(host_await_ready(host_boot(host)), "OldDaemon");
+}
+END_TEST
+
 START_TEST(installed_package_runs_the_documented_example) {
     const char *const *argv = WORDS("tests/python/install.sh", sources[_i], scratch_folder("install"));
     ck_assert_ptr_nonnull(strstr(run_on(host_start(fleet_redis()->url), argv).out, "token "));
@@ -49,6 +56,7 @@ Suite *test_suite(void) {
     tcase_add_unchecked_fixture(tests, fleet_share_redis, NULL);
     tcase_add_loop_test(tests, cases_pass, 0, sizeof classes / sizeof *classes);
     tcase_add_test(tests, cases_with_a_short_lease_pass);
+    tcase_add_test(tests, cases_with_a_daemon_from_before_sessions_pass);
     tcase_add_loop_test(tests, installed_package_runs_the_documented_example, 0,
                         sizeof sources / sizeof *sources);
     suite_add_tcase(suite, tests);

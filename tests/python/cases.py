@@ -245,6 +245,14 @@ class ShortLease(Case):
         self.assertEqual(child.returncode, 0)
 
 
+class OldDaemon(Case):
+    def test_lock_outlasts_its_first_deadline_without_renew(self) -> None:
+        self.assertTrue(ask("RENEW").startswith("ERR bad-request"))
+        with lockd.lock("x") as held:
+            time.sleep(held.valid_for + 0.2)
+            self.assertFalse(held.lost)
+
+
 class Tasks(unittest.IsolatedAsyncioTestCase):
     def setUp(self) -> None:
         self.addCleanup(await_counts, 0, 0)
@@ -308,6 +316,16 @@ class Tasks(unittest.IsolatedAsyncioTestCase):
         await asyncio.wait([task])
         self.assertTrue(task.cancelled())
         self.assertTrue(ask(f"LOCK x wait={PATIENCE}").startswith("OK"))
+
+    async def test_cancelled_task_leaves_a_grant_that_its_owner_has_reentered(self) -> None:
+        task = asyncio.create_task(lockd.aio.lock("x", owner="job").acquire())
+        await asyncio.sleep(0)
+        await_counts(1, 0)
+        take_token("y")  # its reply comes after the grant
+        with lockd.lock("x", 0, owner="job") as held:
+            task.cancel()
+            await asyncio.wait([task])
+            held.check()
 
     async def test_blocking_lock_neither_lets_a_second_task_in_nor_freezes_the_loop(self) -> None:
         async def second(wait: float | None) -> None:

@@ -106,7 +106,7 @@ class BaseLock:
 
     _reason: str | None = None
     _released = False
-    _lock_call: Call | None = None
+    _lock_call: Call | None = None  # while the acquisition lasts
 
     def __init__(self, request: BaseRequest[Any]) -> None:
         self.name = request._names[0]
@@ -221,7 +221,7 @@ class BaseLock:
         if self._reason:
             raise self._loss()
         self.tokens = tuple([hold.token for hold in self._holds])
-        self.token = self.tokens[0]
+        self.token, self._lock_call = self.tokens[0], None
 
     def _reenter(self, hold: Hold, mode: bytes) -> bool:
         """Returns False if the hold was a fixed lease that has run out, so that the name is asked anew."""
@@ -244,8 +244,10 @@ class BaseLock:
         if self._link.inherited:
             return
         with self._link.mutex:
-            if self._lock_call:
-                self._link.session.withdraw(self._lock_call)
+            call, self._lock_call = self._lock_call, None
+            # Another thread with the same owner may have re-entered the grant already.
+            if call and all(hold.entries == [self] for hold in call.holds):
+                self._link.session.withdraw(call)
             self._let_go(b"")
             self._link.submit()
 
@@ -268,7 +270,6 @@ class BaseLock:
     def _releasing(self, waive_keep: bool) -> Iterator[Call]:
         if self._released:
             return
-        self._lock_call = None
         moment = now()
         calls = self._let_go(b" keep=0" if waive_keep else b"")
         for call in calls:

@@ -24,6 +24,7 @@ DEFAULT_SOCKET = "/run/lockd/lockd.sock"
 _BRIEF_MS = 10  # how long a caller reads for itself, and the thread leaves the socket to callers
 _SLEEP_MAX_MS = 1000  # poll() does not count suspend
 _RETRY_MIN, _RETRY_MAX = 0.005, 0.1
+_PATH_SIZE_MAX = 107
 _READ_SIZE = (65536,)
 _F_OFD_SETLK = getattr(fcntl, "F_OFD_SETLK", 37)
 
@@ -59,7 +60,8 @@ class Link:
         self.session = Session()
         self.mutex = threading.RLock()  # for all of the link and its session
         self.inherited = False  # this is a forked child's copy
-        self._path = os.path.abspath(path)
+        absolute = os.path.abspath(path)
+        self._path = absolute if len(os.fsencode(absolute)) <= _PATH_SIZE_MAX else path
         self._slot = 1 + int.from_bytes(os.urandom(4), "big") % (2**31 - 2)
         self._socket: socket.socket | None = None
         self._alive: int | None = None  # the descriptor whose lock shows a restarted daemon that we live
@@ -67,6 +69,7 @@ class Link:
         self._full = False  # the socket takes no more for now
         self._retry_at, self._retry_pause = 0.0, 0.0
         self._reader: Call | None = None  # whose caller is reading
+        self._woken: set[Call] = set()  # whose callers have yet to run
         self._callers_read = False  # one has, since the thread last looked
         self._listening = False  # the thread sleeps until there is input, rather than briefly
         try:
@@ -124,18 +127,25 @@ class Link:
 
         def wake() -> None:
             if finished.locked():
+                self._woken.add(call)
                 finished.release()
 
-        with self.mutex:
-            if call.done:
-                return
-            call.wake = wake
-            self.submit()
-        finished.acquire(timeout=-1 if call.timeout is None else min(call.timeout, threading.TIMEOUT_MAX))
+        try:
+            with self.mutex:
+                if call.done:
+                    return
+                call.wake = wake
+                self.submit()
+            finished.acquire(True, -1 if call.timeout is None else min(call.timeout, threading.TIMEOUT_MAX))
+        finally:
+            with self.mutex:
+                call.wake = None
+                self._woken.discard(call)
 
     def submit(self) -> None:
         """Sends what the session has to say, and sees to it that someone reads the replies."""
-        if self.session.output and not self._full:
+        # The last of the threads that were woken together writes for them all.
+        if self.session.output and not (self._full or self._woken):
             self._write()
         if not (self._listening or self._reader) or not self._socket:
             self._ring()
@@ -229,7 +239,7 @@ class Link:
 
     def _serve(self) -> None:
         reader = None
-        while True:
+        while not self.inherited:  # a green thread lives on in a forked child
             poller = select.poll()
             poller.register(self._bell, select.POLLIN)
             with self.mutex:
@@ -244,6 +254,7 @@ class Link:
     def _turn(self, poller: select.poll) -> float | None:
         """Does what is due. Returns how long to sleep, and tells the poller what to wake for."""
         session = self.session
+        self._woken.clear()  # this turn writes for them
         if self._socket and not self._reader and not self._read():
             self._disconnect(self._socket)
         wanted = bool(session.holds or session.calls)
@@ -266,6 +277,7 @@ class Link:
                 poller.register(self._socket, events)
         elif wanted:
             due = min(due, self._retry_at)
-        if self._listening and due == inf:
+        brief = bool(self._woken) or not self._listening
+        if due == inf and not brief:
             return None
-        return min(max(due - now(), 0) * 1000, _SLEEP_MAX_MS if self._listening else _BRIEF_MS)
+        return min(max(due - now(), 0) * 1000, _BRIEF_MS if brief else _SLEEP_MAX_MS)

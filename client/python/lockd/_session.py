@@ -40,6 +40,7 @@ class Hold:
     deadline = 0.0  # it is certain until then
     ends = inf  # of a fixed lease
     validity = 0.0  # as last promised
+    resuming = False  # the new daemon has yet to answer its HOLD
     give_up: float | None = None  # set while a renewal is awaited
 
     def __init__(self, key: tuple[Hashable, bytes], owner: bytes, mode: bytes, entry: Entry) -> None:
@@ -150,6 +151,7 @@ class Session:
         leaving = [hold for call in unanswered if call.line.startswith(b"UNLOCK") for hold in call.holds]
         for hold in dict.fromkeys([*self.holds.values(), *leaving]):
             if hold.token and (not hold.lost or hold.deadline > now()):
+                hold.resuming = True
                 line = hold.line(b"HOLD") + b" token=%d count=1" % hold.token
                 self.send(Call(line, (hold,), self._on_answer))
         for call in unanswered:
@@ -202,6 +204,7 @@ class Session:
         self.questions.discard(call)
         hold = call.holds[0]
         if reply.startswith(b"OK"):
+            hold.resuming = False
             self._confirm(hold, call, _wire.fields(reply))
         elif reply.startswith((b"ERR lost", b"ERR not-held")) or call.line.startswith(b"HOLD"):
             if hold.entries:
@@ -211,7 +214,8 @@ class Session:
         if reply.startswith(b"OK"):
             validity = int(_wire.fields(reply)[b"valid_ms"]) / 1000
             for hold in self.holds.values():
-                self._prolong(hold, call.sent, validity)
+                if not hold.resuming:
+                    self._prolong(hold, call.sent, validity)
         elif reply.startswith(b"ERR bad-request"):  # a daemon from before sessions
             self._has_renew = False
             self._renew()

@@ -6,6 +6,7 @@ import functools
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
@@ -49,7 +50,11 @@ class Lock(BaseLock):
 
     def _report_loss(self) -> None:
         if self._on_lost:
-            threading.Thread(target=self._call_on_lost, name="lockd on_lost", daemon=True).start()
+            try:
+                threading.Thread(target=self._call_on_lost, name="lockd on_lost", daemon=True).start()
+            except RuntimeError:  # no thread is to be had, and the work must still stop
+                with suppress(Exception):
+                    self._call_on_lost()
 
     def _refuse_to_freeze_loop(self, request: lock) -> None:
         """A task that blocks its loop would wait for ever for another task of that loop."""
