@@ -4,7 +4,7 @@
 export PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 export MYPYPATH := client/python
 
-.PHONY: python python-packages python-lint-packages python-bench-packages lint-python
+.PHONY: python python-packages python-lint-packages python-bench-packages lint-python install-python
 
 # From a copy, since setuptools writes into the source folder.
 python: python-packages
@@ -17,6 +17,11 @@ python-packages python-lint-packages python-bench-packages:
 test: python-packages
 lint: python-lint-packages
 bench: python-bench-packages
+
+# The Python examples import the package from their own folder.
+install: install-python
+install-python:
+	install -Dm644 -t '$(DOCUMENTS)/examples/lockd' $(wildcard client/python/lockd/*.py)
 
 lint-all: lint-python
 lint-python:
@@ -33,3 +38,4 @@ $(OUT)/drivers/python $(OUT)/drivers/python-asyncio: client/python/rules.mk
 	$Qchmod +x $@
 
 $(OUT)/tests/e2e/conformance_test: | $(addprefix $(OUT)/drivers/,c python python-asyncio)
+$(OUT)/tests/e2e/python_test: | $(OUT)/lockd-format-1

@@ -240,12 +240,9 @@ END_TEST
 
 /* The rest wait for seconds, so all drivers go through them at once. */
 
-#define EACH_DRIVER(i) for (int i = 0; (i) < driver_count; (i)++)
-
 static void start_all(const struct host *host, struct driver **all) {
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++)
         all[i] = driver_start(drivers[i], host->socket);
-    }
 }
 
 START_TEST(late_grant_is_given_back_and_answers_nothing_else) {
@@ -253,17 +250,17 @@ START_TEST(late_grant_is_given_back_and_answers_nothing_else) {
     struct meddler meddlers[DRIVERS_MAX];
     struct driver *all[DRIVERS_MAX];
     talk_ask(fleet.b, "LOCK taken", "OK");
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++) {
         meddlers[i] = meddler_start(fleet.host_a, false);
         all[i] = driver_start(drivers[i], meddlers[i].socket);
         driver_ask(all[i], "b lock taken wait=0", "busy");
     }
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++) {
         meddler_hold(&meddlers[i], true);
         driver_send(all[i], "b lock x%d wait=0", i);
     }
     await_counts(fleet.host_a, driver_count, 0);
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++) {
         driver_expect(all[i], "b unavailable");
         driver_send(all[i], "b lock taken wait=0");
         meddler_hold(&meddlers[i], false);
@@ -278,13 +275,13 @@ START_TEST(reentry_lengthens_a_fixed_lease_and_its_end_is_a_loss) {
     struct driver *all[DRIVERS_MAX];
     int64_t tokens[DRIVERS_MAX];
     start_all(fleet.host_a, all);
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++) {
         driver_lock(all[i], text("b lock long%d lease=2000", i));
         driver_lock(all[i], text("b lock long%d lease=60000", i));
         driver_lock(all[i], text("b lock long%d lease=1", i));
         tokens[i] = driver_lock(all[i], text("c lock short%d lease=2100", i));
     }
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++) {
         driver_expect_loss(all[i], tokens[i]);
         expect_freed(fleet.b, text("short%d", i));
         driver_ask(all[i], text("c unlock short%d", i), "lost");
@@ -303,7 +300,7 @@ START_TEST(holder_hears_of_a_silent_daemon_before_another_is_granted) {
     start_all(fleet.host_b, healthy);
     start_all(frozen, cut_off[0]);
     start_all(killed, cut_off[1]);
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++) {
         driver_lock(healthy[i], text("b lock healthy%d", i));
         for (int side = 0; side < 2; side++)
             tokens[side][i] = driver_lock(cut_off[side][i], text("b lock x%d-%d", side, i));
@@ -311,7 +308,7 @@ START_TEST(holder_hears_of_a_silent_daemon_before_another_is_granted) {
     host_signal(frozen, SIGSTOP);
     host_signal(killed, SIGKILL);
     for (int side = 0; side < 2; side++)
-        EACH_DRIVER(i) {
+        for (int i = 0; i < driver_count; i++) {
             talk_ask(fleet.b, text("LOCK x%d-%d", side, i), "OK");
             ck_assert_msg(driver_has_report(cut_off[side][i]), "%s has not been told", drivers[i]);
             driver_expect_loss(cut_off[side][i], tokens[side][i]);
@@ -319,7 +316,7 @@ START_TEST(holder_hears_of_a_silent_daemon_before_another_is_granted) {
         }
     /* The answers to what the libraries asked meanwhile come now, and must revive nothing. */
     host_signal(frozen, SIGCONT);
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++) {
         driver_lock(cut_off[0][i], text("c lock y%d", i));
         driver_ask(cut_off[0][i], text("b check x0-%d", i), "lost");
         for (int side = 0; side < 2; side++)
@@ -339,7 +336,7 @@ static void find_drivers(void) {
     driver_count = scandir(program_path("drivers"), &entries, is_visible, alphasort);
     if (driver_count < 1 || driver_count > DRIVERS_MAX)
         rig_fail("expected 1 to %d drivers in %s", DRIVERS_MAX, program_path("drivers"));
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++) {
         drivers[i] = text("%s", entries[i]->d_name);
         free(entries[i]);
     }
@@ -356,7 +353,7 @@ static TCase *add_case(Suite *suite, const char *name) {
 Suite *test_suite(void) {
     Suite *suite = suite_create("conformance");
     find_drivers();
-    EACH_DRIVER(i) {
+    for (int i = 0; i < driver_count; i++) {
         TCase *tests = add_case(suite, drivers[i]);
         tcase_add_loop_test(tests, workers_reenter_and_take_turns, i, i + 1);
         tcase_add_loop_test(tests, every_kind_and_option_reaches_the_daemon, i, i + 1);

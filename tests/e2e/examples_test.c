@@ -18,7 +18,7 @@ static struct child *worker_start(enum language language, const struct host *hos
     const char *const *commands[] = {
         [C] = WORDS(program_path("examples/worker")),
         [SHELL] = WORDS("client/examples/worker.sh"),
-        [PYTHON] = WORDS("python3", "client/examples/lockd.py"),
+        [PYTHON] = WORDS("python3", "client/examples/worker.py"),
         [JAVA] = WORDS("java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "client/examples/Lockd.java"),
     };
     return example_start(host, words_join(commands[language], WORDS("wait=a b+", steps)));
