@@ -1,6 +1,7 @@
 /* Lock clients, while one Redis server or the way to it misbehaves. */
 #include "daemon/base/memory.h"
 #include "tests/e2e/holder.h"
+#include "tests/support/fleet.h"
 
 #include <check.h>
 #include <fcntl.h>
@@ -56,8 +57,7 @@ START_TEST(full_redis_refuses_new_locks_and_keeps_the_old) {
     redis_do(redis, "SCRIPT FLUSH");
     holder_await_renewal(holder);
     talk_ask(holder->talk, "UNLOCK x", "OK count=0");
-    WAIT_UNTIL(*redis_info(redis, "cmdstat_del")); /* a short hold's lease lingers first */
-    ck_assert_str_eq(redis_do(redis, "KEYS *:lock:x"), "");
+    WAIT_UNTIL(!lock_is_stored(redis, "x")); /* a short hold's lease lingers first */
     redis_do(redis, "CONFIG SET maxmemory 0");
     host_await_grants(b);
     talk_ask(talk_open(b->socket), "TRY x", "OK");
@@ -192,7 +192,7 @@ static const struct {
     {SANE_INFO, "-ERR @user_script:1: This Redis command is not allowed from scripts\r\n", 0,
      "lockd needs INFO"},
     {"-ERR unknown command 'INFO'\r\n", "+OK\r\n", 0, "no INFO command; lockd needs INFO"},
-    {"$23\r\n# Server\r\nrole:master\r\n\r\n", "+OK\r\n", 0, "neither run_id nor master_replid"},
+    {"$23\r\n# Server\r\nrole:master\r\n\r\n", "+OK\r\n", 0, "neither run_id nor master_replid, so"},
     {"$38\r\n# Server\r\nrun_id:1\r\ngarnet_version:1\r\n\r\n", "+OK\r\n", 0, "not atomic"},
     {"$41\r\n# Server\r\nrun_id:1\r\nrole:active-replica\r\n\r\n", "+OK\r\n", 0, "active replica"},
     {CLUSTER_INFO, "*1\r\n*3\r\n:0\r\n:99999\r\n*2\r\n$0\r\n\r\n:1\r\n", 0, "slot map"},
@@ -208,7 +208,7 @@ START_TEST(nonsense_from_redis_grants_nothing_and_is_survived) {
     host_await_refusal(a, nonsense[_i].cause);
     if (_i == 0) {
         relay_retarget(relay, redis->port);
-        host_await_grants(a);
+        host_await_grants(host_await_ready(a));
     }
 }
 END_TEST
