@@ -20,6 +20,7 @@ import unittest
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from unittest import mock
 
 import lockd
 
@@ -182,6 +183,15 @@ class Threads(Case):
             wait_until(lambda: held.lost)
             self.assertRaises(lockd.LockLost, held.release)
 
+    def test_greenlets_of_one_thread_are_strangers(self) -> None:
+        main = types.SimpleNamespace(parent=None)
+        running = [main]
+        module = types.SimpleNamespace(getcurrent=lambda: running[-1])
+        with lockd.lock("x"), mock.patch.dict(sys.modules, greenlet=module):
+            lockd.lock("x", 0).acquire().release()
+            running.append(mock.Mock(parent=main))
+            self.assertRaises(lockd.LockBusy, lockd.lock("x", 0).acquire)
+
     def test_forked_child_leaves_the_block_and_takes_locks_of_its_own(self) -> None:
         with lockd.lock("x") as held:
             pid = os.fork()
@@ -220,7 +230,15 @@ class Threads(Case):
 
         signal.signal(signal.SIGALRM, interrupt)
         interruptions = 0
-        with lockd.lock("bystander") as bystander:
+
+        def stand_by() -> None:
+            """The interrupted thread reads some of its replies, and must drop none."""
+            while interruptions < 1000:
+                take_token("y")
+                time.sleep(1e-4)
+
+        with ThreadPoolExecutor(1) as pool:
+            bystander = pool.submit(stand_by)
             while interruptions < 1000:
                 signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 1e-4))
                 try:
@@ -228,7 +246,7 @@ class Threads(Case):
                 except Interrupted:
                     interruptions += 1
             signal.setitimer(signal.ITIMER_REAL, 0)
-            bystander.check()
+            bystander.result()
 
 
 class ShortLease(Case):

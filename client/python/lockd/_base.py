@@ -38,8 +38,14 @@ def running_loop() -> object:
 
 
 def current_owner() -> Hashable:
-    """The running task, or else the thread."""
-    return (running_loop() and sys.modules["asyncio"].current_task()) or _thread.identity
+    """The running task, or else the greenlet, or else the thread."""
+    owner: Hashable = running_loop() and sys.modules["asyncio"].current_task()
+    if not owner and "greenlet" in sys.modules:
+        # gevent may have patched threading too late for _thread, as under gunicorn --preload.
+        owner = sys.modules["greenlet"].getcurrent()
+        if getattr(owner, "parent") is None:
+            owner = None
+    return owner or _thread.identity
 
 
 class BaseRequest(Generic[LockT]):

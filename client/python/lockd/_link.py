@@ -26,6 +26,7 @@ _SLEEP_MAX_MS = 1000  # poll() does not count suspend
 _RETRY_MIN, _RETRY_MAX = 0.005, 0.1
 _PATH_SIZE_MAX = 107
 _READ_SIZE = (65536,)
+_SEND_FLAGS = (int(socket.MSG_NOSIGNAL),)
 _F_OFD_SETLK = getattr(fcntl, "F_OFD_SETLK", 37)
 
 _links: dict[str, Link] = {}
@@ -203,7 +204,10 @@ class Link:
         if not self._socket:
             return
         try:
-            del output[: self._socket.send(output, socket.MSG_NOSIGNAL)]
+            # `del output[:send(output)]`, all within C. A signal's exception between the two would have the
+            # requests sent twice.
+            sent = map(self._socket.send, (output,), _SEND_FLAGS)
+            any(map(output.__delitem__, map(slice, sent)))
         except BlockingIOError:
             pass
         except OSError:

@@ -137,8 +137,6 @@ class Session:
         self.calls.pop(call.tag, None)
         if self.connected and call.tag:
             self.output += b"@0 CANCEL %b\n" % call.tag[1:]
-        # Twice, since a write that a signal's exception cut short of its bookkeeping is made again.
-        self.unlock(call.holds, b" keep=0")
         self.unlock(call.holds, b" keep=0")
 
     # The connection
