@@ -221,15 +221,15 @@ class Threads(Case):
         for each in churning:
             each.result()
 
-    def test_signal_at_any_point_of_an_acquisition_leaves_nothing_held(self) -> None:
+    def test_signal_at_any_point_leaves_nothing_held(self) -> None:
         def interrupt(_: int, frame: types.FrameType | None) -> None:
-            while frame and frame.f_code.co_name != "run":  # nobody can guard the return from acquire()
+            while frame and frame.f_code.co_name != "_run":  # nobody can guard the return from acquire()
                 frame = frame.f_back
             if frame and frame.f_globals["__name__"].startswith("lockd."):
                 raise Interrupted
 
         signal.signal(signal.SIGALRM, interrupt)
-        interruptions = 0
+        interruptions, tokens = 0, []
 
         def stand_by() -> None:
             """The interrupted thread reads some of its replies, and must drop none."""
@@ -242,11 +242,15 @@ class Threads(Case):
             while interruptions < 1000:
                 signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 1e-4))
                 try:
-                    lockd.lock("x", wait=PATIENCE).acquire().release()
+                    held = lockd.lock("x", wait=PATIENCE).acquire()
+                    tokens.append(held.token)
+                    held.release()
                 except Interrupted:
                     interruptions += 1
             signal.setitimer(signal.ITIMER_REAL, 0)
             bystander.result()
+        tokens += [take_token("x"), take_token("x")]
+        self.assertTrue(tokens == sorted(set(tokens)), "a released lock was re-entered")
 
 
 class ShortLease(Case):

@@ -196,7 +196,7 @@ class BaseLock:
         for name in request._names:
             key = owner, _wire.escape(name)
             hold = session.owned.get(key)
-            if hold and self._reenter(hold, request._mode):
+            if hold and hold.entries and self._reenter(hold, request._mode):
                 entered.append(hold)
             else:
                 hold = Hold(key, wire_owner, request._mode, self)

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from math import inf
 
-from ._errors import LockUnavailable
+from ._errors import LockError, LockUnavailable
 from ._session import Call, Session, now
 
 DEFAULT_SOCKET = "/run/lockd/lockd.sock"
@@ -98,6 +98,17 @@ class Link:
 
     def run(self, steps: Iterator[Call]) -> None:
         """Takes each step with the mutex held, and waits for the call that it yields."""
+        try:
+            self._run(steps)
+        except LockError:
+            raise
+        except BaseException:
+            # On Python 3.9, a signal's exception at the edge of a `with` can leave the mutex held.
+            with suppress(RuntimeError):
+                self.mutex.release()
+            raise
+
+    def _run(self, steps: Iterator[Call]) -> None:
         session = self.session
         while True:
             with self.mutex:

@@ -127,9 +127,9 @@ class Session:
         call = self.send(Call(line, holds))
         call.done = not self.connected
         for hold in holds:
-            self.holds.pop((hold.owner, hold.name), None)
             if self.owned.get(hold.key) is hold:
                 del self.owned[hold.key]
+            self.holds.pop((hold.owner, hold.name), None)  # last, since it marks the release as made
         return call
 
     def withdraw(self, call: Call) -> None:
@@ -183,7 +183,7 @@ class Session:
                     self._answer(call, line)
 
     def _answer(self, call: Call, reply: bytes) -> None:
-        if call.on_reply:
+        if call.on_reply and call.reply is None:
             call.on_reply(call, reply)
         call.reply = reply
         call.finish()
