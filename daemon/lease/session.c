@@ -2,6 +2,7 @@
 #include "daemon/lease/session.h"
 
 #include "daemon/base/memory.h"
+#include "proto/duration.h"
 
 #include <assert.h>
 #include <sys/param.h>
@@ -10,7 +11,7 @@
 #define SOON (2 * MSEC)
 #define VERIFY_WAIT (25 * MSEC)
 
-/* The last generation stands for a daemon of storage format 1; see fence.lua. */
+/* The last generation stands for a daemon of storage format 1; see old_format.lua. */
 static void generation_set(struct session *session, unsigned generation) {
     session->generation = (uint16_t)(generation % UINT16_MAX);
     snprintf(session->id + MEMBER_LENGTH, sizeof session->id - MEMBER_LENGTH, "%04x", session->generation);
@@ -48,6 +49,7 @@ void session_resume(struct session *session, const struct saved_session *saved) 
     if (!saved->valid_until)
         return;
     session->answered = saved->answered;
+    session->returned = saved->last_batch ? (int64_t)TOKEN_MAX : 0;
     session->lease = saved->lease;
     session->valid_until = saved->valid_until;
     session->warn_at = saved->warn_at;
@@ -97,14 +99,14 @@ usec session_pause_left(const struct session *session, usec now) {
 
 /* Time counts only while the server is known to be the primary. So nothing ever expires on one that has been
  * deposed, where hosts that have moved on to its successor fall silent. */
-static usec vouched_since(const struct session *session, usec since, usec now) {
+static usec trusted_time_since(const struct session *session, usec since, usec now) {
     return MAX(MIN(session->trusted_at, now) - since, 0);
 }
 
 usec session_prove(const struct session *session, int64_t stamp, int64_t *covers, usec now) {
     const struct clock_sample *sample = bucket_clock_after(&session->clock, stamp);
     *covers = sample ? sample->reading : stamp;
-    return sample ? vouched_since(session, sample->seen_at, now) : 0;
+    return sample ? trusted_time_since(session, sample->seen_at, now) : 0;
 }
 
 /* When this host could show that another session is dead, or that a roll call has lasted long enough. */
@@ -124,7 +126,7 @@ void session_beat_by(struct session *session, usec at) {
 /* What it has seen of others' silence no longer counts: they may have been on another server meanwhile. */
 static void rejoin(struct session *session) {
     session->state = SESSION_JOINING;
-    session->answered = session->mail = 0;
+    session->answered = session->mail = session->returned = 0;
     session->clock.sample_count = 0;
     session->beat_at = 0;
 }
@@ -155,12 +157,13 @@ static void header_fill(const struct session *session, struct batch *batch, enum
         .longest = session->known.longest,
         .version = session->roster_version,
         .mail = session->mail,
+        .returned = session->returned,
         .fresh = session->fresh,
     }};
     if (death_due_at(session) <= now)
         header->proof_age = session_prove(session, session->status.due_stamp, &header->proof_stamp, now);
     if (session_in_grace(session))
-        header->epoch_age = vouched_since(session, session->since + dns_allowance(session), now);
+        header->epoch_age = trusted_time_since(session, session->since + dns_allowance(session), now);
     batch->roster_copy = stage >= STAGE_REPORT ? session->roster : NULL;
     batch->verify = proof_due_at(session) <= now && session->trusted_at < proof_due_at(session);
 }
@@ -211,7 +214,7 @@ enum session_change session_watch(struct session *session, usec now) {
 static void confirm(struct session *session, const struct batch *batch, usec now) {
     const struct timing *timing = session->timing;
     usec until =
-        MIN(batch->sent + timing->validity, MIN(batch->trusted_at, batch->sent) + timing->vouched_validity);
+        MIN(batch->sent + timing->validity, MIN(batch->trusted_at, batch->sent) + timing->trusted_validity);
     /* Each step is written to the journal, so the smallest are left out. */
     if (until > session->valid_until + timing->heartbeat / 16) {
         session->valid_until = until;
@@ -243,6 +246,7 @@ static void take_status(struct session *session, struct batch *batch, usec now) 
     session->status = *status;
     session->answered = batch->header.number;
     session->known.clock = status->clock;
+    session->returned = session->state == SESSION_ADMITTED ? 0 : MIN(session->returned, status->clock);
     session->mail = MAX(session->mail, status->acknowledged);
     if (!session_in_first_use(session))
         session->known.longest = status->longest;
@@ -301,7 +305,12 @@ enum session_change session_answered(struct session *session, struct batch *batc
 
     enum session_state before = session->state;
     session->state = states[status->standing];
-    if (before == SESSION_JOINING || (session->state == SESSION_UNVOUCHED && before != SESSION_UNVOUCHED))
+    /* After a gap, what it has seen of others' silence no longer counts, as when it joins. */
+    bool was_blind = batch->trusted_at - session->trusted_at > session->timing->blind;
+    if (was_blind)
+        session->clock.sample_count = 0;
+    if (before == SESSION_JOINING || was_blind ||
+        (session->state == SESSION_UNVOUCHED && before != SESSION_UNVOUCHED))
         session->since = now;
     take_status(session, batch, now);
     confirm(session, batch, now);
@@ -329,7 +338,9 @@ bool session_accept(struct session *session, const struct hint *hint, usec now) 
 /* Every batch moves the clock past this host's tokens, so the next host's are higher. If this host dies, the
  * clock passes them before its locks are free. */
 uint64_t session_next_token(struct session *session, usec now) {
-    if (session->known.token >= bucket_clock_estimate(&session->clock, now) + TOKEN_LEAD)
+    int64_t clock = bucket_clock_estimate(&session->clock, now);
+    if (session->known.token >= clock + TOKEN_LEAD)
         return 0;
-    return (uint64_t)++session->known.token;
+    session->known.token = MAX(session->known.token + 1, clock);
+    return (uint64_t)session->known.token;
 }

@@ -1,8 +1,23 @@
 -- What a batch does about its session when that is more than to renew it. A part of sync.lua.
 
+-- A daemon that has restarted cannot tell whether the data went back meanwhile. One that has spoken since has
+-- checked that. Returns true if none has, though there is one that may hold a lock.
+local function awaits_second_opinion()
+    local awaits = false
+    for who in string.gmatch(header.returned > 0 and roster_text or '', '(%x+) [^\n]*\n') do
+        local other = who ~= member and session_of(who)
+        if other and other.stamp > header.returned then
+            return false
+        end
+        awaits = awaits or other and other.joined <= marker.vouched
+    end
+    return awaits
+end
+
 local function admit()
+    local unsure = awaits_second_opinion()
     -- This host's copy of the roster lists all who joined up to that version.
-    if session.joined <= marker.vouched then
+    if session.joined <= marker.vouched and not unsure then
         marker.vouched = math.max(marker.vouched, header.version)
     end
     -- With no admitted host left there is nobody to tell. One that has died never reports, so a roll call that
@@ -13,10 +28,11 @@ local function admit()
         marker.vouched = marker.version
         clock = math.max(clock, header.stranger * (header.wall + skew)) -- nobody has kept the clock going
     end
-    if session.joined > marker.vouched then
+    if session.joined > marker.vouched or unsure then
         status.standing = STANDING_UNVOUCHED
         missing = list_summary(list_has(others, speaker) and match(others, speaker .. ' [^\n]*\n') or others)
-        redis.pcall('PUBLISH', channel .. 'host:' .. speaker, '#' .. header.bucket)
+        local sponsor = speaker ~= member and speaker or sub(others, 1, MEMBER_LENGTH)
+        redis.pcall('PUBLISH', channel .. 'host:' .. sponsor, '#' .. header.bucket)
     else
         status.standing = STANDING_ADMITTED
         status.busy = flag(marker.vouched < marker.version and speaker == member or status.busy == 1)
@@ -26,7 +42,7 @@ local function admit()
     end
 end
 
-local function attend(fence_is_sound)
+local function attend(old_are_stopped)
     if not session or session.id ~= me then
         session_begin()
     end
@@ -36,7 +52,7 @@ local function attend(fence_is_sound)
         roster_review()
     end
     if not marker.open then
-        roll_call_attend(fence_is_sound)
+        roll_call_attend(old_are_stopped)
     end
     if header.stage >= STAGE_LEAVE and status.standing ~= STANDING_OUTDATED then
         session_end(member, header.stage == STAGE_ABANDON or session.mailed > session.acknowledged)
@@ -52,7 +68,7 @@ if cause and not roll_call_begin(cause) then
     return redis.error_reply('LOCKD this server gives neither run_id nor master_replid in INFO, so lockd cannot ' ..
         'see when it has been replaced, and could grant a lock twice')
 end
-local fence_is_sound, old_format, they_could_grant = fence_mend()
+local old_are_stopped, old_format, they_could_grant = old_daemons_stop()
 if old_format and (they_could_grant or not get('old_format')) then
     roll_call_begin(GRACE_OLD_FORMAT)
     pending.old_format = '0 0 ' .. evicted_count() .. ' -'
@@ -65,7 +81,7 @@ if header.epoch ~= marker.epoch then
 elseif session and session.batch >= header.number or not session and header.answered > 0 then
     status.standing = STANDING_IGNORED
 else
-    attend(fence_is_sound)
+    attend(old_are_stopped)
 end
 
 sweeping = marker.open and status.standing == STANDING_ADMITTED and clock >= sweep_state().at

@@ -24,6 +24,8 @@ struct state_dir {
     struct record_list journal;
     size_t certain; /* so many of its records were written before the world last heard from the daemon */
     int64_t last_batch;
+    size_t marked_count;
+    int64_t marked_batch;
 };
 
 static void record_add(void *context, const char *bytes, size_t size) {
@@ -95,8 +97,10 @@ static void core_start(struct site *site) {
         .key_prefix = site->keys.prefix,
         .seed = (uint64_t)roll(INT32_MAX),
     };
-    if (world.setup.slow_beats)
+    if (world.setup.slow_beats) {
         config.timing.heartbeat = config.timing.retry = site->lease / 5;
+        config.timing.blind = site->lease / 4;
+    }
     site->core = core_new(&config, world.setup.sink);
     site->codec = (struct codec){.keys = &site->keys, .core = site->core};
     site->link_free_at = 0;
@@ -187,6 +191,16 @@ void site_shut_down(struct site *site) {
 void site_lose_journal(struct site *site) {
     if (site->state_dir)
         records_cut(&site->state_dir->journal, 0);
+}
+
+void site_mark_journal(struct site *site) {
+    site->state_dir->marked_count = site->state_dir->journal.count;
+    site->state_dir->marked_batch = site->state_dir->last_batch;
+}
+
+void site_roll_journal_back(struct site *site) {
+    records_cut(&site->state_dir->journal, site->state_dir->marked_count);
+    site->state_dir->last_batch = site->state_dir->marked_batch;
 }
 
 void site_forget(struct site *site) {
