@@ -75,6 +75,18 @@ static void holds_clear(struct lockd *lockd, const struct ask *ask) {
     }
 }
 
+/* The daemon keeps the first grant's terms on re-entry. It refuses this for a lock that has no fixed lease.
+ */
+static void holds_lengthen(struct lockd *lockd, const struct ask *ask) {
+    for (size_t i = 0; i < ask->name_count; i++) {
+        struct request extend;
+        request_about(&extend, VERB_EXTEND, ask->names[i], ask->owner);
+        extend.ask.lease = ask->lease;
+        if (hold_find(lockd, ask->names[i], ask->owner))
+            call_own(lockd, &extend);
+    }
+}
+
 static enum lockd_status request_start(struct lockd *lockd, enum lockd_verb verb, const char *name,
                                        int64_t wait_ms, const struct lockd_options *options,
                                        enum audience audience, struct call **call) {
@@ -106,6 +118,8 @@ static enum lockd_status request_start(struct lockd *lockd, enum lockd_verb verb
         return status;
     /* Two tasks of one event loop would otherwise both be inside the lock. */
     (*call)->once = audience == AUDIENCE_EVENTS && ask->owner == thread_owner();
+    if (verb == LOCKD_LOCK && ask->lease && !(*call)->once)
+        holds_lengthen(lockd, ask);
     if (lockd->away)
         call_unlock_early(lockd, *call, (*call)->sent);
     return LOCKD_OK;

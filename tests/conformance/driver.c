@@ -117,9 +117,6 @@ static void do_lock(struct worker *worker, struct command *command) {
     enum lockd_status status =
         worker->label == 'a' ? lock_by_event(command, &grant)
                              : lockd_lock(lockd, command->name, command->wait_ms, &command->options, &grant);
-    /* liblockd keeps the first grant's terms, and leaves it to the program to lengthen a lease. */
-    if (status == LOCKD_OK && grant.count > 1 && command->options.lease_ms)
-        status = lockd_extend(lockd, command->name, &command->options, &grant);
     printf("%c %s token=%" PRIu64 "\n", worker->label, result_word(status), grant.token);
     require(worker->entry_count < ENTRIES_MAX);
     if (status == LOCKD_OK)
