@@ -1,0 +1,57 @@
+# The Java library, its tests, and the Java programs in tests/ and client/examples/. The top Makefile includes this.
+
+JAVA_LIBRARY := $(wildcard client/java/src/main/java/lockd/*.java)
+JAVA_PROGRAMS := $(wildcard client/examples/*.java tests/*/*.java)
+JAVAC := javac -J-XX:TieredStopAtLevel=1 --release 17 -encoding UTF-8
+JAVA_TEST := $(if $(filter java java_test,$(or $T,java)),$(OUT)/tests/java_test)
+
+.PHONY: java java-packages java-lint-packages lint-java
+
+java: java-packages
+	+@$(MAKE) -s build/lockd.jar && echo build/lockd.jar
+
+java-packages java-lint-packages:
+	@.ci/packages $(@:-packages=)
+test bench: java-packages
+lint: java-lint-packages
+
+build/lockd.jar: client/java/pom.xml $(JAVA_LIBRARY)
+	$(STEP)
+	$Qrm -rf build/java/jar
+	$Qenv -u LOCKD_BIN_DIR client/java/mvn.sh '$(CURDIR)/build/java/repository' --quiet -f client/java \
+		-Dlockd.target='$(CURDIR)/build/java/jar' package
+	$Qcp build/java/jar/lockd-$(VERSION).jar $@
+
+build/java/programs.jar: $(JAVA_PROGRAMS) build/lockd.jar
+	$(STEP)
+	$Qrm -rf build/java/programs
+	$Q$(JAVAC) -cp build/lockd.jar -d build/java/programs $(JAVA_PROGRAMS)
+	$Qjar cf $@ -C build/java/programs .
+
+$(OUT)/drivers/java: client/java/rules.mk | build/java/programs.jar
+	$(STEP)
+	$Qprintf '%s\n' '#!/bin/sh' 'exec java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData \
+		-cp build/lockd.jar:build/java/programs.jar Driver' >$@
+	$Qchmod +x $@
+
+$(OUT)/tests/e2e/conformance_test: | $(OUT)/drivers/java
+$(OUT)/tests/e2e/examples_test: | build/java/programs.jar
+bench: java-bench
+.PHONY: java-bench
+java-bench: java-packages
+	+@$(MAKE) -s build/java/programs.jar
+
+$(OUT)/tests/java_test: tests/java/run.sh | $(PROGRAMS) build/java/programs.jar
+	$(STEP)
+	$Qcp $< $@
+
+TESTS := $(JAVA_TEST) $(TESTS)
+run-tests: $(JAVA_TEST)
+
+# The compiler needs all the sources, whichever of them F= names.
+JUNIT := $(patsubst %,/usr/share/java/%.jar:,junit-jupiter-api junit-platform-commons opentest4j apiguardian-api)
+lint-all: lint-java
+lint-java:
+	$Q$(if $(filter %.java,$(FILES)),checkstyle -c client/java/checkstyle.xml $(filter %.java,$(FILES)) && \
+		$(JAVAC) -Xlint:all,-path -Xdoclint:all,-missing -Werror -cp $(subst : ,:,$(JUNIT))build/java/lint \
+		-d build/java/lint $(JAVA_LIBRARY) $(JAVA_PROGRAMS) $(wildcard client/java/src/test/java/lockd/*.java))
