@@ -235,6 +235,7 @@ format:
 	@clang-format -i $(C_FILES)
 
 include client/python/rules.mk
+include client/java/rules.mk
 
 # Installing
 

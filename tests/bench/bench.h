@@ -29,6 +29,7 @@ bool options_select(const struct options *options, const char *row);
 /* Each runs its selected rows and prints their table. */
 void cycles_run(const struct options *options, const struct site sites[SITES], const char *chart_path);
 void latency_run(const struct options *options, const struct site sites[SITES]);
+void java_run(const struct options *options, const struct site sites[SITES]);
 void python_run(const struct options *options, const struct site sites[SITES]);
 void scale_run(const struct options *options);
 void growth_run(const struct options *options);

@@ -1,4 +1,5 @@
-/* The Java library, beside Redisson if $REDISSON_CLASSPATH says where that is. Each row is a process of Race. */
+/* The Java library, beside Redisson if $REDISSON_CLASSPATH says where that is. Each row is a process of Race.
+ */
 #include "daemon/base/memory.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/report.h"
@@ -11,18 +12,19 @@ static const struct row {
     const char *pattern;
     double target; /* the least ratio to Redisson */
 } rows[] = {
-    {NETWORK, 1, "own", 30}, {NETWORK, 1, "fresh", 1.75}, {NETWORK, 16, "fresh", 2},  {NETWORK, 16, "hot", 20},
-    {LOOPBACK, 1, "own", 3}, {LOOPBACK, 1, "fresh", 1.4}, {LOOPBACK, 16, "fresh", 2}, {LOOPBACK, 16, "hot", 4},
+    {NETWORK, 1, "own", 30},    {NETWORK, 1, "fresh", 1.75}, {NETWORK, 16, "fresh", 2},
+    {NETWORK, 16, "hot", 20},   {LOOPBACK, 1, "own", 3},     {LOOPBACK, 1, "fresh", 1.4},
+    {LOOPBACK, 16, "fresh", 2}, {LOOPBACK, 16, "hot", 4},
 };
 
 /* Returns a line for each run: the library's rate, and Redisson's if it is there. */
 static const char *run(const struct options *options, const struct row *row, const struct site *site,
                        const char *redisson) {
     const char *ours = "build/lockd.jar:build/java/programs.jar";
-    const char *const *argv =
-        WORDS("java", "-cp", redisson ? text("%s:%s", ours, redisson) : ours, "Race", row->pattern,
-              text("%d", row->threads), text("%d", options->runs), text("%f", (double)options->duration / SEC),
-              site->hosts[0]->socket, redisson ? text("%d", site->port) : NULL);
+    const char *const *argv = WORDS("java", "-cp", redisson ? text("%s:%s", ours, redisson) : ours, "Race",
+                                    row->pattern, text("%d", row->threads), text("%d", options->runs),
+                                    text("%f", (double)options->duration / SEC), site->hosts[0]->socket,
+                                    redisson ? text("%d", site->port) : NULL);
     struct child *child = child_spawn(argv, &(struct child_options){0});
     while (child_running(child)) /* it outlasts the patience of child_finish */
         rig_sleep(100 * MSEC);

@@ -74,6 +74,7 @@ int main(int argc, char **argv) {
                 (double)options.duration / SEC, (int)NETWORK_DELAY);
     cycles_run(&options, sites, chart_path);
     latency_run(&options, sites);
+    java_run(&options, sites);
     python_run(&options, sites);
     scale_run(&options);
     growth_run(&options);

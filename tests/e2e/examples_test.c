@@ -20,7 +20,8 @@ static struct child *worker_start(enum language language, const struct host *hos
         [C] = WORDS(program_path("examples/worker")),
         [SHELL] = WORDS("client/examples/worker.sh"),
         [PYTHON] = WORDS("python3", "client/examples/worker.py"),
-        [JAVA] = WORDS("java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "client/examples/Lockd.java"),
+        [JAVA] = WORDS("java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-cp",
+                       "build/lockd.jar:build/java/programs.jar", "Worker"),
     };
     return example_start(host, words_join(commands[language], WORDS("wait=a b+", steps)));
 }
