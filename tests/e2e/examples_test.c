@@ -9,9 +9,8 @@
 enum language { C, SHELL, PYTHON, JAVA, LANGUAGES };
 
 static struct child *example_start(const struct host *host, const char *const *argv) {
-    const char *const *env =
-        WORDS(text("LOCKD_SOCKET=%s", host->socket), "PYTHONDONTWRITEBYTECODE=1", "PYTHONPATH=client/python",
-              text("PATH=%s:%s", getenv("LOCKD_BIN_DIR"), getenv("PATH")));
+    const char *const *env = WORDS(text("LOCKD_SOCKET=%s", host->socket), "PYTHONDONTWRITEBYTECODE=1",
+                                   text("PATH=%s:%s", getenv("LOCKD_BIN_DIR"), getenv("PATH")));
     return child_spawn(argv, &(struct child_options){.env = env});
 }
 
