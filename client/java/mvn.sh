@@ -5,7 +5,7 @@ set -eu
 repository=$1 system=/usr/share/maven-repo
 shift
 
-export MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${MAVEN_OPTS-}"
+export MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djansi.noreset=true ${MAVEN_OPTS-}"
 if [ -d $system/org/apache/maven/plugins/maven-compiler-plugin/3.10.1 ]; then
     mkdir -p "$repository"
     cp -Rsn $system/. "$repository" 2>/dev/null || true

@@ -5,14 +5,14 @@ JAVA_PROGRAMS := $(wildcard client/examples/*.java tests/*/*.java)
 JAVAC := javac -J-XX:TieredStopAtLevel=1 --release 17 -encoding UTF-8
 JAVA_TEST := $(if $(filter java java_test,$(or $T,java)),$(OUT)/tests/java_test)
 
-.PHONY: java java-packages java-lint-packages lint-java
+.PHONY: java java-bench java-packages java-lint-packages lint-java
 
 java: java-packages
 	+@$(MAKE) -s build/lockd.jar && echo build/lockd.jar
 
 java-packages java-lint-packages:
 	@.ci/packages $(@:-packages=)
-test bench: java-packages
+test: java-packages
 lint: java-lint-packages
 
 build/lockd.jar: client/java/pom.xml $(JAVA_LIBRARY)
@@ -36,8 +36,8 @@ $(OUT)/drivers/java: client/java/rules.mk | build/java/programs.jar
 
 $(OUT)/tests/e2e/conformance_test: | $(OUT)/drivers/java
 $(OUT)/tests/e2e/examples_test: | build/java/programs.jar
+
 bench: java-bench
-.PHONY: java-bench
 java-bench: java-packages
 	+@$(MAKE) -s build/java/programs.jar
 
@@ -48,10 +48,13 @@ $(OUT)/tests/java_test: tests/java/run.sh | $(PROGRAMS) build/java/programs.jar
 TESTS := $(JAVA_TEST) $(TESTS)
 run-tests: $(JAVA_TEST)
 
+JAVA_FILES = $(filter %.java,$(FILES))
+JAVA_WARNINGS := -Xlint:all -Xdoclint:all,-missing -Werror
+JUNIT := /usr/share/java/junit-jupiter-api.jar:/usr/share/java/apiguardian-api.jar
+
 # The compiler needs all the sources, whichever of them F= names.
-JUNIT := $(patsubst %,/usr/share/java/%.jar:,junit-jupiter-api junit-platform-commons opentest4j apiguardian-api)
 lint-all: lint-java
 lint-java:
-	$Q$(if $(filter %.java,$(FILES)),checkstyle -c client/java/checkstyle.xml $(filter %.java,$(FILES)) && \
-		$(JAVAC) -Xlint:all,-path -Xdoclint:all,-missing -Werror -cp $(subst : ,:,$(JUNIT))build/java/lint \
-		-d build/java/lint $(JAVA_LIBRARY) $(JAVA_PROGRAMS) $(wildcard client/java/src/test/java/lockd/*.java))
+	$Q$(if $(JAVA_FILES),checkstyle -c client/java/checkstyle.xml $(JAVA_FILES))
+	$Q$(if $(JAVA_FILES),$(JAVAC) $(JAVA_WARNINGS) -cp $(JUNIT) -d build/java/lint \
+		$(JAVA_LIBRARY) $(JAVA_PROGRAMS) $(wildcard client/java/src/test/java/lockd/*.java))

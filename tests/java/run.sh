@@ -11,5 +11,5 @@ cat "$target"/surefire-reports/TEST-*.xml |
     awk '/<testcase /          { tests++ }
          /<(failure|error)[ >]/ { failed++ }
          /<skipped/            { tests-- }
-         END { printf "%d passed, %d failed\n", tests - failed, failed }'
+         END { printf "\n%d passed, %d failed\n", tests - failed, failed }'
 exit $status

@@ -5,7 +5,7 @@ import java.time.Duration;
 /**
  * A lock is no longer certain, and never will be again. Stop the work, and then unlock.
  *
- * <p>It is an {@link IllegalMonitorStateException}, as that is what {@code unlock()} throws for a lock that is not held.
+ * <p>It is an {@link IllegalMonitorStateException}, which is what {@code unlock()} throws for a lock that is not held.
  */
 public final class LockLostException extends IllegalMonitorStateException {
     private static final long serialVersionUID = 1;
