@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>lockd</groupId>
   <artifactId>lockd</artifactId>
-  <version>1.0.0</version>
+  <version>2.0.0</version>
   <description>Distributed locks from the lockd daemon</description>
 
   <properties>

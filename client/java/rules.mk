@@ -15,8 +15,9 @@ java-packages java-lint-packages:
 test: java-packages
 lint: java-lint-packages
 
-build/lockd.jar: client/java/pom.xml $(JAVA_LIBRARY)
+build/lockd.jar: client/java/pom.xml debian/changelog $(JAVA_LIBRARY)
 	$(STEP)
+	@grep -qx '  <version>$(VERSION)</version>' $< || { echo "$< must have the version $(VERSION) too." >&2; exit 1; }
 	$Qrm -rf build/java/jar
 	$Qenv -u LOCKD_BIN_DIR client/java/mvn.sh '$(CURDIR)/build/java/repository' --quiet -f client/java \
 		-Dlockd.target='$(CURDIR)/build/java/jar' package

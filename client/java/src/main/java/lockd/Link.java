@@ -62,7 +62,7 @@ final class Link {
         queued.add(line);
     }
 
-    /** Writes what the socket takes, unless another thread is at it. {@link #read} writes the rest. */
+    /** Writes what the socket takes, unless another thread is at it. Call it after each {@link #read} too. */
     void flush() {
         while ((congested || !queued.isEmpty()) && writing.tryLock()) {
             try {
@@ -97,16 +97,13 @@ final class Link {
     }
 
     /**
-     * Waits for lines. The time-out, an interrupt or {@link #wake} ends the wait with none.
+     * Waits for lines. The time-out, an interrupt, room for unwritten lines or {@link #wake} ends the wait with none.
      *
      * @return null once the socket has closed
      */
     List<Reply> read(long timeout) {
         try {
             selector.select(ready -> { }, Math.max(1, (timeout + Clock.MILLISECOND - 1) / Clock.MILLISECOND));
-            if (congested) {
-                flush();
-            }
             return channel.read(input) < 0 ? null : takeLines();
         } catch (IOException | ClosedSelectorException e) {
             return null;

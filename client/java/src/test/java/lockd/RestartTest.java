@@ -13,6 +13,10 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** Restarts of the daemon, beyond the conformance suite's. */
@@ -40,6 +44,37 @@ class RestartTest extends FleetTest {
             permit.close();
             assertTrue(waiter.get().token() > permit.token());
             shared.readLock().unlock();
+        }
+    }
+
+    @Test
+    void busyThreadsNeverOverlapOrFailWhereverTheCrashFalls() throws Exception {
+        try (Host host = Host.alone(REDIS); LockdClient first = host.connect(); LockdClient second = host.connect()) {
+            AtomicInteger inside = new AtomicInteger();
+            AtomicLong turns = new AtomicLong();
+            AtomicBoolean stop = new AtomicBoolean();
+            List<Future<Object>> workers = Stream.of(first, first, first, second, second).map(own -> spawn(() -> {
+                while (!stop.get()) {
+                    try (LockHandle held = own.getLock(name).acquire()) {
+                        assertEquals(1, inside.incrementAndGet());
+                        turns.incrementAndGet();
+                        held.check();
+                        inside.decrementAndGet();
+                    }
+                }
+                return null;
+            })).toList();
+            for (int crash = 0; crash < 10; crash++) {
+                host.kill();
+                host.start();
+                long enough = turns.get() + 20;
+                Rig.await(() -> turns.get() > enough || workers.stream().anyMatch(Future::isDone));
+            }
+            stop.set(true);
+            for (Future<Object> worker : workers) {
+                worker.get();
+            }
+            assertTrue(host.ask("LOCK " + name + " wait=20s").startsWith("OK"));
         }
     }
 
