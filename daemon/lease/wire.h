@@ -82,6 +82,7 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(proof_stamp) /* all that was stamped up to here... */                                                  \
     X(proof_age)   /* ...is at least this old */                                                             \
     X(epoch_age)   /* the same for the epoch's start */                                                      \
+    X(returned)    /* the clock when it came back from a restart, until it is admitted; else 0 */            \
     X(fresh)       /* it was admitted, and in touch until shortly before it learnt of this epoch */          \
     X(init)        /* an administrator says that this is a first use */
 
@@ -157,6 +158,7 @@ enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
 /* Every field is from 0 to 2^53 - 1. `fields` has them in order. */
 #define WIRE_FIELD(name) int64_t name;
 #define WIRE_COUNT(name) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `tag` is a type's name */
 #define WIRE_RECORD(tag, FIELDS)                                                                             \
     union tag {                                                                                              \
         struct {                                                                                             \
@@ -164,6 +166,7 @@ enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
         };                                                                                                   \
         int64_t fields[0 FIELDS(WIRE_COUNT)];                                                                \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 WIRE_RECORD(wire_header, HEADER_FIELDS);
 WIRE_RECORD(wire_status, STATUS_FIELDS);
