@@ -38,8 +38,14 @@ def running_loop() -> object:
 
 
 def current_owner() -> Hashable:
-    """The running task, or else the thread."""
-    return (running_loop() and sys.modules["asyncio"].current_task()) or _thread.identity
+    """The running task, or else the greenlet, or else the thread."""
+    owner: Hashable = running_loop() and sys.modules["asyncio"].current_task()
+    if not owner and "greenlet" in sys.modules:
+        # gevent may have patched threading too late for _thread, as under gunicorn --preload.
+        owner = sys.modules["greenlet"].getcurrent()
+        if getattr(owner, "parent") is None:
+            owner = None
+    return owner or _thread.identity
 
 
 class BaseRequest(Generic[LockT]):
@@ -190,7 +196,7 @@ class BaseLock:
         for name in request._names:
             key = owner, _wire.escape(name)
             hold = session.owned.get(key)
-            if hold and self._reenter(hold, request._mode):
+            if hold and hold.entries and self._reenter(hold, request._mode):
                 entered.append(hold)
             else:
                 hold = Hold(key, wire_owner, request._mode, self)

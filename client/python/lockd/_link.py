@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from math import inf
 
-from ._errors import LockUnavailable
+from ._errors import LockError, LockUnavailable
 from ._session import Call, Session, now
 
 DEFAULT_SOCKET = "/run/lockd/lockd.sock"
@@ -26,6 +26,7 @@ _SLEEP_MAX_MS = 1000  # poll() does not count suspend
 _RETRY_MIN, _RETRY_MAX = 0.005, 0.1
 _PATH_SIZE_MAX = 107
 _READ_SIZE = (65536,)
+_SEND_FLAGS = (int(socket.MSG_NOSIGNAL),)
 _F_OFD_SETLK = getattr(fcntl, "F_OFD_SETLK", 37)
 
 _links: dict[str, Link] = {}
@@ -97,6 +98,17 @@ class Link:
 
     def run(self, steps: Iterator[Call]) -> None:
         """Takes each step with the mutex held, and waits for the call that it yields."""
+        try:
+            self._run(steps)
+        except LockError:
+            raise
+        except BaseException:
+            # On Python 3.9, a signal's exception at the edge of a `with` can leave the mutex held.
+            with suppress(RuntimeError):
+                self.mutex.release()
+            raise
+
+    def _run(self, steps: Iterator[Call]) -> None:
         session = self.session
         while True:
             with self.mutex:
@@ -203,7 +215,10 @@ class Link:
         if not self._socket:
             return
         try:
-            del output[: self._socket.send(output, socket.MSG_NOSIGNAL)]
+            # `del output[:send(output)]`, all within C. A signal's exception between the two would have the
+            # requests sent twice.
+            sent = map(self._socket.send, (output,), _SEND_FLAGS)
+            any(map(output.__delitem__, map(slice, sent)))
         except BlockingIOError:
             pass
         except OSError:

@@ -127,9 +127,9 @@ class Session:
         call = self.send(Call(line, holds))
         call.done = not self.connected
         for hold in holds:
-            self.holds.pop((hold.owner, hold.name), None)
             if self.owned.get(hold.key) is hold:
                 del self.owned[hold.key]
+            self.holds.pop((hold.owner, hold.name), None)  # last, since it marks the release as made
         return call
 
     def withdraw(self, call: Call) -> None:
@@ -137,8 +137,6 @@ class Session:
         self.calls.pop(call.tag, None)
         if self.connected and call.tag:
             self.output += b"@0 CANCEL %b\n" % call.tag[1:]
-        # Twice, since a write that a signal's exception cut short of its bookkeeping is made again.
-        self.unlock(call.holds, b" keep=0")
         self.unlock(call.holds, b" keep=0")
 
     # The connection
@@ -185,7 +183,7 @@ class Session:
                     self._answer(call, line)
 
     def _answer(self, call: Call, reply: bytes) -> None:
-        if call.on_reply:
+        if call.on_reply and call.reply is None:
             call.on_reply(call, reply)
         call.reply = reply
         call.finish()
