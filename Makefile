@@ -234,6 +234,9 @@ lint-all: $(SCRIPTS)
 format:
 	@clang-format -i $(C_FILES)
 
+include client/python/rules.mk
+include client/java/rules.mk
+
 # Installing
 
 COMPLETIONS = $(DESTDIR)$(DATADIR)/bash-completion/completions
