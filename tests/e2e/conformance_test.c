@@ -102,6 +102,18 @@ START_TEST(every_kind_and_option_reaches_the_daemon) {
 }
 END_TEST
 
+START_TEST(each_daemon_is_told_who_the_client_is) {
+    setenv("LOCKD_CLIENT", "shop/web 100%", true);
+    struct scene scene = scene_start(_i);
+    for (const char *const *name = WORDS("before", "after"); *name; name++) {
+        driver_lock(scene.driver, text("a lock %s", *name));
+        talk_ask(talk_open(scene.fleet.host_a->socket), text("LIST %s local=1", *name),
+                 "ROW client=shop/web%20100%25");
+        restart(scene.fleet.host_a, SIGKILL);
+    }
+}
+END_TEST
+
 START_TEST(awkward_names_mean_the_same_lock_as_on_the_wire) {
     struct scene scene = scene_start(_i);
     const char *longest = "";
@@ -357,6 +369,7 @@ Suite *test_suite(void) {
         TCase *tests = add_case(suite, drivers[i]);
         tcase_add_loop_test(tests, workers_reenter_and_take_turns, i, i + 1);
         tcase_add_loop_test(tests, every_kind_and_option_reaches_the_daemon, i, i + 1);
+        tcase_add_loop_test(tests, each_daemon_is_told_who_the_client_is, i, i + 1);
         tcase_add_loop_test(tests, awkward_names_mean_the_same_lock_as_on_the_wire, i, i + 1);
         tcase_add_loop_test(tests, child_neither_frees_a_lock_nor_keeps_it, i, i + 1);
         tcase_add_loop_test(tests, interrupted_wait_leaves_nothing_behind, i, i + 1);

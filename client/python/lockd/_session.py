@@ -146,6 +146,8 @@ class Session:
         unanswered, self.calls = list(self.calls.values()), {}
         self.connected = self._has_renew = True
         self.output += b"@0 SESSION %b%b\n" % (self._secret, b" slot=%d" % slot if slot else b"")
+        if client := os.environ.get("LOCKD_CLIENT"):
+            self.output += b"@0 HELLO client=%b\n" % _wire.escape(client)
         leaving = [hold for call in unanswered if call.line.startswith(b"UNLOCK") for hold in call.holds]
         for hold in dict.fromkeys([*self.holds.values(), *leaving]):
             if hold.token and (not hold.lost or hold.deadline > now()):

@@ -1,5 +1,6 @@
 package lockd;
 
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.util.ArrayList;
@@ -79,6 +80,10 @@ final class Session {
         trouble = "it closed the connection";
         List<Call> unanswered = new ArrayList<>(calls.values());
         tell("SESSION " + secret + (mark.place() ? " slot=" + mark.slot() : ""));
+        String client = System.getenv("LOCKD_CLIENT");
+        if (client != null && !client.isEmpty()) {
+            tell("HELLO client=" + Words.escape(client.getBytes(StandardCharsets.UTF_8)));
+        }
         if (!resuming) {
             return;
         }

@@ -63,7 +63,7 @@ final class Words {
         return escape(bytes);
     }
 
-    private static String escape(byte[] bytes) {
+    static String escape(byte[] bytes) {
         StringBuilder word = new StringBuilder(bytes.length);
         for (byte b : bytes) {
             char c = (char) Byte.toUnsignedInt(b);
