@@ -170,8 +170,10 @@ static void replace_process(struct upgrade *upgrade) {
 
 static void depart(struct upgrade *upgrade, usec now) {
     struct daemon *daemon = upgrade->daemon;
-    if (!upgrade->ticked ||
-        (server_running_queries(daemon->server) && now < upgrade->phase_began + PHASE_PATIENCE))
+    /* If leases are not passed on, those that linger must be given up first. */
+    bool lingering = upgrade->if_idle && core_idle(daemon->core) && core_counts(daemon->core).names;
+    if (!upgrade->ticked || ((lingering || server_running_queries(daemon->server)) &&
+                             now < upgrade->phase_began + PHASE_PATIENCE))
         return;
     if (upgrade->if_idle && !core_idle(daemon->core))
         conclude(upgrade, upgrade->reason);
