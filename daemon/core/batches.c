@@ -149,6 +149,27 @@ struct batch *core_next_batch(struct core *core, usec now, int64_t wall) {
     return NULL;
 }
 
+static void hint_take(struct core *core, const char *text, usec now) {
+    struct hint hint;
+    if (hint_parse(text, &hint) && hint.news.bucket < core->bucket_count &&
+        session_accept(&core->buckets[hint.news.bucket].session, &hint, now))
+        op_hinted(core, &hint, now);
+}
+
+static bool is_early(const struct bucket *bucket, int64_t batch) {
+    return bucket->in_flight && batch > bucket->session.answered;
+}
+
+static void early_hints_take(struct core *core, struct bucket *bucket, usec now) {
+    for (struct early_hint *hint;
+         (hint = STAILQ_FIRST(&bucket->early_hints)) && !is_early(bucket, hint->batch);) {
+        STAILQ_REMOVE_HEAD(&bucket->early_hints, link);
+        hint_take(core, hint->text, now);
+        core_settle(core, now);
+        free(hint);
+    }
+}
+
 /* With a `cause` the operations have failed. With `repeat` they must simply be sent again. */
 static void batch_end(struct core *core, struct batch *batch, const char *cause, bool repeat, usec now) {
     unsigned index = (unsigned)batch->header.bucket;
@@ -168,6 +189,7 @@ static void batch_end(struct core *core, struct batch *batch, const char *cause,
     batch_free(batch);
     bucket_review(core, bucket, now);
     core_settle(core, now);
+    early_hints_take(core, bucket, now);
 }
 
 void core_batch_failed(struct core *core, struct batch *batch, const char *cause, usec now) {
@@ -191,16 +213,6 @@ static void window_adjust(const struct core *core, struct bucket *bucket, const 
     else if (!batch->count && !bucket->ops_in_flight)
         window = BATCH_MAX;
     bucket->window = MIN(MAX(window, WINDOW_MIN), WINDOW_MAX);
-}
-
-static bool hint_take(struct core *core, const char *text, usec now) {
-    struct hint hint;
-    if (!hint_parse(text, &hint))
-        return false;
-    if (hint.news.bucket < core->bucket_count &&
-        session_accept(&core->buckets[hint.news.bucket].session, &hint, now))
-        op_hinted(core, &hint, now);
-    return true;
 }
 
 void core_batch_answered(struct core *core, struct batch *batch, usec now) {
@@ -236,10 +248,19 @@ bool core_hear(struct core *core, const char *message, usec now) {
             session_beat_by(&core->buckets[index].session, now);
         return true;
     }
+    struct hint hint;
+    if (!hint_parse(message, &hint))
+        return false;
+    struct bucket *bucket = &core->buckets[hint.news.bucket % core->bucket_count];
+    size_t size = strlen(message) + 1;
+    struct early_hint *early = must(malloc(sizeof *early + size));
+    early->batch = hint.news.batch;
+    memcpy(early->text, message, size);
+    STAILQ_INSERT_TAIL(&bucket->early_hints, early, link);
     buckets_watch(core, now);
-    bool is_hint = hint_take(core, message, now);
     core_settle(core, now);
-    return is_hint;
+    early_hints_take(core, bucket, now);
+    return true;
 }
 
 void core_wake_waiters(struct core *core, const char *name, usec now) {

@@ -9,8 +9,17 @@
 void bucket_init(struct core *core, struct bucket *bucket) {
     session_init(&bucket->session, &core->config.timing, core->config.member);
     bucket->first_use = core->config.first_use;
+    STAILQ_INIT(&bucket->early_hints);
     for (size_t urgency = 0; urgency < URGENCY_NONE; urgency++)
         TAILQ_INIT(&bucket->queues[urgency]);
+}
+
+void bucket_destroy(struct bucket *bucket) {
+    session_destroy(&bucket->session);
+    for (struct early_hint *hint = STAILQ_FIRST(&bucket->early_hints), *next; hint; hint = next) {
+        next = STAILQ_NEXT(hint, link);
+        free(hint);
+    }
 }
 
 void bucket_enqueue(struct bucket *bucket, struct lock *lock, enum urgency urgency) {

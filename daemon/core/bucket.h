@@ -12,6 +12,13 @@ struct session_summary {
     int64_t valid_until, fresh_until, epoch, longest, roster_version, generation;
 };
 
+/* Hints and answers come on two connections, so a hint can overtake the answer that it follows from. */
+struct early_hint {
+    STAILQ_ENTRY(early_hint) link;
+    int64_t batch;
+    char text[];
+};
+
 struct bucket {
     struct session session;
     struct session_summary journaled;
@@ -23,6 +30,7 @@ struct bucket {
     size_t ops_in_flight, asks_in_flight;
     size_t window; /* how many operations may be under way; it follows Redis's speed */
     usec pause_until;
+    STAILQ_HEAD(, early_hint) early_hints; /* empty while no batch is under way */
     usec ledger_review_at;
 
     bool linked, first_use;
@@ -31,6 +39,7 @@ struct bucket {
 };
 
 void bucket_init(struct core *core, struct bucket *bucket);
+void bucket_destroy(struct bucket *bucket);
 void bucket_enqueue(struct bucket *bucket, struct lock *lock, enum urgency urgency);
 size_t bucket_backlog(const struct bucket *bucket);
 /* Passes a change of the session on to the journal, its leases and the ledger. */

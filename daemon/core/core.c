@@ -159,7 +159,7 @@ void core_free(struct core *core) {
     table_destroy(&core->secrets);
     ledger_destroy(&core->ledger);
     for (size_t i = 0; i < BUCKETS_MAX; i++)
-        session_destroy(&core->buckets[i].session);
+        bucket_destroy(&core->buckets[i]);
     free(core->timers.heap);
     free(core);
 }
