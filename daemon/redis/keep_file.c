@@ -56,7 +56,7 @@ static void line_write(void *out, const struct ledger_record *record) {
     for (const struct keep_end *end = record->keeps.ends; end < record->keeps.ends + record->keeps.count;
          end++)
         json_array_append_new(ends,
-                              json_pack("[II]", (json_int_t)(end->at + to_wall), (json_int_t)end->places));
+                              json_pack("[II]", (json_int_t)end->at + to_wall, (json_int_t)end->places));
     json_t *root =
         json_pack("[ssIIIIo]", record->session, record->name, (json_int_t)record->epoch,
                   (json_int_t)record->token, (json_int_t)record->mode, (json_int_t)record->limit, ends);

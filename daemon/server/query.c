@@ -107,6 +107,7 @@ void server_hold_queries(struct server *server) {
 void server_release_queries(struct server *server) {
     server->holds_queries = false;
     for (struct task *task; (task = TAILQ_FIRST(&server->deferred));) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE updates the head */
         task_move(task, NULL);
         query_hand_over(server, &task->query);
     }
