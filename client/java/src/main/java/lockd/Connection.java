@@ -64,7 +64,7 @@ final class Connection {
 
     /** Computes something from the session's state and the time. */
     <T> T get(LongFunction<T> function) {
-        mutex.lock();
+        Interrupts.during(mutex::lock);
         try {
             return function.apply(clock.now());
         } finally {
@@ -73,7 +73,7 @@ final class Connection {
     }
 
     void update(LongConsumer action) {
-        mutex.lock();
+        Interrupts.during(mutex::lock);
         try {
             action.accept(clock.now());
         } finally {
@@ -114,6 +114,11 @@ final class Connection {
     /** Makes the calls together, waits for all, and throws the first failure. An interrupt is kept for later. */
     void call(List<? extends Call> calls) {
         startAndRead(calls);
+        Interrupts.during(() -> await(calls));
+        calls.forEach(Call::throwIfFailed);
+    }
+
+    private void await(List<? extends Call> calls) {
         boolean interrupted = false;
         for (Call call : calls) {
             while (!call.isDone()) {
@@ -124,7 +129,6 @@ final class Connection {
         if (interrupted) {
             Thread.currentThread().interrupt();
         }
-        calls.forEach(Call::throwIfFailed);
     }
 
     void callInterruptibly(Acquire call) throws InterruptedException {
@@ -239,7 +243,7 @@ final class Connection {
     private boolean step() {
         Link link;
         long sleep;
-        mutex.lock();
+        Interrupts.during(mutex::lock);
         try {
             if (session.isClosed()) {
                 return false;

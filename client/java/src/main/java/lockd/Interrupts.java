@@ -1,7 +1,9 @@
 package lockd;
 
 import java.util.Map;
+import java.util.Set;
 import java.util.WeakHashMap;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
@@ -12,6 +14,8 @@ import java.util.concurrent.locks.ReentrantLock;
 final class Interrupts {
     private static final ReentrantLock MUTEX = new ReentrantLock();
     private static final Map<Thread, Sent> SENT = new WeakHashMap<>();
+    /** Interrupted threads whose flag is cleared while they wait inside this library. */
+    private static final Set<Thread> HIDING = ConcurrentHashMap.newKeySet();
 
     private static final class Sent {
         private int count;
@@ -21,12 +25,27 @@ final class Interrupts {
     private Interrupts() {
     }
 
+    /** Runs a wait that clears the current thread's flag and sets it again, as a contended mutex does. */
+    static void during(Runnable wait) {
+        Thread thread = Thread.currentThread();
+        boolean hides = thread.isInterrupted() && HIDING.add(thread);
+        try {
+            wait.run();
+        } finally {
+            if (hides) {
+                HIDING.remove(thread);
+            }
+        }
+    }
+
     static void send(Thread thread) {
         MUTEX.lock();
         try {
             Sent sent = SENT.computeIfAbsent(thread, key -> new Sent());
             if (sent.count++ == 0) {
-                sent.interruptedBefore = thread.isInterrupted();
+                // Its wait may begin or end between any two of these.
+                sent.interruptedBefore = HIDING.contains(thread) || thread.isInterrupted() || HIDING.contains(thread)
+                        || thread.isInterrupted();
             }
             thread.interrupt();
         } finally {
