@@ -24,12 +24,8 @@ bool core_congested(const struct core *core, const struct client *client) {
     return false;
 }
 
-static unsigned index_of(const struct core *core, const struct bucket *bucket) {
-    return (unsigned)(bucket - core->buckets);
-}
-
 static bool is_written_back(const struct core *core, const struct bucket *bucket) {
-    return !bucket->unrecorded && !core->ledger.restoring[index_of(core, bucket)];
+    return !bucket->unrecorded && !core->ledger.restoring[bucket_index(core, bucket)];
 }
 
 static bool is_ready_to_leave(const struct core *core, const struct bucket *bucket) {
@@ -59,7 +55,7 @@ static size_t sendable(const struct core *core, const struct bucket *bucket, enu
     if (*bucket->failure || bucket->session.state == SESSION_JOINING || bucket->session.state == SESSION_LEFT)
         return 0;
     size_t waiting = bucket->queued[urgency];
-    if (urgency == URGENCY_RENEW && !TAILQ_EMPTY(&core->ledger.unrestored[index_of(core, bucket)]))
+    if (urgency == URGENCY_RENEW && !TAILQ_EMPTY(&core->ledger.unrestored[bucket_index(core, bucket)]))
         waiting += SHARE_MIN;
     size_t under_way = urgency == URGENCY_ASK ? bucket->asks_in_flight : bucket->ops_in_flight;
     size_t window = MAX(bucket->window, WINDOW_MIN);
@@ -106,7 +102,7 @@ static size_t shares_plan(const struct core *core, const struct bucket *bucket, 
 
 static struct batch *batch_build(struct core *core, struct bucket *bucket, usec now, int64_t wall) {
     size_t shares[URGENCY_NONE], most = shares_plan(core, bucket, shares);
-    unsigned index = index_of(core, bucket);
+    unsigned index = bucket_index(core, bucket);
     struct batch *batch = must(malloc(sizeof *batch + most * sizeof(struct op)));
     *batch = (struct batch){.sent = now, .asks = shares[URGENCY_ASK], .header.number = ++core->batch_number};
     bucket_apply(core, bucket, session_send(&bucket->session, batch, stage_of(core, bucket), wall), now);
@@ -149,15 +145,28 @@ struct batch *core_next_batch(struct core *core, usec now, int64_t wall) {
     return NULL;
 }
 
+static void hint_apply(struct core *core, const struct hint *hint, usec now) {
+    if (hint->news.bucket < core->bucket_count &&
+        session_accept(&core->buckets[hint->news.bucket].session, hint, now))
+        op_hinted(core, hint, now);
+}
+
 static void hint_take(struct core *core, const char *text, usec now) {
     struct hint hint;
-    if (hint_parse(text, &hint) && hint.news.bucket < core->bucket_count &&
-        session_accept(&core->buckets[hint.news.bucket].session, &hint, now))
-        op_hinted(core, &hint, now);
+    if (hint_parse(text, &hint))
+        hint_apply(core, &hint, now);
 }
 
 static bool is_early(const struct bucket *bucket, int64_t batch) {
     return bucket->in_flight && batch > bucket->session.answered;
+}
+
+static void early_hint_add(struct bucket *bucket, int64_t batch, const char *text) {
+    size_t size = strlen(text) + 1;
+    struct early_hint *hint = must(malloc(sizeof *hint + size));
+    hint->batch = batch;
+    memcpy(hint->text, text, size);
+    STAILQ_INSERT_TAIL(&bucket->early_hints, hint, link);
 }
 
 static void early_hints_take(struct core *core, struct bucket *bucket, usec now) {
@@ -252,14 +261,12 @@ bool core_hear(struct core *core, const char *message, usec now) {
     if (!hint_parse(message, &hint))
         return false;
     struct bucket *bucket = &core->buckets[hint.news.bucket % core->bucket_count];
-    size_t size = strlen(message) + 1;
-    struct early_hint *early = must(malloc(sizeof *early + size));
-    early->batch = hint.news.batch;
-    memcpy(early->text, message, size);
-    STAILQ_INSERT_TAIL(&bucket->early_hints, early, link);
     buckets_watch(core, now);
+    if (is_early(bucket, hint.news.batch) || !STAILQ_EMPTY(&bucket->early_hints))
+        early_hint_add(bucket, hint.news.batch, message);
+    else
+        hint_apply(core, &hint, now);
     core_settle(core, now);
-    early_hints_take(core, bucket, now);
     return true;
 }
 

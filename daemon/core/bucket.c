@@ -71,9 +71,8 @@ void bucket_apply(struct core *core, struct bucket *bucket, enum session_change 
         table_each(&core->locks, apply_to_lock, &(struct change){core, bucket, change, now});
     if (change == SESSION_JOINED || (session->state == SESSION_ADMITTED && now >= bucket->ledger_review_at)) {
         bucket->ledger_review_at = now + core->config.timing.lease;
-        ledger_review(&core->ledger,
-                      &(struct ledger_scope){(unsigned)(bucket - core->buckets), core->bucket_count,
-                                             session->id, session->known.epoch, now});
+        ledger_review(&core->ledger, &(struct ledger_scope){bucket_index(core, bucket), core->bucket_count,
+                                                            session->id, session->known.epoch, now});
     }
 }
 

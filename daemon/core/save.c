@@ -152,7 +152,7 @@ void core_set_journal(struct core *core, const struct recorder *journal) {
 /* The roster goes first: a daemon that has the version must have the copy. */
 void journal_session(struct core *core, struct bucket *bucket) {
     const struct session *session = &bucket->session;
-    unsigned index = (unsigned)(bucket - core->buckets);
+    unsigned index = bucket_index(core, bucket);
     struct session_summary summary = {session->valid_until,   session->fresh_until,    session->known.epoch,
                                       session->known.longest, session->roster_version, session->generation};
     if (!core->journal.write || memcmp(&summary, &bucket->journaled, sizeof summary) == 0)

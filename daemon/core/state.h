@@ -62,6 +62,10 @@ struct core {
     struct heat heat;
 };
 
+static inline unsigned bucket_index(const struct core *core, const struct bucket *bucket) {
+    return (unsigned)(bucket - core->buckets);
+}
+
 /* Calls only mark the locks and requests that they change. Each public call ends by settling them, so that no
  * object is freed under a caller. */
 void core_settle(struct core *core, usec now);
