@@ -129,7 +129,7 @@ static bool resume(struct daemon *daemon, char *error) {
 bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgrade,
                  char error[CONF_ERROR_SIZE]) {
     bool inherits = upgrade_is_arriving(upgrade);
-    struct journal *journal = journal_open(conf);
+    struct journal *journal = journal_open(conf, !inherits);
     bool made =
         daemon_init(daemon, conf, inherits ? upgrade_inherited_id(upgrade) : journal_host_id(journal), error);
     daemon->upgrade = upgrade;

@@ -95,7 +95,7 @@ static bool files_open(struct journal *journal, usec patience) {
 }
 
 /* Of two that are complete, the daemon ended just after it had finished the newer. */
-static void records_find(struct journal *journal) {
+static void records_find(struct journal *journal, bool to_load) {
     for (struct journal_file *file = journal->files; file < journal->files + 2; file++)
         if (journal_file_map(file) && file->header->complete &&
             (!journal->current || file->header->origin.sequence > journal->current->header->origin.sequence))
@@ -104,6 +104,8 @@ static void records_find(struct journal *journal) {
     if (!header)
         return;
     journal->origin = header->origin;
+    if (!to_load)
+        return;
     if (header->origin.identity &&
         header->origin.identity == journal->identities[journal->current - journal->files] &&
         header->attempts < ATTEMPTS_MAX && keys_is_host_id(header->origin.host_id))
@@ -113,11 +115,11 @@ static void records_find(struct journal *journal) {
                  "the journal is damaged, or from another boot or other settings; starting as a new host");
 }
 
-struct journal *journal_open(const struct conf *conf) {
+struct journal *journal_open(const struct conf *conf, bool to_load) {
     struct journal *journal = memory_new(sizeof *journal);
     *journal = (struct journal){.conf = conf, .files = {{.fd = -1}, {.fd = -1}}};
     if (files_open(journal, LOCK_PATIENCE))
-        records_find(journal);
+        records_find(journal, to_load);
     return journal;
 }
 

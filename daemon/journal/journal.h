@@ -11,9 +11,10 @@
 struct conf;
 struct journal;
 
-/* Never fails: without a usable folder the daemon runs with no journal, and says so. `conf` must outlive it.
+/* Reads the records only if they are `to_load`; an upgrade brings its own.
+ * Never fails: without a usable folder the daemon runs with no journal, and says so. `conf` must outlive it.
  */
-struct journal *journal_open(const struct conf *conf);
+struct journal *journal_open(const struct conf *conf, bool to_load);
 /* Takes NULL. The files stay as they are. */
 void journal_close(struct journal *journal);
 
