@@ -81,10 +81,3 @@ bool error_parse(const char *word, enum error_code *error) {
         *error = (enum error_code)found;
     return found >= 0;
 }
-
-bool reason_parse(const char *word, enum reason *reason) {
-    int found = word_find(word, reasons, REASONS);
-    if (found >= 0)
-        *reason = (enum reason)found;
-    return found >= 0;
-}

@@ -17,6 +17,5 @@ const char *reason_word(enum reason reason);
 bool mode_parse(const char *word, enum mode *mode);
 bool loss_parse(const char *word, enum loss *loss);
 bool error_parse(const char *word, enum error_code *error);
-bool reason_parse(const char *word, enum reason *reason);
 
 #endif
