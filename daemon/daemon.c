@@ -1,15 +1,15 @@
 /* Joins the core, the server and the store in one event loop. */
 #include "daemon/daemon.h"
 
+#include "daemon/admin/admin.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
-#include "daemon/query/desk.h"
+#include "daemon/busy_poll.h"
 #include "daemon/server/query.h"
 #include "daemon/service.h"
 #include "daemon/standalone.h"
 #include "daemon/upgrade/upgrade.h"
-#include "daemon/vigil.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -145,8 +145,8 @@ bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgra
     daemon->store = store_new(daemon->base, conf, &daemon->keys, daemon->core, error, CONF_ERROR_SIZE);
     if (!daemon->store)
         return false;
-    daemon->desk = desk_new(daemon->base, conf, daemon->server, daemon->store, journal);
-    if (!desk_listen(daemon->desk, error)) {
+    daemon->admin = admin_new(daemon->base, conf, daemon->server, daemon->store, journal);
+    if (!admin_listen(daemon->admin, error)) {
         if (!inherits)
             return false;
         log_line(LOG_ERR, "%s", error); /* not worth the locks that were passed on */
@@ -213,7 +213,7 @@ int daemon_run(struct daemon *daemon) {
     log_line(LOG_INFO, "lockd %s listening on %s", LOCKD_VERSION, daemon->conf->socket);
     service_ready();
     bool was_in_grace = false; /* when it was told to stop */
-    for (struct vigil vigil = {0};;) {
+    for (struct busy_poll busy_poll = {0};;) {
         usec wake_at = turn(daemon), now = clock_now();
         if (daemon->store->refusal) {
             log_line(LOG_ERR, "%s", daemon->store->refusal);
@@ -224,7 +224,7 @@ int daemon_run(struct daemon *daemon) {
         else if (daemon->stop_at <= now || core_drained(daemon->core))
             break;
         uint64_t work = server_counts(daemon->server)->requests + (uint64_t)daemon->store->answered_at;
-        bool sleeps = wake_at > now && !vigil_keep(&vigil, work, now);
+        bool sleeps = wake_at > now && !busy_poll_continue(&busy_poll, work, now);
         if (sleeps)
             alarm_set(daemon, wake_at);
         event_base_loop(daemon->base, sleeps ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
@@ -244,7 +244,7 @@ void daemon_close(struct daemon *daemon) {
     store_free(daemon->store);
     if (daemon->server)
         server_free(daemon->server);
-    desk_free(daemon->desk);
+    admin_free(daemon->admin);
     core_free(daemon->core);
     standalone_stop(daemon->standalone);
     if (daemon->service)

@@ -16,7 +16,7 @@ struct daemon {
     struct server *server;
     struct store *store;
     struct journal *journal;
-    struct desk *desk;
+    struct admin *admin;
     struct standalone *standalone;
     struct service *service;
     struct upgrade *upgrade;

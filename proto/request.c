@@ -22,16 +22,16 @@ __attribute__((format(printf, 3, 4))) static bool refuse(struct refusal *refusal
     return false;
 }
 
-void request_init(struct request *request, enum verb verb) {
+void request_init(struct request_line *request, enum verb verb) {
     /* Field by field, to spare each request the clearing of 64 names. */
-    struct ask *ask = &request->ask;
-    ask->tag = ask->names[0] = ask->owner = ask->note = "";
-    ask->name_count = 0;
-    ask->mode = MODE_EXCLUSIVE;
-    ask->limit = 0;
-    ask->wait = verb == VERB_TRY ? 0 : NEVER;
-    ask->lease = 0;
-    ask->keep = -1;
+    struct lock_args *args = &request->args;
+    args->tag = args->names[0] = args->owner = args->note = "";
+    args->name_count = 0;
+    args->mode = MODE_EXCLUSIVE;
+    args->limit = 0;
+    args->wait = verb == VERB_TRY ? 0 : NEVER;
+    args->lease = 0;
+    args->keep = -1;
     request->verb = verb;
     request->local = request->now = false;
     request->token = request->count = request->slot = 0;
@@ -74,15 +74,15 @@ static bool text_read(char *text, const char *what, size_t size_max, struct refu
     return text_is_utf8(text) || refuse(refusal, ERROR_BAD_REQUEST, "%s must be UTF-8", what);
 }
 
-static bool name_add(struct ask *ask, char *name, struct refusal *refusal) {
-    if (ask->name_count == NAMES_MAX)
+static bool name_add(struct lock_args *args, char *name, struct refusal *refusal) {
+    if (args->name_count == NAMES_MAX)
         return refuse(refusal, ERROR_TOO_LONG, "a request has %d names at most", NAMES_MAX);
     if (!text_read(name, "a name", NAME_SIZE_MAX, refusal))
         return false;
-    for (size_t i = 0; i < ask->name_count; i++)
-        if (strcmp(ask->names[i], name) == 0)
+    for (size_t i = 0; i < args->name_count; i++)
+        if (strcmp(args->names[i], name) == 0)
             return refuse(refusal, ERROR_BAD_REQUEST, "the name '%s' is given twice", QUOTE(name));
-    ask->names[ask->name_count++] = name;
+    args->names[args->name_count++] = name;
     return true;
 }
 
@@ -91,40 +91,40 @@ static bool flag_parse(const char *value, bool *flag) {
     return *flag || strcmp(value, "0") == 0;
 }
 
-static bool option_read(struct request *request, enum option_key option, char *value,
+static bool option_read(struct request_line *request, enum option_key option, char *value,
                         struct refusal *refusal) {
-    struct ask *ask = &request->ask;
+    struct lock_args *args = &request->args;
     uint64_t places = 0;
     bool good = false;
     switch (option) {
     case OPTION_WAIT:
-        good = duration_parse(value, &ask->wait);
+        good = duration_parse(value, &args->wait);
         break;
     case OPTION_LEASE:
-        good = duration_parse(value, &ask->lease) && ask->lease;
+        good = duration_parse(value, &args->lease) && args->lease;
         break;
     case OPTION_KEEP:
-        good = duration_parse(value, &ask->keep);
+        good = duration_parse(value, &args->keep);
         break;
     case OPTION_MODE:
-        good = mode_parse(value, &ask->mode) && ask->mode != MODE_SEMAPHORE;
+        good = mode_parse(value, &args->mode) && args->mode != MODE_SEMAPHORE;
         break;
     case OPTION_LIMIT:
         good = number_parse(value, PLACES_MAX, &places) && places;
-        ask->limit = (uint32_t)places;
+        args->limit = (uint32_t)places;
         break;
     case OPTION_AND:
         if (*value)
-            return name_add(ask, value, refusal);
+            return name_add(args, value, refusal);
         break;
     case OPTION_OWNER:
         /* An empty one, from an unset variable, would let two tasks pass for one. */
-        ask->owner = value;
+        args->owner = value;
         if (*value)
             return text_read(value, "an owner", OWNER_SIZE_MAX, refusal);
         break;
     case OPTION_NOTE:
-        ask->note = value;
+        args->note = value;
         return text_read(value, "a note", NOTE_SIZE_MAX, refusal);
     case OPTION_CLIENT:
         request->client = value;
@@ -153,7 +153,7 @@ static bool option_read(struct request *request, enum option_key option, char *v
 }
 
 /* Reads `word` and all words after it. */
-static bool options_read(struct request *request, char *word, char *rest, struct refusal *refusal) {
+static bool options_read(struct request_line *request, char *word, char *rest, struct refusal *refusal) {
     const struct verb_spec *verb = verb_spec(request->verb);
     unsigned seen = 0;
     for (; word; word = text_next_word(&rest)) {
@@ -176,21 +176,21 @@ static bool options_read(struct request *request, char *word, char *rest, struct
     return true;
 }
 
-static bool options_agree(struct request *request, struct refusal *refusal) {
-    struct ask *ask = &request->ask;
+static bool options_agree(struct request_line *request, struct refusal *refusal) {
+    struct lock_args *args = &request->args;
     const char *fault = NULL;
-    if (ask->limit && ask->mode == MODE_SHARED)
+    if (args->limit && args->mode == MODE_SHARED)
         fault = "limit= cannot be combined with mode=shared";
-    else if (request->verb == VERB_TRY && ask->wait)
+    else if (request->verb == VERB_TRY && args->wait)
         fault = "TRY never waits; use LOCK with wait=";
-    else if (request->verb == VERB_EXTEND && !ask->lease)
+    else if (request->verb == VERB_EXTEND && !args->lease)
         fault = "EXTEND needs lease=";
     else if (request->verb == VERB_HOLD && (!request->token || !request->count))
         fault = "HOLD needs token= and count=";
-    else if (request->verb == VERB_UNLOCK && ask->keep > 0)
+    else if (request->verb == VERB_UNLOCK && args->keep > 0)
         fault = "UNLOCK takes keep=0 only; give any other keep= to LOCK";
-    if (ask->limit)
-        ask->mode = MODE_SEMAPHORE;
+    if (args->limit)
+        args->mode = MODE_SEMAPHORE;
     return !fault || refuse(refusal, ERROR_BAD_REQUEST, "%s", fault);
 }
 
@@ -198,36 +198,36 @@ static bool looks_like_option(const char *word, const struct verb_spec *verb) {
     return (verb->options | verb_spec(VERB_LOCK)->options) & OPTION_BIT(option_find(word));
 }
 
-static bool subject_read(struct request *request, char *word, struct refusal *refusal) {
+static bool subject_read(struct request_line *request, char *word, struct refusal *refusal) {
     const struct verb_spec *verb = verb_spec(request->verb);
     if (!word)
         return refuse(refusal, ERROR_BAD_REQUEST, "%s needs a %s", verb->word, subject_word(verb->subject));
     if (verb->subject == SUBJECT_SECRET) {
         size_t size = strspn(word, "0123456789abcdefABCDEF");
-        request->ask.names[request->ask.name_count++] = word;
+        request->args.names[request->args.name_count++] = word;
         return (!word[size] && size >= SECRET_SIZE_MIN && size <= SECRET_SIZE_MAX) ||
                refuse(refusal, ERROR_BAD_REQUEST, "a secret is %d to %d random hex digits", SECRET_SIZE_MIN,
                       SECRET_SIZE_MAX);
     }
     if (verb->subject == SUBJECT_TAG) {
-        request->ask.names[request->ask.name_count++] = word + (*word == '@');
-        return tag_check(request->ask.names[0], refusal);
+        request->args.names[request->args.name_count++] = word + (*word == '@');
+        return tag_check(request->args.names[0], refusal);
     }
     if (looks_like_option(word, verb))
         return refuse(refusal, ERROR_BAD_REQUEST,
                       "%s needs a name before '%s'; if that is the name, write its = as %%3D", verb->word,
                       QUOTE(word));
-    return name_add(&request->ask, word, refusal);
+    return name_add(&request->args, word, refusal);
 }
 
-static bool words_read(struct request *request, const char *first, char *rest, struct refusal *refusal) {
+static bool words_read(struct request_line *request, const char *first, char *rest, struct refusal *refusal) {
     if (!first)
         return refuse(refusal, ERROR_BAD_REQUEST, "a verb is missing; HELP lists them");
     request->verb = verb_find(first);
     if (request->verb == VERBS)
         return refuse(refusal, ERROR_BAD_REQUEST, "unknown verb '%s'; HELP lists them", QUOTE(first));
     if (request->verb == VERB_TRY)
-        request->ask.wait = 0;
+        request->args.wait = 0;
 
     const struct verb_spec *verb = verb_spec(request->verb);
     char *word = text_next_word(&rest);
@@ -241,7 +241,7 @@ static bool words_read(struct request *request, const char *first, char *rest, s
     return options_read(request, word, rest, refusal) && options_agree(request, refusal);
 }
 
-bool request_parse(char *line, size_t length, struct request *request, struct refusal *refusal) {
+bool request_parse(char *line, size_t length, struct request_line *request, struct refusal *refusal) {
     request_init(request, VERB_PING);
     bool has_control = has_control_byte(line, length);
     line[length] = '\0';
@@ -252,7 +252,7 @@ bool request_parse(char *line, size_t length, struct request *request, struct re
     if (word && *word == '@') {
         if (!tag_check(word + 1, refusal))
             return false;
-        request->ask.tag = word + 1;
+        request->args.tag = word + 1;
         word = text_next_word(&rest);
     }
     if (length > LINE_SIZE_MAX)

@@ -6,11 +6,11 @@
 #include "proto/terms.h"
 #include "proto/verbs.h"
 
-struct request {
+struct request_line {
     enum verb verb;
     /* The name of SHOW and BREAK, the prefix of LIST and WATCH ("" if none), the tag that CANCEL
      * aims at and the secret of SESSION are in names[0]. */
-    struct ask ask;
+    struct lock_args args;
     bool local;         /* LIST */
     bool now;           /* BREAK */
     uint64_t token;     /* BREAK and HOLD; 0 if not given */
@@ -26,7 +26,7 @@ struct refusal {
 };
 
 /* A request with no name and no option. */
-void request_init(struct request *request, enum verb verb);
+void request_init(struct request_line *request, enum verb verb);
 
 /* True for a line, given without its line end, that holds no word and so gets no reply. */
 bool request_is_blank(const char *line, size_t length);
@@ -34,10 +34,10 @@ bool request_is_blank(const char *line, size_t length);
 /* Parses a line in place; the request points into it. `length` leaves out the LF or CR LF, and
  * line[length] must be writable. Of a line longer than LINE_SIZE_MAX, the start is enough.
  * After a refusal only `ask.tag` is to be used. */
-bool request_parse(char *line, size_t length, struct request *request, struct refusal *refusal);
+bool request_parse(char *line, size_t length, struct request_line *request, struct refusal *refusal);
 
 /* Writes the line with its LF, leaving out options that the verb does not take. Returns its length, or
  * 0 if it does not fit or a name is empty. The daemon checks the rest. */
-size_t request_write(const struct request *request, char *buffer, size_t size);
+size_t request_write(const struct request_line *request, char *buffer, size_t size);
 
 #endif

@@ -3,23 +3,23 @@
 
 #include "proto/words.h"
 
-static void option_write(struct line *line, const struct request *request, enum option_key option) {
-    const struct ask *ask = &request->ask;
+static void option_write(struct line *line, const struct request_line *request, enum option_key option) {
+    const struct lock_args *args = &request->args;
     const char *key = option_spec(option)->key;
-    if (option == OPTION_WAIT && ask->wait != NEVER && request->verb != VERB_TRY)
-        line_duration(line, key, ask->wait);
-    else if (option == OPTION_LEASE && ask->lease)
-        line_duration(line, key, ask->lease);
-    else if (option == OPTION_KEEP && ask->keep >= 0)
-        line_duration(line, key, ask->keep);
-    else if (option == OPTION_MODE && ask->mode == MODE_SHARED)
-        line_text(line, key, mode_word(ask->mode));
-    else if (option == OPTION_LIMIT && (ask->limit || ask->mode == MODE_SEMAPHORE))
-        line_number(line, key, ask->limit);
-    else if (option == OPTION_OWNER && *ask->owner)
-        line_text(line, key, ask->owner);
-    else if (option == OPTION_NOTE && *ask->note)
-        line_text(line, key, ask->note);
+    if (option == OPTION_WAIT && args->wait != NEVER && request->verb != VERB_TRY)
+        line_duration(line, key, args->wait);
+    else if (option == OPTION_LEASE && args->lease)
+        line_duration(line, key, args->lease);
+    else if (option == OPTION_KEEP && args->keep >= 0)
+        line_duration(line, key, args->keep);
+    else if (option == OPTION_MODE && args->mode == MODE_SHARED)
+        line_text(line, key, mode_word(args->mode));
+    else if (option == OPTION_LIMIT && (args->limit || args->mode == MODE_SEMAPHORE))
+        line_number(line, key, args->limit);
+    else if (option == OPTION_OWNER && *args->owner)
+        line_text(line, key, args->owner);
+    else if (option == OPTION_NOTE && *args->note)
+        line_text(line, key, args->note);
     else if ((option == OPTION_LOCAL && request->local) || (option == OPTION_NOW && request->now))
         line_number(line, key, 1);
     else if (option == OPTION_TOKEN && request->token)
@@ -31,15 +31,15 @@ static void option_write(struct line *line, const struct request *request, enum 
     else if (option == OPTION_CLIENT && request->client)
         line_text(line, key, request->client);
     else if (option == OPTION_AND)
-        for (size_t i = 1; i < ask->name_count; i++)
-            line_text(line, key, ask->names[i]);
+        for (size_t i = 1; i < args->name_count; i++)
+            line_text(line, key, args->names[i]);
 }
 
-size_t request_write(const struct request *request, char *buffer, size_t size) {
+size_t request_write(const struct request_line *request, char *buffer, size_t size) {
     const struct verb_spec *verb = verb_spec(request->verb);
-    const char *subject = request->ask.names[0];
+    const char *subject = request->args.names[0];
     struct line line =
-        line_begin(buffer, size < LINE_BUFFER_SIZE ? size : LINE_BUFFER_SIZE, request->ask.tag, verb->word);
+        line_begin(buffer, size < LINE_BUFFER_SIZE ? size : LINE_BUFFER_SIZE, request->args.tag, verb->word);
     if (!*subject && verb->subject != SUBJECT_NONE && verb->subject != SUBJECT_PREFIX)
         return 0;
     if (verb->subject == SUBJECT_TAG)

@@ -63,7 +63,7 @@ enum reason {
 enum loss { LOSS_EXPIRED, LOSS_UNREACHABLE, LOSS_TAKEN, LOSS_BROKEN, LOSS_SHUTDOWN, LOSSES };
 
 /* What a lock request says. Strings are decoded and end in NUL; an absent one is "". */
-struct ask {
+struct lock_args {
     const char *tag; /* without the @ */
     const char *names[NAMES_MAX];
     size_t name_count;

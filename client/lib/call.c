@@ -17,7 +17,7 @@ static const char *id_text(char buffer[ID_SIZE], uint64_t id) {
 }
 
 /* Queues the request, or else `text`. With no connection the line is only checked. */
-static enum lockd_status request_queue(struct lockd *lockd, uint64_t id, struct request *request,
+static enum lockd_status request_queue(struct lockd *lockd, uint64_t id, struct request_line *request,
                                        const char *text) {
     char digits[ID_SIZE], *room = link_room(lockd);
     if (!room)
@@ -28,9 +28,9 @@ static enum lockd_status request_queue(struct lockd *lockd, uint64_t id, struct 
         struct line line = line_begin(room, LINE_BUFFER_SIZE, tag, text);
         length = line_end(&line);
     } else {
-        request->ask.tag = tag;
+        request->args.tag = tag;
         length = request_write(request, room, LINE_BUFFER_SIZE);
-        request->ask.tag = "";
+        request->args.tag = "";
     }
     if (!length)
         return status_fail(LOCKD_TOO_LONG, "the request is longer than %d bytes", LINE_SIZE_MAX);
@@ -40,33 +40,33 @@ static enum lockd_status request_queue(struct lockd *lockd, uint64_t id, struct 
 }
 
 /* The call, its tokens and copies of its strings are one block. */
-static struct call *call_new(const struct ask *ask, const char *text) {
-    size_t count = ask->name_count;
-    size_t size = sizeof(struct call) + count * (sizeof(uint64_t) + sizeof(char *)) + strlen(ask->owner) +
+static struct call *call_new(const struct lock_args *args, const char *text) {
+    size_t count = args->name_count;
+    size_t size = sizeof(struct call) + count * (sizeof(uint64_t) + sizeof(char *)) + strlen(args->owner) +
                   strlen(text) + 2;
     for (size_t i = 0; i < count; i++)
-        size += strlen(ask->names[i]) + 1;
+        size += strlen(args->names[i]) + 1;
     struct call *call = malloc(size);
     if (!call)
         return NULL;
     *call = (struct call){.owed = true,
-                          .mode = ask->mode,
-                          .limit = ask->limit,
-                          .wait = ask->wait,
-                          .lease = ask->lease,
-                          .keep = ask->keep,
+                          .mode = args->mode,
+                          .limit = args->limit,
+                          .wait = args->wait,
+                          .lease = args->lease,
+                          .keep = args->keep,
                           .names = (const char **)(call->tokens + count),
                           .name_count = count};
     STAILQ_INIT(&call->rows);
     char *strings = (char *)(call->names + count);
     call->owner = strings;
-    strings = stpcpy(strings, ask->owner) + 1;
+    strings = stpcpy(strings, args->owner) + 1;
     call->text = strings;
     strings = stpcpy(strings, text) + 1;
     for (size_t i = 0; i < count; i++) {
         call->names[i] = strings;
         call->tokens[i] = 0;
-        strings = stpcpy(strings, ask->names[i]) + 1;
+        strings = stpcpy(strings, args->names[i]) + 1;
     }
     return call;
 }
@@ -83,9 +83,9 @@ void call_allow(struct lockd *lockd, struct call *call, usec patience) {
     lockd->due = usec_min(lockd->due, call_limit(lockd, call));
 }
 
-enum lockd_status call_start(struct lockd *lockd, struct request *request, const char *line,
+enum lockd_status call_start(struct lockd *lockd, struct request_line *request, const char *line,
                              enum audience audience, usec patience, struct call **started) {
-    struct call *call = call_new(&request->ask, line ? line : request->ask.note);
+    struct call *call = call_new(&request->args, line ? line : request->args.note);
     enum lockd_status status = call ? request_queue(lockd, ++lockd->last_id, request, line)
                                     : status_fail(LOCKD_SYSTEM, "out of memory");
     if (!call || status != LOCKD_OK) {
@@ -103,36 +103,36 @@ enum lockd_status call_start(struct lockd *lockd, struct request *request, const
 }
 
 bool call_resend(struct lockd *lockd, struct call *call, usec now) {
-    struct request request;
-    struct ask *ask = &request.ask;
+    struct request_line request;
+    struct lock_args *args = &request.args;
     request_about(&request, call->verb == VERBS ? VERB_PING : call->verb, "", call->owner);
-    memcpy(ask->names, call->names, call->name_count * sizeof *call->names);
-    ask->name_count = call->name_count;
-    ask->note = call->text;
-    ask->mode = call->mode;
-    ask->limit = call->limit;
-    ask->lease = call->lease;
-    ask->keep = call->keep;
+    memcpy(args->names, call->names, call->name_count * sizeof *call->names);
+    args->name_count = call->name_count;
+    args->note = call->text;
+    args->mode = call->mode;
+    args->limit = call->limit;
+    args->lease = call->lease;
+    args->keep = call->keep;
     /* In whole milliseconds and no longer than at first, so that the line is no longer either. */
-    ask->wait =
+    args->wait =
         call->wait == NEVER ? NEVER : usec_min(ms_until(call->started + call->wait, now) * MSEC, call->wait);
     call->sent = now;
     return request_queue(lockd, call->entry.hash, &request, call->verb == VERBS ? call->text : NULL) ==
            LOCKD_OK;
 }
 
-void request_about(struct request *request, enum verb verb, const char *subject, const char *owner) {
+void request_about(struct request_line *request, enum verb verb, const char *subject, const char *owner) {
     request_init(request, verb);
-    request->ask.names[0] = subject;
-    request->ask.name_count = 1;
-    request->ask.owner = owner;
+    request->args.names[0] = subject;
+    request->args.name_count = 1;
+    request->args.owner = owner;
 }
 
-bool call_tell(struct lockd *lockd, struct request *request) {
+bool call_tell(struct lockd *lockd, struct request_line *request) {
     return request_queue(lockd, ++lockd->last_id, request, NULL) == LOCKD_OK;
 }
 
-struct call *call_own(struct lockd *lockd, struct request *request) {
+struct call *call_own(struct lockd *lockd, struct request_line *request) {
     struct call *call = NULL;
     call_start(lockd, request, NULL, AUDIENCE_NONE, NEVER, &call);
     return call;
@@ -147,7 +147,7 @@ static struct call *call_find(const struct lockd *lockd, uint64_t id) {
 
 static void cancel_tell(struct lockd *lockd, struct call *call) {
     char tag[ID_SIZE];
-    struct request request;
+    struct request_line request;
     request_about(&request, VERB_CANCEL, id_text(tag, call->entry.hash), "");
     call_tell(lockd, &request);
     call->cancelled = true;
@@ -282,9 +282,9 @@ static bool grant_read(struct call *call, const struct reply *reply, usec now) {
 
 static void grant_return(struct lockd *lockd, const struct call *call) {
     for (size_t i = 0; i < call->name_count; i++) {
-        struct request request;
+        struct request_line request;
         request_about(&request, VERB_UNLOCK, call->names[i], call->owner);
-        request.ask.keep = call->count == 1 ? 0 : -1;
+        request.args.keep = call->count == 1 ? 0 : -1;
         call_tell(lockd, &request);
     }
 }

@@ -205,18 +205,18 @@ usec link_await(struct lockd *lockd, struct call *call);
 
 /* call.c */
 /* Queues the request, or else `line`, with a tag. */
-enum lockd_status call_start(struct lockd *lockd, struct request *request, const char *line,
+enum lockd_status call_start(struct lockd *lockd, struct request_line *request, const char *line,
                              enum audience audience, usec patience, struct call **started);
 /* Gives the daemon this long from now, or NEVER, to say something. */
 void call_allow(struct lockd *lockd, struct call *call, usec patience);
 /* Queues the call's request again, for a new connection. False if out of memory. */
 bool call_resend(struct lockd *lockd, struct call *call, usec now);
 /* A request with one name or other subject, which may be "". */
-void request_about(struct request *request, enum verb verb, const char *subject, const char *owner);
+void request_about(struct request_line *request, enum verb verb, const char *subject, const char *owner);
 /* Queues a request whose reply is of no interest. False if out of memory. */
-bool call_tell(struct lockd *lockd, struct request *request);
+bool call_tell(struct lockd *lockd, struct request_line *request);
 /* Starts a call of the library's own. NULL if out of memory. */
-struct call *call_own(struct lockd *lockd, struct request *request);
+struct call *call_own(struct lockd *lockd, struct request_line *request);
 void call_cancel(struct lockd *lockd, uint64_t id);
 /* Takes one line from the daemon, ended by NUL. */
 void call_hear(struct lockd *lockd, char *line, size_t length, usec now);

@@ -71,9 +71,9 @@ void hold_hear_loss(struct lockd *lockd, const struct reply *notice, usec now) {
 }
 
 void hold_give_back(struct lockd *lockd, struct hold *hold, usec keep) {
-    struct request request;
+    struct request_line request;
     request_about(&request, VERB_UNLOCK, hold->name, hold->owner);
-    request.ask.keep = keep;
+    request.args.keep = keep;
     while (hold->count > 1) {
         call_tell(lockd, &request);
         hold->count--;
@@ -239,7 +239,7 @@ usec hold_patience(const struct hold *hold, usec now) {
 
 /* With no connection, the answer to the next HOLD will do instead. */
 static void renewal_ask(struct lockd *lockd, const struct hold *hold) {
-    struct request request;
+    struct request_line request;
     if (lockd->socket < 0 || lockd->renewing)
         return;
     if (lockd->session.unsupported) {

@@ -21,30 +21,30 @@ static bool duration_valid(int64_t ms) {
     return ms >= 0 && ms <= DURATION_MAX / MSEC;
 }
 
-static enum lockd_status ask_fill(struct ask *ask, const char *name, int64_t wait_ms,
-                                  const struct lockd_options *options) {
+static enum lockd_status args_fill(struct lock_args *args, const char *name, int64_t wait_ms,
+                                   const struct lockd_options *options) {
     if (!name || !*name)
         return status_fail(LOCKD_BAD_REQUEST, "the lock's name is empty");
     if (!duration_valid(options->lease_ms) || !duration_valid(options->keep_ms) ||
         !(wait_ms == LOCKD_FOREVER || duration_valid(wait_ms)))
         return status_fail(LOCKD_BAD_REQUEST, "a duration is negative, or longer than ten years");
-    ask->names[0] = name;
-    ask->name_count = 1;
+    args->names[0] = name;
+    args->name_count = 1;
     for (const char *const *also = options->also; also && *also; also++) {
-        if (ask->name_count == NAMES_MAX)
+        if (args->name_count == NAMES_MAX)
             return status_fail(LOCKD_TOO_LONG, "a request takes %d names at most", NAMES_MAX);
-        ask->names[ask->name_count++] = *also;
+        args->names[args->name_count++] = *also;
     }
-    ask->owner = options->owner && *options->owner ? options->owner : thread_owner();
-    ask->note = options->note ? options->note : "";
-    ask->mode = options->shared ? MODE_SHARED : options->limit ? MODE_SEMAPHORE : MODE_EXCLUSIVE;
-    ask->limit = options->limit;
-    ask->wait = wait_ms == LOCKD_FOREVER ? NEVER : wait_ms * MSEC;
-    ask->lease = options->lease_ms * MSEC;
+    args->owner = options->owner && *options->owner ? options->owner : thread_owner();
+    args->note = options->note ? options->note : "";
+    args->mode = options->shared ? MODE_SHARED : options->limit ? MODE_SEMAPHORE : MODE_EXCLUSIVE;
+    args->limit = options->limit;
+    args->wait = wait_ms == LOCKD_FOREVER ? NEVER : wait_ms * MSEC;
+    args->lease = options->lease_ms * MSEC;
     return LOCKD_OK;
 }
 
-static enum lockd_status request_fill(struct request *request, enum lockd_verb verb, const char *name,
+static enum lockd_status request_fill(struct request_line *request, enum lockd_verb verb, const char *name,
                                       int64_t wait_ms, const struct lockd_options *options) {
     static const enum verb verbs[] = {
         [LOCKD_LOCK] = VERB_LOCK,     [LOCKD_UNLOCK] = VERB_UNLOCK,       [LOCKD_CHECK] = VERB_CHECK,
@@ -54,35 +54,35 @@ static enum lockd_status request_fill(struct request *request, enum lockd_verb v
     request_init(request, known ? verbs[verb] : VERB_PING);
     if (!known)
         return status_fail(LOCKD_BAD_REQUEST, "there is no such verb");
-    enum lockd_status status = ask_fill(&request->ask, name, verb == LOCKD_LOCK ? wait_ms : 0, options);
+    enum lockd_status status = args_fill(&request->args, name, verb == LOCKD_LOCK ? wait_ms : 0, options);
     if (status != LOCKD_OK)
         return status;
-    if (request->ask.name_count > 1 && !(verb_spec(request->verb)->options & OPTION_BIT(OPTION_AND)))
+    if (request->args.name_count > 1 && !(verb_spec(request->verb)->options & OPTION_BIT(OPTION_AND)))
         return status_fail(LOCKD_BAD_REQUEST, "%s takes one name at a time", verb_spec(request->verb)->word);
     if (verb == LOCKD_UNLOCK)
-        request->ask.keep = options->waive_keep ? 0 : -1;
+        request->args.keep = options->waive_keep ? 0 : -1;
     else if (options->keep_ms)
-        request->ask.keep = options->keep_ms * MSEC;
+        request->args.keep = options->keep_ms * MSEC;
     return LOCKD_OK;
 }
 
 /* Unlocks names of which the library has declared one lost. The daemon may hang, so nobody waits for it. */
-static void holds_clear(struct lockd *lockd, const struct ask *ask) {
-    for (size_t i = 0; i < ask->name_count; i++) {
-        struct hold *hold = hold_find(lockd, ask->names[i], ask->owner);
+static void holds_clear(struct lockd *lockd, const struct lock_args *args) {
+    for (size_t i = 0; i < args->name_count; i++) {
+        struct hold *hold = hold_find(lockd, args->names[i], args->owner);
         if (hold)
-            hold_give_back(lockd, hold, ask->keep);
+            hold_give_back(lockd, hold, args->keep);
     }
 }
 
 /* The daemon keeps the first grant's terms on re-entry. It refuses this for a lock that has no fixed lease.
  */
-static void holds_lengthen(struct lockd *lockd, const struct ask *ask) {
-    for (size_t i = 0; i < ask->name_count; i++) {
-        struct request extend;
-        request_about(&extend, VERB_EXTEND, ask->names[i], ask->owner);
-        extend.ask.lease = ask->lease;
-        if (hold_find(lockd, ask->names[i], ask->owner))
+static void holds_lengthen(struct lockd *lockd, const struct lock_args *args) {
+    for (size_t i = 0; i < args->name_count; i++) {
+        struct request_line extend;
+        request_about(&extend, VERB_EXTEND, args->names[i], args->owner);
+        extend.args.lease = args->lease;
+        if (hold_find(lockd, args->names[i], args->owner))
             call_own(lockd, &extend);
     }
 }
@@ -91,8 +91,8 @@ static enum lockd_status request_start(struct lockd *lockd, enum lockd_verb verb
                                        int64_t wait_ms, const struct lockd_options *options,
                                        enum audience audience, struct call **call) {
     static const struct lockd_options defaults;
-    struct request request;
-    const struct ask *ask = &request.ask;
+    struct request_line request;
+    const struct lock_args *args = &request.args;
     if (lockd->away && !lockd->broken)
         link_turn(lockd);
     enum lockd_status status = handle_status(lockd);
@@ -101,13 +101,13 @@ static enum lockd_status request_start(struct lockd *lockd, enum lockd_verb verb
         return status;
     session_begin(lockd);
 
-    usec patience = ask->wait == NEVER ? NEVER : ask->wait + ANSWER_PATIENCE, check_patience = NEVER;
-    for (size_t i = 0; i < ask->name_count; i++) {
-        const struct hold *hold = hold_find(lockd, ask->names[i], ask->owner);
+    usec patience = args->wait == NEVER ? NEVER : args->wait + ANSWER_PATIENCE, check_patience = NEVER;
+    for (size_t i = 0; i < args->name_count; i++) {
+        const struct hold *hold = hold_find(lockd, args->names[i], args->owner);
         if (hold && hold->lost && !(hold->told && verb == LOCKD_UNLOCK)) {
             status = status_of_loss(hold);
             if (verb == LOCKD_UNLOCK)
-                holds_clear(lockd, ask);
+                holds_clear(lockd, args);
             return status;
         }
         if (hold && verb == LOCKD_CHECK)
@@ -117,9 +117,9 @@ static enum lockd_status request_start(struct lockd *lockd, enum lockd_verb verb
     if (status != LOCKD_OK)
         return status;
     /* Two tasks of one event loop would otherwise both be inside the lock. */
-    (*call)->once = audience == AUDIENCE_EVENTS && ask->owner == thread_owner();
-    if (verb == LOCKD_LOCK && ask->lease && !(*call)->once)
-        holds_lengthen(lockd, ask);
+    (*call)->once = audience == AUDIENCE_EVENTS && args->owner == thread_owner();
+    if (verb == LOCKD_LOCK && args->lease && !(*call)->once)
+        holds_lengthen(lockd, args);
     if (lockd->away)
         call_unlock_early(lockd, *call, (*call)->sent);
     return LOCKD_OK;

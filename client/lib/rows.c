@@ -44,9 +44,9 @@ enum lockd_status lockd_request(struct lockd *lockd, const char *line, int64_t t
     if (!text)
         return status_fail(LOCKD_SYSTEM, "out of memory");
     usec patience = timeout_from_ms(timeout_ms);
-    struct request request;
+    struct request_line request;
     request_init(&request, VERB_PING);
-    request.ask.name_count = 0;
+    request.args.name_count = 0;
 
     struct call *call = NULL;
     int entered = handle_enter(lockd);

@@ -50,7 +50,7 @@ void session_withdraw_if_idle(struct lockd *lockd) {
 
 /* The daemon cannot see who a client in another container is. */
 static void client_introduce(struct lockd *lockd) {
-    struct request request;
+    struct request_line request;
     request_about(&request, VERB_HELLO, "", "");
     request.client = secure_getenv("LOCKD_CLIENT");
     if (request.client && *request.client)
@@ -58,7 +58,7 @@ static void client_introduce(struct lockd *lockd) {
 }
 
 static bool session_announce(struct lockd *lockd) {
-    struct request request;
+    struct request_line request;
     request_about(&request, VERB_SESSION, lockd->session.secret, "");
     request.slot = lockd->session.alive >= 0 ? lockd->session.slot : 0;
     bool announced = call_own(lockd, &request);
@@ -130,7 +130,7 @@ struct listing {
 static void hold_list(void *context, struct entry *entry) {
     struct listing *listing = context;
     const struct hold *hold = (struct hold *)entry;
-    struct request request;
+    struct request_line request;
     request_about(&request, VERB_HOLD, hold->name, hold->owner);
     request.token = hold->token;
     request.count = hold->count;
@@ -146,11 +146,11 @@ static bool release_is_due(const struct lockd *lockd, const struct call *call, s
 /* Sends HOLD or UNLOCK for each of those names. One at a time, as any of them may be gone. */
 static bool releases_tell(struct lockd *lockd, const struct call *call, enum verb verb) {
     for (size_t i = 0; i < call->name_count; i++) {
-        struct request request;
+        struct request_line request;
         request_about(&request, verb, call->names[i], call->owner);
         request.token = call->tokens[i];
         request.count = 1;
-        request.ask.keep = call->keep;
+        request.args.keep = call->keep;
         if (release_is_due(lockd, call, i) && !call_tell(lockd, &request))
             return false;
     }
@@ -172,7 +172,7 @@ bool session_resume(struct lockd *lockd, usec now) {
         if (call->owed && call->entry.hash <= last_id)
             whole = whole &&
                     (call->applied ? releases_tell(lockd, call, VERB_UNLOCK) : call_resend(lockd, call, now));
-    struct request request;
+    struct request_line request;
     request_about(&request, VERB_RESUMED, "", "");
     return whole && call_own(lockd, &request);
 }

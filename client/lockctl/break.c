@@ -4,13 +4,13 @@
 #include "client/lockctl/report/format.h"
 
 struct breaking {
-    const struct request *request;
+    const struct request_line *request;
     struct table table;
 };
 
 static bool add_line(void *context, const struct lockd_row *row) {
     struct breaking *breaking = context;
-    const char *name = breaking->request->ask.names[0];
+    const char *name = breaking->request->args.names[0];
     if (!row->last) {
         claims_of_one_add(&breaking->table, row);
         return true;

@@ -34,7 +34,7 @@ int command_list(int argc, char **argv) {
     struct table table = claims_of_many();
     int code = question_ask(&question, add_line, &table);
     if (code == EXIT_SUCCESS && !table.count && isatty(STDOUT_FILENO))
-        puts(*question.request.ask.names[0] ? "No lock with that prefix is held." : "No lock is held.");
+        puts(*question.request.args.names[0] ? "No lock with that prefix is held." : "No lock is held.");
     table_sort(&table);
     table_flush(&table, stdout);
     return code;

@@ -18,7 +18,7 @@ static bool add_member(void *lock, const struct lockd_row *row) {
 
 static int show_json(const struct question *question) {
     json_t *lock = allocated(json_pack("{s:o,s:[],s:[]}", "name",
-                                       text_to_json(question->request.ask.names[0]), "holders", "waiters"));
+                                       text_to_json(question->request.args.names[0]), "holders", "waiters"));
     int code = question_ask(question, add_member, lock);
     if (code == EXIT_SUCCESS)
         print_json(lock, true, "\n");
@@ -59,7 +59,7 @@ int command_show(int argc, char **argv) {
     struct question question = question_read(VERB_SHOW, argc, argv, options);
     if (question.json)
         return show_json(&question);
-    struct showing showing = {question.request.ask.names[0], claims_of_one()};
+    struct showing showing = {question.request.args.names[0], claims_of_one()};
     int code = question_ask(&question, add_line, &showing);
     table_flush(&showing.table, stdout);
     return code;

@@ -11,89 +11,91 @@
 #include "daemon/core/trouble.h"
 #include "daemon/core/view.h"
 
-struct refusal {
+struct rejection {
     enum error_code error;
     const char *message;
 };
 
-static struct refusal check_reentry(const struct claim *claim, const struct ask *ask) {
+static struct rejection check_reentry(const struct claim *claim, const struct lock_args *args) {
     if (claim->request)
-        return (struct refusal){ERROR_CONFLICT, "this owner is still waiting for that lock"};
+        return (struct rejection){ERROR_CONFLICT, "this owner is still waiting for that lock"};
     if (claim->state != CLAIM_HELD)
-        return (struct refusal){ERROR_LOST, LOST_MESSAGE};
-    if (claim->mode != ask->mode || claim->limit != ask->limit)
-        return (struct refusal){ERROR_CONFLICT, "this owner holds that lock in another mode or limit"};
-    if (*ask->tag && !*ask->owner)
-        return (struct refusal){ERROR_CONFLICT,
-                                "this connection holds that lock; give each task its own owner="};
+        return (struct rejection){ERROR_LOST, LOST_MESSAGE};
+    if (claim->mode != args->mode || claim->limit != args->limit)
+        return (struct rejection){ERROR_CONFLICT, "this owner holds that lock in another mode or limit"};
+    if (*args->tag && !*args->owner)
+        return (struct rejection){ERROR_CONFLICT,
+                                  "this connection holds that lock; give each task its own owner="};
     if (claim->count == UINT32_MAX)
-        return (struct refusal){ERROR_LIMIT, "that lock has been re-entered too many times"};
-    return (struct refusal){0};
+        return (struct rejection){ERROR_LIMIT, "that lock has been re-entered too many times"};
+    return (struct rejection){0};
 }
 
-static struct refusal check_new(const struct core *core, const char *name, const struct lock *lock,
-                                const struct ask *ask) {
-    if ((ask->mode != MODE_EXCLUSIVE || ask->keep > 0) && core_is_redisson(core, name))
-        return (struct refusal){ERROR_BAD_REQUEST, "that name is shared with Redisson (redisson_names), so "
-                                                   "mode=shared, limit= and keep= cannot be used with it"};
-    if (lock && lock_used(lock) && lock->lease.limit && ask->limit && lock->lease.limit != ask->limit)
-        return (struct refusal){ERROR_CONFLICT, LIMIT_MESSAGE};
-    return (struct refusal){0};
+static struct rejection check_new(const struct core *core, const char *name, const struct lock *lock,
+                                  const struct lock_args *args) {
+    if ((args->mode != MODE_EXCLUSIVE || args->keep > 0) && core_is_redisson(core, name))
+        return (struct rejection){ERROR_BAD_REQUEST, "that name is shared with Redisson (redisson_names), so "
+                                                     "mode=shared, limit= and keep= cannot be used with it"};
+    if (lock && lock_used(lock) && lock->lease.limit && args->limit && lock->lease.limit != args->limit)
+        return (struct rejection){ERROR_CONFLICT, LIMIT_MESSAGE};
+    return (struct rejection){0};
 }
 
-static struct refusal check_limits(const struct core *core, const struct user *user, size_t new_claims) {
+static struct rejection check_limits(const struct core *core, const struct user *user, size_t new_claims) {
     const struct core_limits *limits = &core->config.limits;
     if (user->claims + new_claims > limits->user_locks)
-        return (struct refusal){ERROR_LIMIT, "this user has too many locks (max_user_locks)"};
+        return (struct rejection){ERROR_LIMIT, "this user has too many locks (max_user_locks)"};
     if (core->claims.count + core->counts.keeps + new_claims > limits->locks)
-        return (struct refusal){ERROR_LIMIT, "this host has too many locks (max_locks)"};
+        return (struct rejection){ERROR_LIMIT, "this host has too many locks (max_locks)"};
     if (user->requests >= limits->user_waiters)
-        return (struct refusal){ERROR_LIMIT, "this user has too many waiting requests (max_user_waiters)"};
+        return (struct rejection){ERROR_LIMIT, "this user has too many waiting requests (max_user_waiters)"};
     if (core->request_count >= limits->waiters)
-        return (struct refusal){ERROR_LIMIT, "this host has too many waiting requests (max_waiters)"};
-    return (struct refusal){0};
+        return (struct rejection){ERROR_LIMIT, "this host has too many waiting requests (max_waiters)"};
+    return (struct rejection){0};
 }
 
-static struct refusal check(struct core *core, struct client *client, const struct ask *ask, usec now) {
+static struct rejection check(struct core *core, struct client *client, const struct lock_args *args,
+                              usec now) {
     size_t new_claims = 0;
-    for (size_t i = 0; i < ask->name_count; i++) {
-        struct lock *lock = lock_find(core, ask->names[i]);
-        struct claim *claim = claim_find(core, client, lock, ask->owner);
+    for (size_t i = 0; i < args->name_count; i++) {
+        struct lock *lock = lock_find(core, args->names[i]);
+        struct claim *claim = claim_find(core, client, lock, args->owner);
         if (claim)
             claim_expire(core, claim, now);
-        struct refusal refusal = claim && !claim->unconfirmed ? check_reentry(claim, ask)
-                                                              : check_new(core, ask->names[i], lock, ask);
-        if (refusal.error)
-            return refusal;
+        struct rejection rejection = claim && !claim->unconfirmed
+                                         ? check_reentry(claim, args)
+                                         : check_new(core, args->names[i], lock, args);
+        if (rejection.error)
+            return rejection;
         new_claims += !claim;
     }
-    return new_claims ? check_limits(core, client->user, new_claims) : (struct refusal){0};
+    return new_claims ? check_limits(core, client->user, new_claims) : (struct rejection){0};
 }
 
-void core_lock(struct core *core, struct client *client, const struct ask *ask, usec now) {
+void core_lock(struct core *core, struct client *client, const struct lock_args *args, usec now) {
     buckets_watch(core, now);
-    struct refusal refusal = check(core, client, ask, now);
-    if (refusal.error) {
-        answer_error(core, client, ask->tag, refusal.error, refusal.message);
+    struct rejection rejection = check(core, client, args, now);
+    if (rejection.error) {
+        answer_error(core, client, args->tag, rejection.error, rejection.message);
     } else if (core->stopping && !client->secret) {
         core->sink.answer(
-            client->conn, ask->tag,
+            client->conn, args->tag,
             &(struct answer){ANSWER_ERROR, ERROR_UNAVAILABLE, REASON_SHUTDOWN, .message = SHUTDOWN_MESSAGE});
     } else {
-        struct request *request = request_new(core, client, REQUEST_LOCK, ask, now);
-        request->hasty = ask->wait == 0;
-        if (ask->wait != 0 && ask->wait != NEVER)
-            timers_set(&core->timers, &request->deadline, now + ask->wait);
+        struct request *request = request_new(core, client, REQUEST_LOCK, args, now);
+        request->no_wait = args->wait == 0;
+        if (args->wait != 0 && args->wait != NEVER)
+            timers_set(&core->timers, &request->deadline, now + args->wait);
         for (struct part *part = request->parts; part < request->parts + request->part_count; part++) {
-            part->claim = claim_find(core, client, part->lock, ask->owner);
+            part->claim = claim_find(core, client, part->lock, args->owner);
             if (part->claim && part->claim->unconfirmed)
-                part->claim = claim_take_over(core, part->claim, ask, now);
+                part->claim = claim_take_over(core, part->claim, args, now);
             if (!part->claim)
-                part->claim = claim_new(core, client, part->lock, ask);
+                part->claim = claim_new(core, client, part->lock, args);
             part->claim->request = request;
         }
     }
-    core_settle(core, now);
+    core_process_changes(core, now);
 }
 
 /* A keep must outlast the daemon from the moment of the grant, so Redis hears of it first. It counts from the
@@ -153,8 +155,8 @@ static void grant(struct core *core, struct request *request, usec now) {
     request_end(core, request, &answer, now);
 }
 
-static void enqueue(struct core *core, struct claim *claim, bool hasty, usec now) {
-    claim->hasty = hasty;
+static void enqueue(struct core *core, struct claim *claim, bool no_wait, usec now) {
+    claim->no_wait = no_wait;
     claim->announced = false;
     claim_move(core, claim, CLAIM_WAITING, now);
 }
@@ -187,13 +189,13 @@ void acquire_advance(struct core *core, struct request *request, usec now) {
     }
     request->kept_until = 0;
     enum claim_state state = missing->claim->state;
-    if (state == CLAIM_WAITING && missing->claim->hasty)
+    if (state == CLAIM_WAITING && missing->claim->no_wait)
         return;
-    if (state == CLAIM_REFUSED && request->hasty) {
+    if (state == CLAIM_REFUSED && request->no_wait) {
         request_end(core, request, &(struct answer){.kind = ANSWER_BUSY}, now);
         return;
     }
-    bool try_all = state == CLAIM_UNASKED && (request->hasty || missing + 1 < end);
+    bool try_all = state == CLAIM_UNASKED && (request->no_wait || missing + 1 < end);
     if (state != CLAIM_WAITING)
         enqueue(core, missing->claim, try_all, now);
     for (struct part *later = missing + 1; later < end; later++) {
@@ -220,10 +222,10 @@ void acquire_time_out(struct core *core, struct request *request, usec now) {
         request_refuse(core, request, reason, bucket_trouble(core, BUCKET_OF(core, lock), reason, now));
     } else if (claim->state == CLAIM_WAITING && queue_stuck(lock)) {
         claim_move(core, claim, CLAIM_REFUSED, now);
-    } else if (claim->state == CLAIM_WAITING && !claim->hasty) {
-        claim->hasty = true;
-        lock->contest->hasty_count++;
+    } else if (claim->state == CLAIM_WAITING && !claim->no_wait) {
+        claim->no_wait = true;
+        lock->contention->no_wait_count++;
         lock_touch(core, lock);
-        lock_tell(core, lock, LEASE_WANT_CHANGED, now);
+        lock_notify(core, lock, LEASE_WANT_CHANGED, now);
     }
 }

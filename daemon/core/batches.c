@@ -130,14 +130,14 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
     bucket->asks_in_flight += batch->asks;
     bucket->ops_in_flight += batch->count;
     bucket->in_flight++;
-    core_settle(core, now);
+    core_process_changes(core, now);
     return batch;
 }
 
 struct batch *core_next_batch(struct core *core, usec now, int64_t wall) {
     if (now >= core->watch_at) {
         buckets_watch(core, now);
-        core_settle(core, now);
+        core_process_changes(core, now);
     }
     for (unsigned i = 0; i < core->bucket_count; i++)
         if (batch_at(core, &core->buckets[i]) <= now)
@@ -174,7 +174,7 @@ static void early_hints_take(struct core *core, struct bucket *bucket, usec now)
          (hint = STAILQ_FIRST(&bucket->early_hints)) && !is_early(bucket, hint->batch);) {
         STAILQ_REMOVE_HEAD(&bucket->early_hints, link);
         hint_take(core, hint->text, now);
-        core_settle(core, now);
+        core_process_changes(core, now);
         free(hint);
     }
 }
@@ -197,7 +197,7 @@ static void batch_end(struct core *core, struct batch *batch, const char *cause,
     }
     batch_free(batch);
     bucket_review(core, bucket, now);
-    core_settle(core, now);
+    core_process_changes(core, now);
     early_hints_take(core, bucket, now);
 }
 
@@ -242,15 +242,15 @@ void core_batch_answered(struct core *core, struct batch *batch, usec now) {
     if (batch->status.standing == STANDING_IGNORED)
         bucket->pause_until = now + MSEC;
     bool void_answer = change == SESSION_STALE || change == SESSION_EXPIRED;
-    for (size_t i = 0; !void_answer && i < batch->mail_count; i++)
-        hint_take(core, batch->mail[i], now);
-    if (!void_answer && batch->status.mail > session->mail)
+    for (size_t i = 0; !void_answer && i < batch->hint_count; i++)
+        hint_take(core, batch->hints[i], now);
+    if (!void_answer && batch->status.hints > session->hints)
         session_beat_by(session, now + MSEC);
     batch_end(core, batch, NULL, void_answer, now);
 }
 
 /* "#BUCKET" asks for a heartbeat, as when a roll call begins or ends. */
-bool core_hear(struct core *core, const char *message, usec now) {
+bool core_take_message(struct core *core, const char *message, usec now) {
     if (*message == '#') {
         unsigned long index = strtoul(message + 1, NULL, 10);
         if (index < core->bucket_count)
@@ -266,16 +266,16 @@ bool core_hear(struct core *core, const char *message, usec now) {
         early_hint_add(bucket, hint.news.batch, message);
     else
         hint_apply(core, &hint, now);
-    core_settle(core, now);
+    core_process_changes(core, now);
     return true;
 }
 
 void core_wake_waiters(struct core *core, const char *name, usec now) {
     struct lock *lock = lock_find(core, name);
-    if (!lock || !lock->contest->waiter_count)
+    if (!lock || !lock->contention->waiter_count)
         return;
     buckets_watch(core, now);
     lock_touch(core, lock);
-    lock_tell(core, lock, LEASE_WAKE, now);
-    core_settle(core, now);
+    lock_notify(core, lock, LEASE_WAKE, now);
+    core_process_changes(core, now);
 }

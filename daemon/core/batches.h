@@ -15,7 +15,7 @@ void core_batch_answered(struct core *core, struct batch *batch, usec now);
 void core_batch_failed(struct core *core, struct batch *batch, const char *cause, usec now);
 
 /* Takes a message that a script has published. False if it is none. */
-bool core_hear(struct core *core, const char *message, usec now);
+bool core_take_message(struct core *core, const char *message, usec now);
 /* A Redisson client released a name, which this host may or may not want. */
 void core_wake_waiters(struct core *core, const char *name, usec now);
 
@@ -31,7 +31,7 @@ void core_set_listening(struct core *core, bool listening, usec now);
 
 /* For `state_dir`, and for operators. */
 const struct session *core_session(const struct core *core, unsigned bucket);
-void core_recall_session(struct core *core, unsigned bucket, struct session_memory memory);
+void core_restore_session(struct core *core, unsigned bucket, struct session_known memory);
 struct ledger *core_ledger(struct core *core);
 
 /* After core_shutdown(): true once no holder is awaited, and Redis has been told all that it can be told. */

@@ -57,9 +57,9 @@ static void apply_to_lock(void *context, struct table_node *node) {
         lock_warn(core, lock, change->now);
     } else if (change->kind == SESSION_EXPIRED) {
         lock_touch(core, lock);
-        lock_tell(core, lock, LEASE_SESSION_EXPIRED, change->now);
+        lock_notify(core, lock, LEASE_SESSION_EXPIRED, change->now);
     } else {
-        lock_tell(core, lock, LEASE_SESSION_JOINED, change->now);
+        lock_notify(core, lock, LEASE_SESSION_JOINED, change->now);
         lock_schedule(core, lock, change->now);
     }
 }
@@ -88,7 +88,7 @@ static void wake_waiters(struct core *core, const struct bucket *bucket, usec no
                 lock_touch(core, lock);
                 bool paused = lock->lease.want == WANT_PAUSED || lease_is_sent(&lock->lease);
                 if (paused && bucket->was_granting)
-                    lock_tell(core, lock, LEASE_WAKE, now);
+                    lock_notify(core, lock, LEASE_WAKE, now);
             }
 }
 
@@ -134,7 +134,7 @@ void core_set_buckets(struct core *core, unsigned count, usec now) {
     core->bucket_count = count;
     for (unsigned i = 0; i < count; i++)
         core->buckets[i].journaled.generation = -1; /* their records say how many there are */
-    core_settle(core, now);
+    core_process_changes(core, now);
 }
 
 void core_set_link(struct core *core, unsigned index, struct link_news news, usec now) {
@@ -148,7 +148,7 @@ void core_set_link(struct core *core, unsigned index, struct link_news news, use
     if (news.trouble && *news.trouble)
         snprintf(bucket->failure, sizeof bucket->failure, "%s", news.trouble);
     bucket_review(core, bucket, now);
-    core_settle(core, now);
+    core_process_changes(core, now);
 }
 
 void core_set_listening(struct core *core, bool listening, usec now) {
@@ -168,8 +168,8 @@ const struct session *core_session(const struct core *core, unsigned bucket) {
     return &core->buckets[bucket].session;
 }
 
-void core_recall_session(struct core *core, unsigned bucket, struct session_memory memory) {
-    session_recall(&core->buckets[bucket].session, memory);
+void core_restore_session(struct core *core, unsigned bucket, struct session_known memory) {
+    session_restore(&core->buckets[bucket].session, memory);
 }
 
 struct ledger *core_ledger(struct core *core) {

@@ -24,20 +24,21 @@ struct claim *claim_find(struct core *core, struct client *client, struct lock *
     return NULL;
 }
 
-struct claim *claim_new(struct core *core, struct client *client, struct lock *lock, const struct ask *ask) {
-    size_t owner_size = strlen(ask->owner) + 1, note_size = strlen(ask->note) + 1;
+struct claim *claim_new(struct core *core, struct client *client, struct lock *lock,
+                        const struct lock_args *args) {
+    size_t owner_size = strlen(args->owner) + 1, note_size = strlen(args->note) + 1;
     struct claim *claim =
         must(malloc(MAX(sizeof *claim, offsetof(struct claim, text) + owner_size + note_size)));
     *claim = (struct claim){
         .ends = timer_unset(TIMER_CLAIM),
         .lock = lock,
         .client = client,
-        .mode = ask->mode,
-        .limit = ask->limit,
+        .mode = args->mode,
+        .limit = args->limit,
     };
-    memcpy(claim->text, ask->owner, owner_size);
-    memcpy(claim->text + owner_size, ask->note, note_size);
-    table_add(&core->claims, &claim->node, claim_hash(client, lock, ask->owner));
+    memcpy(claim->text, args->owner, owner_size);
+    memcpy(claim->text + owner_size, args->note, note_size);
+    table_add(&core->claims, &claim->node, claim_hash(client, lock, args->owner));
     LIST_INSERT_HEAD(&client->claims, claim, link);
     client->user->claims++;
     lock->claim_count++;
@@ -51,28 +52,28 @@ static bool has_place(enum claim_state state) {
 /* Redis knows of a host's first exclusive waiter only, but of a whole run of the other kinds. A TRY needs a
  * verdict, unless those ahead of it are known to be blocked. */
 static bool matters_to_redis(const struct lock *lock, const struct claim *claim) {
-    const struct claim *first = TAILQ_FIRST(&lock->contest->waiters);
+    const struct claim *first = TAILQ_FIRST(&lock->contention->waiters);
     return claim == first || first->mode != MODE_EXCLUSIVE ||
-           (claim->hasty && (lock->lease.want != WANT_BLOCKED || lease_is_sent(&lock->lease)));
+           (claim->no_wait && (lock->lease.want != WANT_BLOCKED || lease_is_sent(&lock->lease)));
 }
 
 static void leave_queue(struct core *core, struct lock *lock, struct claim *claim, usec now) {
     if (matters_to_redis(lock, claim))
-        lock_tell(core, lock, LEASE_WANT_CHANGED, now);
-    TAILQ_REMOVE(&lock->contest->waiters, claim, queue);
-    lock->contest->waiter_count--;
-    lock->contest->hasty_count -= claim->hasty;
+        lock_notify(core, lock, LEASE_WANT_CHANGED, now);
+    TAILQ_REMOVE(&lock->contention->waiters, claim, queue);
+    lock->contention->waiter_count--;
+    lock->contention->no_wait_count -= claim->no_wait;
     core->counts.waiters--;
 }
 
 static void join_queue(struct core *core, struct lock *lock, struct claim *claim, usec now) {
-    TAILQ_INSERT_TAIL(&lock->contest->waiters, claim, queue);
-    lock->contest->waiter_count++;
-    lock->contest->hasty_count += claim->hasty;
+    TAILQ_INSERT_TAIL(&lock->contention->waiters, claim, queue);
+    lock->contention->waiter_count++;
+    lock->contention->no_wait_count += claim->no_wait;
     core->counts.waiters++;
     claim->since = now;
     if (matters_to_redis(lock, claim))
-        lock_tell(core, lock, LEASE_WANT_CHANGED, now);
+        lock_notify(core, lock, LEASE_WANT_CHANGED, now);
 }
 
 static void leave_place(struct core *core, struct lock *lock, struct claim *claim, usec now) {
@@ -87,7 +88,7 @@ static void leave_place(struct core *core, struct lock *lock, struct claim *clai
         keep_detach(core, keep, now);
     else
         keep_free(core, keep, now);
-    usec linger = heat_is_high(&core->heat, lock->node.hash, now) ? 0 : LINGER;
+    usec linger = moving_names_has(&core->moving_names, lock->node.hash, now) ? 0 : LINGER;
     lock_step(core, lock, &(struct lease_event){LEASE_HOLD_ENDED, .span = linger}, now);
 }
 
@@ -110,14 +111,14 @@ void claim_move(struct core *core, struct claim *claim, enum claim_state state, 
     else if (state == CLAIM_HELD)
         take_place(core, lock, claim, now);
     claim->state = state;
-    if (lock->lease.describe_at == NEVER && !(claim->hasty && !claim->token))
+    if (lock->lease.describe_at == NEVER && !(claim->no_wait && !claim->token))
         lock_step(core, lock, &(struct lease_event){LEASE_CLIENTS_CHANGED, .span = DESCRIBE_AFTER}, now);
 }
 
 void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec ends, usec now) {
     if (!claim->count) { /* Its client has not heard of it yet, so it can simply ask again. */
         claim_move(core, claim, CLAIM_UNASKED, now);
-        request_move(core, claim->request);
+        request_wake(core, claim->request);
         return;
     }
     if (claim->state == CLAIM_HELD) {
@@ -136,7 +137,7 @@ void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec e
 
 void claim_expire(struct core *core, struct claim *claim, usec now) {
     buckets_watch(core, now);
-    lock_tell(core, claim->lock, LEASE_TIME, now);
+    lock_notify(core, claim->lock, LEASE_TIME, now);
     if (claim->ends.at <= now)
         claim_lose(core, claim, LOSS_EXPIRED, now, now);
 }

@@ -27,7 +27,7 @@ struct claim {
     uint32_t limit;
     enum mode mode : 8;
     enum claim_state state : 8;
-    bool hasty : 1;     /* waits only for a verdict */
+    bool no_wait : 1;   /* waits only for a verdict */
     bool announced : 1; /* watchers know that it waits */
     bool journaled : 1;
     bool unconfirmed : 1; /* its client has not spoken of it since the daemon restarted */
@@ -36,7 +36,8 @@ struct claim {
 };
 
 struct claim *claim_find(struct core *core, struct client *client, struct lock *lock, const char *owner);
-struct claim *claim_new(struct core *core, struct client *client, struct lock *lock, const struct ask *ask);
+struct claim *claim_new(struct core *core, struct client *client, struct lock *lock,
+                        const struct lock_args *args);
 void claim_move(struct core *core, struct claim *claim, enum claim_state state, usec now);
 /* Tells the holder, which keeps its place until `ends`. */
 void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec ends, usec now);

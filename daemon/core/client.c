@@ -124,7 +124,7 @@ static void client_leave(struct core *core, struct client *client, usec now) {
 void core_disconnect(struct core *core, struct client *client, usec now) {
     buckets_watch(core, now);
     client_leave(core, client, now);
-    core_settle(core, now);
+    core_process_changes(core, now);
 }
 
 static bool is_gone(const struct core *core, const struct client *client, usec now) {
@@ -135,7 +135,7 @@ static bool is_gone(const struct core *core, const struct client *client, usec n
     return liveness == LIVENESS_DEAD || (liveness == LIVENESS_UNKNOWN && client->away_until <= now);
 }
 
-void clients_tend(struct core *core, usec now) {
+void clients_clean_up(struct core *core, usec now) {
     if (!LIST_EMPTY(&core->leavers))
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that LIST_REMOVE updates the head */
         client_clear(core, LIST_FIRST(&core->leavers), now);
@@ -151,7 +151,7 @@ void clients_tend(struct core *core, usec now) {
     }
 }
 
-usec clients_tend_at(const struct core *core) {
+usec clients_clean_up_at(const struct core *core) {
     return !LIST_EMPTY(&core->leavers) ? 0 : core->counts.away ? core->probe_at : NEVER;
 }
 
@@ -183,8 +183,8 @@ enum session_start core_start_session(struct core *core, struct client **client,
 }
 
 void claim_wait_dormant(struct core *core, struct claim *claim, usec now) {
-    struct ask ask = {.tag = "", .owner = claim->text, .names = {claim->lock->name}, .name_count = 1};
-    struct request *request = request_new(core, claim->client, REQUEST_LOCK, &ask, now);
+    struct lock_args args = {.tag = "", .owner = claim->text, .names = {claim->lock->name}, .name_count = 1};
+    struct request *request = request_new(core, claim->client, REQUEST_LOCK, &args, now);
     request->dormant = true;
     request->parts[0].claim = claim;
     claim->request = request;
@@ -201,9 +201,10 @@ static void claim_drop(struct core *core, struct claim *claim, usec now) {
     claim_free(core, claim, now);
 }
 
-struct claim *claim_take_over(struct core *core, struct claim *claim, const struct ask *ask, usec now) {
-    bool usable = claim->state == CLAIM_HELD || (claim->state == CLAIM_WAITING && ask->wait);
-    if (!usable || !claim_is_kind(claim, ask->mode, ask->limit)) {
+struct claim *claim_take_over(struct core *core, struct claim *claim, const struct lock_args *args,
+                              usec now) {
+    bool usable = claim->state == CLAIM_HELD || (claim->state == CLAIM_WAITING && args->wait);
+    if (!usable || !claim_is_kind(claim, args->mode, args->limit)) {
         claim_drop(core, claim, now);
         return NULL;
     }
@@ -225,5 +226,5 @@ void core_end_resume(struct core *core, struct client *client, usec now) {
         if (claim->unconfirmed)
             claim_drop(core, claim, now);
     }
-    core_settle(core, now);
+    core_process_changes(core, now);
 }

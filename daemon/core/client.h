@@ -19,11 +19,11 @@ void client_set_away(struct core *core, struct client *client, usec until);
 /* Ends all its requests and claims, and answers nothing. */
 void client_discard(struct core *core, struct client *client, usec now);
 /* Does a bounded share of the work on clients that are leaving or away. */
-void clients_tend(struct core *core, usec now);
-usec clients_tend_at(const struct core *core);
+void clients_clean_up(struct core *core, usec now);
+usec clients_clean_up_at(const struct core *core);
 
 void claim_wait_dormant(struct core *core, struct claim *claim, usec now);
 /* Makes an unconfirmed claim ready for the LOCK that asks for it again. Returns NULL if it is of no use. */
-struct claim *claim_take_over(struct core *core, struct claim *claim, const struct ask *ask, usec now);
+struct claim *claim_take_over(struct core *core, struct claim *claim, const struct lock_args *args, usec now);
 
 #endif

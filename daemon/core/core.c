@@ -21,7 +21,7 @@ struct core *core_new(const struct core_config *config, const struct core_sink *
     TAILQ_INIT(&core->away);
     ledger_init(&core->ledger, config->seed);
     core->watch_at = NEVER;
-    TAILQ_INIT(&core->moved);
+    TAILQ_INIT(&core->woken);
     for (size_t i = 0; i < BUCKETS_MAX; i++)
         bucket_init(core, &core->buckets[i]);
     return core;
@@ -31,20 +31,20 @@ static void touch(void *core, struct table_node *node) {
     lock_touch(core, CONTAINER_OF(node, struct lock, node));
 }
 
-void core_settle(struct core *core, usec now) {
+void core_process_changes(struct core *core, usec now) {
     for (;;) {
-        struct request *request = TAILQ_FIRST(&core->moved);
+        struct request *request = TAILQ_FIRST(&core->woken);
         struct lock *lock = core->touched;
         if (request) {
-            TAILQ_REMOVE(&core->moved, request, moved);
-            request->is_moved = false;
+            TAILQ_REMOVE(&core->woken, request, woken);
+            request->is_woken = false;
             if (request->kind == REQUEST_LOCK)
                 acquire_advance(core, request, now);
             else
                 holder_advance(core, request, now);
         } else if (lock) {
-            core->touched = lock->contest->next_touched;
-            lock_settle(core, lock, now);
+            core->touched = lock->contention->next_touched;
+            lock_process_changes(core, lock, now);
         } else if (core->stopping && !core->closing && !core->counts.holders) {
             core->closing = true;
             table_each(&core->locks, touch, core);
@@ -69,27 +69,27 @@ static void timer_fire(struct core *core, struct timer *timer, usec now) {
         return;
     }
     struct request *request = CONTAINER_OF(timer, struct request, deadline);
-    request->hasty = true;
-    request_move(core, request);
+    request->no_wait = true;
+    request_wake(core, request);
     if (request->kind == REQUEST_LOCK)
         acquire_time_out(core, request, now);
 }
 
 void core_expire(struct core *core, usec now) {
     buckets_watch(core, now);
-    clients_tend(core, now);
-    core_settle(core, now);
+    clients_clean_up(core, now);
+    core_process_changes(core, now);
     struct timer *timer = timers_first(&core->timers);
     for (int step = 0; timer && timer->at <= now && step < STEPS_PER_CALL; step++) {
         timer_fire(core, timer, now);
-        core_settle(core, now);
+        core_process_changes(core, now);
         timer = timers_first(&core->timers);
     }
 }
 
 usec core_next_expiry(const struct core *core) {
     const struct timer *timer = timers_first(&core->timers);
-    return MIN(MIN(timer ? timer->at : NEVER, core->watch_at), clients_tend_at(core));
+    return MIN(MIN(timer ? timer->at : NEVER, core->watch_at), clients_clean_up_at(core));
 }
 
 void core_shutdown(struct core *core, usec now) {
@@ -102,7 +102,7 @@ void core_shutdown(struct core *core, usec now) {
         LIST_FOREACH (request, &client->requests, link)
             if (request->kind == REQUEST_LOCK && !client->secret)
                 request_refuse(core, request, REASON_SHUTDOWN, SHUTDOWN_MESSAGE);
-    core_settle(core, now);
+    core_process_changes(core, now);
     LIST_FOREACH (client, &core->clients, link) {
         if (client->secret || !client->conn)
             continue;
@@ -114,7 +114,7 @@ void core_shutdown(struct core *core, usec now) {
         }
     }
     table_each(&core->locks, touch, core);
-    core_settle(core, now);
+    core_process_changes(core, now);
 }
 
 bool core_awaits_holders(const struct core *core) {
@@ -148,7 +148,7 @@ void core_free(struct core *core) {
     table_each(&core->locks, touch, core);
     while (core->touched) {
         struct lock *lock = core->touched;
-        core->touched = lock->contest->next_touched;
+        core->touched = lock->contention->next_touched;
         keeps_waive(core, lock, 0, 0);
         lock_free(core, lock);
     }

@@ -119,17 +119,17 @@ enum session_start { SESSION_NEW, SESSION_RESUMED, SESSION_REFUSED };
 enum session_start core_start_session(struct core *core, struct client **client, const char *secret,
                                       uint32_t slot, usec now);
 /* HOLD: a client that has come back lists one of its locks. */
-void core_confirm(struct core *core, struct client *client, const struct ask *ask, uint64_t token,
+void core_confirm(struct core *core, struct client *client, const struct lock_args *args, uint64_t token,
                   uint32_t count, usec now);
 /* RESUMED: releases what it has neither listed nor asked for again. */
 void core_end_resume(struct core *core, struct client *client, usec now);
 
 /* Requests. Pass a fresh `now` to each: it paces the tokens. */
-void core_lock(struct core *core, struct client *client, const struct ask *ask, usec now);
-void core_unlock(struct core *core, struct client *client, const struct ask *ask, usec now);
-void core_check(struct core *core, struct client *client, const struct ask *ask, usec now);
-void core_extend(struct core *core, struct client *client, const struct ask *ask, usec now);
-void core_downgrade(struct core *core, struct client *client, const struct ask *ask, usec now);
+void core_lock(struct core *core, struct client *client, const struct lock_args *args, usec now);
+void core_unlock(struct core *core, struct client *client, const struct lock_args *args, usec now);
+void core_check(struct core *core, struct client *client, const struct lock_args *args, usec now);
+void core_extend(struct core *core, struct client *client, const struct lock_args *args, usec now);
+void core_downgrade(struct core *core, struct client *client, const struct lock_args *args, usec now);
 /* For how long all that the client holds is certain, apart from fixed leases; 0 if it holds nothing. */
 usec core_renew(struct core *core, struct client *client, usec now);
 /* Ends the waiting request that has this tag with ERROR_CANCELLED. False if there is none. */

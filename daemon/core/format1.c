@@ -79,7 +79,7 @@ static bool claim_translate(struct translation *t, const char *name, uint64_t cl
     copy(t, TAG_TOKEN);
     copy(t, TAG_COUNT);
     copy_time(t, TAG_SINCE);
-    copy(t, TAG_HASTY);
+    copy(t, TAG_NO_WAIT);
     skip(t, 2);
     copy_time(t, TAG_ENDS);
     put(t, TAG_LEASE_ID, lease->id);
@@ -154,7 +154,7 @@ static void request_translate(struct translation *t, uint64_t client) {
         end = stpcpy(end, tape_text(t->tape, NULL, NAME_SIZE_MAX)) + 1;
     t->at = record_put_bytes(t->at, TAG_NAME, names, (size_t)(end - names));
     free(names);
-    copy(t, TAG_HASTY);
+    copy(t, TAG_NO_WAIT);
     copy(t, TAG_ERROR);
     copy_text(t, TAG_MESSAGE, LINE_SIZE_MAX);
     copy_time(t, TAG_SINCE);
@@ -176,13 +176,13 @@ static void client_translate(struct translation *t, uint64_t number) {
         request_translate(t, number);
 }
 
-static struct session_memory bucket_read(struct translation *t) {
+static struct session_known bucket_read(struct translation *t) {
     skip(t, 6);
     uint64_t mark = tape_number(t->tape, 0, TOKEN_MAX);
     usec longest = tape_time(t->tape, 0);
     uint64_t token = tape_number(t->tape, 0, TOKEN_MAX), clock = tape_number(t->tape, 0, TOKEN_MAX);
     skip(t, 1);
-    return (struct session_memory){.token = (int64_t)MAX(MAX(mark, token), clock), .longest = longest};
+    return (struct session_known){.token = (int64_t)MAX(MAX(mark, token), clock), .longest = longest};
 }
 
 void format1_translate(struct tape *tape, const struct recorder *recorder) {
@@ -196,7 +196,7 @@ void format1_translate(struct tape *tape, const struct recorder *recorder) {
     if (!tape_require(tape, t.lease >= LEASE_MIN && t.lease <= DURATION_MAX))
         return;
     struct timing timing = timing_for(t.lease);
-    struct session_memory memories[BUCKETS_MAX];
+    struct session_known memories[BUCKETS_MAX];
     for (size_t i = 0; i < BUCKETS_MAX; i++) {
         memories[i] = bucket_read(&t);
         t.valid_until[i] = t.saved_at + timing.validity;

@@ -10,7 +10,7 @@ static uint64_t keep_hash(const struct lock *lock, uint64_t token) {
 }
 
 static struct keep *keep_find(const struct core *core, const struct lock *lock, uint64_t token) {
-    if (!lock->contest->keep_ends)
+    if (!lock->contention->keep_ends)
         return NULL;
     for (struct table_node *node = table_chain(&core->keeps, keep_hash(lock, token)); node;
          node = node->next) {
@@ -45,12 +45,12 @@ struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_v
     timers_set(&core->timers, &keep->ends, until);
 
     lock_touch(core, lock);
-    struct contest *contest = lock->contest;
-    TAILQ_INSERT_TAIL(&contest->attached, keep, link);
-    if (!contest->keep_ends)
-        contest->keep_ends = memory_new(sizeof *contest->keep_ends);
-    keep_ends_add(contest->keep_ends, until);
-    lock_tell(core, lock, LEASE_KEEPS_CHANGED, now);
+    struct contention *contention = lock->contention;
+    TAILQ_INSERT_TAIL(&contention->attached, keep, link);
+    if (!contention->keep_ends)
+        contention->keep_ends = memory_new(sizeof *contention->keep_ends);
+    keep_ends_add(contention->keep_ends, until);
+    lock_notify(core, lock, LEASE_KEEPS_CHANGED, now);
     return keep;
 }
 
@@ -60,12 +60,12 @@ void keep_end_at(struct core *core, struct keep *keep, usec at) {
 }
 
 void keep_detach(struct core *core, struct keep *keep, usec now) {
-    struct contest *contest = keep->lock->contest;
-    struct keep *other = TAILQ_FIRST(&contest->kept);
-    TAILQ_REMOVE(&contest->attached, keep, link);
-    TAILQ_INSERT_TAIL(&contest->kept, keep, link);
+    struct contention *contention = keep->lock->contention;
+    struct keep *other = TAILQ_FIRST(&contention->kept);
+    TAILQ_REMOVE(&contention->attached, keep, link);
+    TAILQ_INSERT_TAIL(&contention->kept, keep, link);
     keep->attached = false;
-    contest->kept_count++;
+    contention->kept_count++;
     core->counts.keeps++;
     keep->user->claims++;
     journal_keep(core, keep);
@@ -78,31 +78,31 @@ void keep_free(struct core *core, struct keep *keep, usec now) {
     if (!keep)
         return;
     struct lock *lock = keep->lock;
-    struct contest *contest = lock->contest;
+    struct contention *contention = lock->contention;
     lock_touch(core, lock);
-    TAILQ_REMOVE(keep->attached ? &contest->attached : &contest->kept, keep, link);
-    contest->kept_count -= !keep->attached;
+    TAILQ_REMOVE(keep->attached ? &contention->attached : &contention->kept, keep, link);
+    contention->kept_count -= !keep->attached;
     core->counts.keeps -= !keep->attached;
     keep->user->claims -= !keep->attached;
-    keep_ends_remove(contest->keep_ends, keep->recorded_until);
-    if (TAILQ_EMPTY(&contest->attached) && TAILQ_EMPTY(&contest->kept)) {
-        free(contest->keep_ends);
-        contest->keep_ends = NULL;
+    keep_ends_remove(contention->keep_ends, keep->recorded_until);
+    if (TAILQ_EMPTY(&contention->attached) && TAILQ_EMPTY(&contention->kept)) {
+        free(contention->keep_ends);
+        contention->keep_ends = NULL;
     }
     table_remove(&core->keeps, &keep->node);
     timers_set(&core->timers, &keep->ends, NEVER);
     user_put(keep->user);
     journal_end(core, keep);
     free(keep);
-    lock_tell(core, lock, LEASE_KEEPS_CHANGED, now);
+    lock_notify(core, lock, LEASE_KEEPS_CHANGED, now);
     lock_step(core, lock, &(struct lease_event){LEASE_CLIENTS_CHANGED, .span = DESCRIBE_AFTER}, now);
 }
 
 void keeps_waive(struct core *core, struct lock *lock, uint64_t token, usec now) {
-    const struct contest *contest = lock->contest;
+    const struct contention *contention = lock->contention;
     if (token)
         keep_free(core, keep_find(core, lock, token), now);
-    while (!token && contest->keep_ends)
+    while (!token && contention->keep_ends)
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE updates the head */
-        keep_free(core, TAILQ_FIRST(contest->kept_count ? &contest->kept : &contest->attached), now);
+        keep_free(core, TAILQ_FIRST(contention->kept_count ? &contention->kept : &contention->attached), now);
 }

@@ -72,8 +72,8 @@ static void session_load(struct loader *loader, struct item *item, const struct 
     core->bucket_count = record_number(record, TAG_BUCKETS, BUCKETS_MAX) > 1 ? BUCKETS_MAX : 1;
     core->batch_number = MAX(core->batch_number, (int64_t)record_number(record, TAG_BATCH, TOKEN_MAX / 2));
     uint64_t token = record_number(record, TAG_TOKEN, TOKEN_MAX);
-    for (unsigned spread = index; spread < BUCKETS_MAX; spread += core->bucket_count)
-        token = MAX(token, loader->tokens[spread]);
+    for (unsigned bucket = index; bucket < BUCKETS_MAX; bucket += core->bucket_count)
+        token = MAX(token, loader->tokens[bucket]);
     struct saved_session saved = {
         .known = {.epoch = (int64_t)record_number(record, TAG_EPOCH, TOKEN_MAX),
                   .clock = (int64_t)record_number(record, TAG_SEEN, TOKEN_MAX),
@@ -208,7 +208,7 @@ static void claim_load(struct loader *loader, struct item *item, const struct re
     struct core *core = loader->core;
     struct client *client = client_read(loader, record);
     struct lock *lock = lock_read(loader, record);
-    struct ask ask = {
+    struct lock_args args = {
         .owner = record_text(record, TAG_OWNER, OWNER_SIZE_MAX),
         .note = record_text(record, TAG_NOTE, NOTE_SIZE_MAX),
         .mode = record_number(record, TAG_MODE, MODE_SEMAPHORE),
@@ -217,15 +217,15 @@ static void claim_load(struct loader *loader, struct item *item, const struct re
     enum claim_state state = record_number(record, TAG_STATE, CLAIM_LOST);
     uint32_t count = (uint32_t)record_number(record, TAG_COUNT, UINT32_MAX);
     if (!require(loader, client) || !lock || (!client->conn && !client->secret && !count) ||
-        !require(loader, !claim_find(core, client, lock, ask.owner) &&
-                             (ask.mode == MODE_SEMAPHORE) == (ask.limit > 0) &&
+        !require(loader, !claim_find(core, client, lock, args.owner) &&
+                             (args.mode == MODE_SEMAPHORE) == (args.limit > 0) &&
                              (state == CLAIM_HELD || (count > 0) == (state > CLAIM_HELD))))
         return;
-    struct claim *claim = claim_new(core, client, lock, &ask);
+    struct claim *claim = claim_new(core, client, lock, &args);
     claim->token = record_number(record, TAG_TOKEN, TOKEN_MAX);
     claim->count = count;
     claim->unconfirmed = !client->conn || record_number(record, TAG_UNCONFIRMED, 1);
-    claim->hasty = !claim->unconfirmed && record_number(record, TAG_HASTY, 1);
+    claim->no_wait = !claim->unconfirmed && record_number(record, TAG_NO_WAIT, 1);
     claim->announced = true;
     /* A journal does not follow a claim between its wait and its grant. */
     if (!loader->state->connected && !count)
@@ -246,7 +246,7 @@ static void request_load(struct loader *loader, struct item *item, const struct 
     struct core *core = loader->core;
     struct client *client = client_read(loader, record);
     enum request_kind kind = record_number(record, TAG_KIND, REQUEST_DOWNGRADE);
-    struct ask ask = {
+    struct lock_args args = {
         .tag = record_text(record, TAG_TAG, TAG_SIZE_MAX),
         .owner = record_text(record, TAG_OWNER, OWNER_SIZE_MAX),
         .lease = (usec)record_number(record, TAG_LEASE, DURATION_MAX),
@@ -254,13 +254,13 @@ static void request_load(struct loader *loader, struct item *item, const struct 
     };
     struct record_bytes names = record_texts(record, TAG_NAME);
     for (const char *name = names.bytes; name < names.bytes + names.size; name += strlen(name) + 1)
-        if (require(loader, ask.name_count < NAMES_MAX && lock_find(core, name)))
-            ask.names[ask.name_count++] = name;
+        if (require(loader, args.name_count < NAMES_MAX && lock_find(core, name)))
+            args.names[args.name_count++] = name;
     if (!require(loader, client && client->conn))
         return;
-    struct request *request = request_new(core, client, kind, &ask, loader->now);
+    struct request *request = request_new(core, client, kind, &args, loader->now);
     request->arrival = item->since;
-    request->hasty = record_number(record, TAG_HASTY, 1);
+    request->no_wait = record_number(record, TAG_NO_WAIT, 1);
     request->count = (uint32_t)record_number(record, TAG_COUNT, UINT32_MAX);
     request->reason = record_number(record, TAG_REASON, REASONS - 1);
     enum error_code error = record_number(record, TAG_ERROR, ERROR_CODES - 1);
@@ -268,10 +268,10 @@ static void request_load(struct loader *loader, struct item *item, const struct 
         request_fail(core, request, error, record_text(record, TAG_MESSAGE, LINE_SIZE_MAX));
     /* Only a LOCK's deadline is its client's. The others measure Redis, which was not asked meanwhile. */
     timers_set(&core->timers, &request->deadline,
-               kind == REQUEST_LOCK ? record_deadline(record, TAG_ENDS) : loader->now + HOLDER_PATIENCE);
+               kind == REQUEST_LOCK ? record_deadline(record, TAG_ENDS) : loader->now + HOLDER_TIMEOUT);
     uint64_t done = record_number(record, TAG_DONE, UINT64_MAX);
     for (struct part *part = request->parts; part < request->parts + request->part_count; part++) {
-        struct claim *claim = kind == REQUEST_LOCK ? claim_find(core, client, part->lock, ask.owner) : NULL;
+        struct claim *claim = kind == REQUEST_LOCK ? claim_find(core, client, part->lock, args.owner) : NULL;
         if (kind != REQUEST_LOCK && (done >> part->position & 1))
             part_set(core, part, PART_DONE);
         if (kind == REQUEST_LOCK && require(loader, claim && !claim->request && claim->state <= CLAIM_HELD)) {
@@ -322,7 +322,7 @@ static void lock_check(void *context, struct table_node *node) {
     struct lock *lock = CONTAINER_OF(node, struct lock, node);
     if (lock->lease.places && !require(loader, BUCKET_OF(loader->core, lock)->session.valid_until))
         return;
-    struct keep_list *attached = &lock->contest->attached;
+    struct keep_list *attached = &lock->contention->attached;
     struct claim *claim;
     size_t held = 0;
     for (claim = TAILQ_FIRST(&lock->holders); claim && !TAILQ_EMPTY(attached);
@@ -374,6 +374,6 @@ bool core_load(struct core *core, const struct saved_state *state, usec now) {
     core->batch_number = MAX(MAX(core->batch_number, state->last_batch), now);
     buckets_plan_watch(core);
     buckets_watch(core, now);
-    core_settle(core, now);
+    core_process_changes(core, now);
     return true;
 }

@@ -10,22 +10,23 @@
 
 #define EMPTY_LIST(list, type)                                                                               \
     { NULL, (struct type **)&(list).tqh_first }
-#define CONTEST_EMPTY(contest)                                                                               \
+#define CONTENTION_EMPTY(contention)                                                                         \
     {                                                                                                        \
-        .waiters = EMPTY_LIST((contest).waiters, claim), .attached = EMPTY_LIST((contest).attached, keep),   \
-        .kept = EMPTY_LIST((contest).kept, keep),                                                            \
+        .waiters = EMPTY_LIST((contention).waiters, claim),                                                  \
+        .attached = EMPTY_LIST((contention).attached, keep), .kept = EMPTY_LIST((contention).kept, keep),    \
     }
 
-static const struct contest no_contest = CONTEST_EMPTY(no_contest);
+static const struct contention no_contention = CONTENTION_EMPTY(no_contention);
 
-static void contest_end(struct lock *lock) {
-    if (lock->contest != &no_contest)
-        free(lock->contest);
-    lock->contest = (struct contest *)&no_contest;
+static void contention_end(struct lock *lock) {
+    if (lock->contention != &no_contention)
+        free(lock->contention);
+    lock->contention = (struct contention *)&no_contention;
 }
 
-static bool contest_is_over(const struct contest *contest) {
-    return !contest->waiter_count && LIST_EMPTY(&contest->parts) && !contest->keep_ends && !contest->peeks;
+static bool contention_is_over(const struct contention *contention) {
+    return !contention->waiter_count && LIST_EMPTY(&contention->parts) && !contention->keep_ends &&
+           !contention->peeks;
 }
 
 static struct lock *find(struct core *core, const char *name, size_t size, uint64_t hash) {
@@ -62,10 +63,10 @@ struct lock *lock_get(struct core *core, const char *name) {
         *lock = (struct lock){
             .timer = timer_unset(TIMER_LOCK),
             .holders = TAILQ_HEAD_INITIALIZER(lock->holders),
-            .contest = (struct contest *)&no_contest,
+            .contention = (struct contention *)&no_contention,
             .lease = lease_new(core_is_redisson(core, name) ? POLICY_REDISSON : POLICY_PLAIN),
             .name_size = (uint16_t)size,
-            .spread = (uint8_t)bucket_of_name(name, BUCKETS_MAX),
+            .bucket = (uint8_t)bucket_of_name(name, BUCKETS_MAX),
             .urgency = URGENCY_NONE,
         };
         memcpy(lock->name, name, size + 1);
@@ -79,12 +80,12 @@ struct lock *lock_get(struct core *core, const char *name) {
 void lock_touch(struct core *core, struct lock *lock) {
     if (lock->touched)
         return;
-    if (lock->contest == &no_contest) {
-        lock->contest = must(malloc(sizeof *lock->contest));
-        *lock->contest = (struct contest)CONTEST_EMPTY(*lock->contest);
+    if (lock->contention == &no_contention) {
+        lock->contention = must(malloc(sizeof *lock->contention));
+        *lock->contention = (struct contention)CONTENTION_EMPTY(*lock->contention);
     }
     lock->touched = true;
-    lock->contest->next_touched = core->touched;
+    lock->contention->next_touched = core->touched;
     core->touched = lock;
 }
 
@@ -92,37 +93,37 @@ void lock_free(struct core *core, struct lock *lock) {
     bucket_enqueue(BUCKET_OF(core, lock), lock, URGENCY_NONE);
     timers_set(&core->timers, &lock->timer, NEVER);
     table_remove(&core->locks, &lock->node);
-    contest_end(lock);
+    contention_end(lock);
     journal_end(core, lock);
     free(lock);
 }
 
 uint32_t lock_used(const struct lock *lock) {
-    uint32_t users = lock->holder_count + lock->contest->kept_count;
+    uint32_t users = lock->holder_count + lock->contention->kept_count;
     return lock->lease.mode == MODE_SHARED ? users > 0 : users;
 }
 
-static bool is_awaited(const struct contest *contest) {
+static bool is_awaited(const struct contention *contention) {
     const struct part *part;
-    LIST_FOREACH (part, &contest->parts, link)
+    LIST_FOREACH (part, &contention->parts, link)
         if (part->state != PART_DONE)
             return true;
     return false;
 }
 
 struct lease_context lock_context(const struct core *core, const struct lock *lock, usec now) {
-    const struct contest *contest = lock->contest;
+    const struct contention *contention = lock->contention;
     const struct claim *oldest = TAILQ_FIRST(&lock->holders);
     struct demand demand = {
         .used = lock_used(lock),
-        .used_since = contest->keep_ends ? 0
-                      : oldest           ? oldest->since
-                                         : NEVER,
-        .wants_since = queue_needs_redis(core, lock) ? TAILQ_FIRST(&contest->waiters)->since : NEVER,
-        .has_waiters = contest->waiter_count > 0,
-        .few = lock->holder_count + contest->kept_count <= BRIEF_PLACES &&
-               contest->waiter_count <= BRIEF_WAITERS,
-        .awaited = is_awaited(contest),
+        .used_since = contention->keep_ends ? 0
+                      : oldest              ? oldest->since
+                                            : NEVER,
+        .wants_since = queue_needs_redis(core, lock) ? TAILQ_FIRST(&contention->waiters)->since : NEVER,
+        .has_waiters = contention->waiter_count > 0,
+        .few = lock->holder_count + contention->kept_count <= BRIEF_PLACES &&
+               contention->waiter_count <= BRIEF_WAITERS,
+        .awaited = is_awaited(contention),
         .eager = core->stopping,
     };
     return (struct lease_context){&BUCKET_OF(core, lock)->session, demand, now};
@@ -151,7 +152,7 @@ struct lease_outcome lock_step(struct core *core, struct lock *lock, const struc
     struct lease_outcome outcome = lease_step(&lock->lease, event, &context);
     BUCKET_OF(core, lock)->unrecorded += (size_t)outcome.unrecorded;
     if (outcome.moving)
-        heat_raise(&core->heat, lock->node.hash, now);
+        moving_names_add(&core->moving_names, lock->node.hash, now);
     if (outcome.lost)
         holders_lose(core, lock, outcome.reason, now);
     else if (outcome.failing)
@@ -159,18 +160,18 @@ struct lease_outcome lock_step(struct core *core, struct lock *lock, const struc
     return outcome;
 }
 
-void lock_tell(struct core *core, struct lock *lock, enum lease_event_kind kind, usec now) {
+void lock_notify(struct core *core, struct lock *lock, enum lease_event_kind kind, usec now) {
     if (kind != LEASE_TIME || lock->lease.until != NEVER)
         lock_step(core, lock, &(struct lease_event){.kind = kind}, now);
 }
 
 /* An UNLOCK need not wait for Redis if its place is still in use, and nothing waits for a Redis that is out
  * of reach. */
-static void parts_excuse(struct core *core, struct lock *lock) {
+static void parts_finish_early(struct core *core, struct lock *lock) {
     const char *failure = BUCKET_OF(core, lock)->failure;
     bool in_use = lock_used(lock) == lock->lease.places;
     struct part *part;
-    LIST_FOREACH (part, &lock->contest->parts, link) {
+    LIST_FOREACH (part, &lock->contention->parts, link) {
         if (*failure && part->state != PART_DONE)
             part_finish(core, part, false, failure);
         else if (!*failure && (!in_use || part->state == PART_SENT))
@@ -181,8 +182,8 @@ static void parts_excuse(struct core *core, struct lock *lock) {
 }
 
 static bool is_bulk_work(const struct lock *lock) {
-    const struct part *part = LIST_FIRST(&lock->contest->parts);
-    const struct claim *last = TAILQ_LAST(&lock->contest->waiters, claim_list);
+    const struct part *part = LIST_FIRST(&lock->contention->parts);
+    const struct claim *last = TAILQ_LAST(&lock->contention->waiters, claim_list);
     const struct client *client = last ? last->client : part ? part->request->client : NULL;
     return client && client->request_count > REQUESTS_FEW && lock->lease.rival_since == NEVER;
 }
@@ -201,21 +202,21 @@ void lock_schedule(struct core *core, struct lock *lock, usec now) {
         timers_set(&core->timers, &lock->timer, next);
 }
 
-void lock_settle(struct core *core, struct lock *lock, usec now) {
-    lock_tell(core, lock, LEASE_TIME, now);
+void lock_process_changes(struct core *core, struct lock *lock, usec now) {
+    lock_notify(core, lock, LEASE_TIME, now);
     queue_serve(core, lock, NULL, now);
-    parts_excuse(core, lock);
+    parts_finish_early(core, lock);
     lock->touched = false;
-    if (!TAILQ_EMPTY(&core->moved)) {
+    if (!TAILQ_EMPTY(&core->woken)) {
         lock_touch(core, lock); /* Requests go first: how they end decides what the lease needs. */
         return;
     }
-    bool simply_held = contest_is_over(lock->contest);
+    bool simply_held = contention_is_over(lock->contention);
     if (simply_held && !lock->claim_count && lease_is_absent(&lock->lease)) {
         lock_free(core, lock);
         return;
     }
     lock_schedule(core, lock, now);
     if (simply_held)
-        contest_end(lock);
+        contention_end(lock);
 }

@@ -8,10 +8,10 @@ TAILQ_HEAD(claim_list, claim);
 TAILQ_HEAD(keep_list, keep);
 
 /* What a lock needs only while it is more than simply held. The others share one that is empty and read-only:
- * lock_touch() gives a lock its own, and lock_settle() takes it away. */
-struct contest {
+ * lock_touch() gives a lock its own, and lock_process_changes() takes it away. */
+struct contention {
     struct claim_list waiters;
-    uint32_t waiter_count, hasty_count;
+    uint32_t waiter_count, no_wait_count;
     LIST_HEAD(, part) parts;
     struct keep_ends *keep_ends;     /* NULL if there is no keep */
     struct keep_list attached, kept; /* keeps whose holders are still there, and the others */
@@ -26,24 +26,24 @@ struct lock {
     struct timer timer;
     TAILQ_ENTRY(lock) queue; /* in its bucket's queue for `urgency` */
     struct claim_list holders;
-    struct contest *contest;
+    struct contention *contention;
     struct lease lease;
     uint32_t claim_count, holder_count;
     uint16_t name_size;
-    uint8_t spread; /* its bucket, out of BUCKETS_MAX */
+    uint8_t bucket; /* its bucket, out of BUCKETS_MAX */
     enum urgency urgency : 2;
     bool touched : 1;
     char name[];
 };
 
-#define BUCKET_OF(core, lock) (&(core)->buckets[(lock)->spread & ((core)->bucket_count - 1)])
+#define BUCKET_OF(core, lock) (&(core)->buckets[(lock)->bucket & ((core)->bucket_count - 1)])
 
 struct lock *lock_find(struct core *core, const char *name);
 /* Finds or makes it, and touches it. */
 struct lock *lock_get(struct core *core, const char *name);
 /* Has it settled before the public call ends. */
 void lock_touch(struct core *core, struct lock *lock);
-void lock_settle(struct core *core, struct lock *lock, usec now);
+void lock_process_changes(struct core *core, struct lock *lock, usec now);
 /* Queues it for a batch, or sets its timer, as its lease needs. */
 void lock_schedule(struct core *core, struct lock *lock, usec now);
 void lock_free(struct core *core, struct lock *lock);
@@ -55,7 +55,7 @@ struct lease_context lock_context(const struct core *core, const struct lock *lo
 struct lease_outcome lock_step(struct core *core, struct lock *lock, const struct lease_event *event,
                                usec now);
 /* The same for an event that is only a kind. */
-void lock_tell(struct core *core, struct lock *lock, enum lease_event_kind kind, usec now);
+void lock_notify(struct core *core, struct lock *lock, enum lease_event_kind kind, usec now);
 /* Tells the holders that would outlast the lease. */
 void lock_warn(struct core *core, struct lock *lock, usec now);
 

@@ -11,13 +11,13 @@ enum { WANT_MAX = 1024 };
 
 /* How long the places in use are needed, as far as that is shorter than a lease. */
 static usec hold_span(const struct core *core, const struct lock *lock, usec now) {
-    const struct contest *contest = lock->contest;
-    usec span = contest->keep_ends ? keep_ends_last(contest->keep_ends) - now : 0;
+    const struct contention *contention = lock->contention;
+    usec span = contention->keep_ends ? keep_ends_last(contention->keep_ends) - now : 0;
     for (const struct claim *claim = TAILQ_FIRST(&lock->holders); claim && span < core->config.timing.lease;
          claim = TAILQ_NEXT(claim, queue))
         span = MAX(span, claim->ends.at - now);
     const struct part *part;
-    LIST_FOREACH (part, &contest->parts, link)
+    LIST_FOREACH (part, &contention->parts, link)
         if (part->request->kind == REQUEST_EXTEND)
             span = MAX(span, part->request->lease);
     return span;
@@ -26,13 +26,13 @@ static usec hold_span(const struct core *core, const struct lock *lock, usec now
 /* Asks for the first waiter, and for those right behind it that could hold together with it. Returns the
  * longest for which any of them would. */
 static usec want_build(const struct lock *lock, struct op *op, usec now) {
-    const struct contest *contest = lock->contest;
-    const struct claim *first = TAILQ_FIRST(&contest->waiters), *claim = first;
+    const struct contention *contention = lock->contention;
+    const struct claim *first = TAILQ_FIRST(&contention->waiters), *claim = first;
     op->want = (union wire_want){{
         .mode = first->mode,
         .limit = first->limit,
-        .hasty = contest->hasty_count > 0,
-        .patient = contest->hasty_count < contest->waiter_count,
+        .no_wait = contention->no_wait_count > 0,
+        .can_wait = contention->no_wait_count < contention->waiter_count,
         .ticket = 1 + first->since % 1000000000,
         .age = now - first->since,
     }};
@@ -51,19 +51,19 @@ static usec want_build(const struct lock *lock, struct op *op, usec now) {
 }
 
 static void peek_build(struct lock *lock, struct op *op) {
-    const struct claim *last = TAILQ_LAST(&lock->contest->waiters, claim_list);
+    const struct claim *last = TAILQ_LAST(&lock->contention->waiters, claim_list);
     op->kind = OP_PEEK;
     op->want = (union wire_want){{.mode = last->mode, .limit = last->limit, .count = 1}};
-    lock->contest->peeks++;
+    lock->contention->peeks++;
 }
 
 void op_build(struct core *core, struct lock *lock, const struct batch *batch, struct op *op) {
     usec now = batch->sent;
     lock_touch(core, lock);
-    lock_tell(core, lock, LEASE_TIME, now);
-    struct contest *contest = lock->contest;
+    lock_notify(core, lock, LEASE_TIME, now);
+    struct contention *contention = lock->contention;
     *op = (struct op){.subject = lock, .name = lock->name, .name_size = lock->name_size};
-    contest->asked_at = now;
+    contention->asked_at = now;
     if (lease_is_sent(&lock->lease)) {
         peek_build(lock, op);
         return;
@@ -73,18 +73,18 @@ void op_build(struct core *core, struct lock *lock, const struct batch *batch, s
         usec wanted = want_build(lock, op, now);
         span = MAX(span, wanted);
     }
-    if (contest->keep_ends)
-        op->keeps = memory_copy(contest->keep_ends, sizeof *op->keeps);
+    if (contention->keep_ends)
+        op->keeps = memory_copy(contention->keep_ends, sizeof *op->keeps);
     lock_step(core, lock, &(struct lease_event){LEASE_SEND, .span = span, .op = op, .batch = batch}, now);
     struct part *part;
-    LIST_FOREACH (part, &contest->parts, link)
+    LIST_FOREACH (part, &contention->parts, link)
         if (part->state == PART_UNSENT)
             part->state = PART_SENT;
 }
 
 static void parts_finish(struct core *core, struct lock *lock, bool lost, const char *failure) {
     struct part *part;
-    LIST_FOREACH (part, &lock->contest->parts, link)
+    LIST_FOREACH (part, &lock->contention->parts, link)
         if (part->state == PART_SENT)
             part_finish(core, part, lost, failure);
 }
@@ -93,7 +93,7 @@ static void parts_finish(struct core *core, struct lock *lock, bool lost, const 
 static struct lock *op_end(struct core *core, const struct op *op) {
     struct lock *lock = op->subject;
     lock_touch(core, lock);
-    lock->contest->peeks -= op->kind == OP_PEEK;
+    lock->contention->peeks -= op->kind == OP_PEEK;
     return lock;
 }
 
@@ -114,7 +114,7 @@ void op_answered(struct core *core, const struct batch *batch, struct op *op, us
         return;
     }
     ledger_note(&core->ledger, batch, op);
-    lock_tell(core, lock, LEASE_TIME, now);
+    lock_notify(core, lock, LEASE_TIME, now);
     bool failed = op->result.verdict == VERDICT_FAILED;
     parts_finish(core, lock, op->result.taken, failed ? batch->cause : NULL);
     lock_step(core, lock, &(struct lease_event){LEASE_ANSWER, .op = op, .batch = batch}, now);
@@ -122,7 +122,7 @@ void op_answered(struct core *core, const struct batch *batch, struct op *op, us
     if (op->redisson && holder && holder->count)
         journal_claim(core, holder); /* with the key's new TTL */
     if (failed)
-        queue_refuse_hasty(core, lock, REASON_REDIS, batch->cause, now);
+        queue_refuse_no_wait(core, lock, REASON_REDIS, batch->cause, now);
     else
         queue_serve(core, lock, &news, now);
 }
@@ -146,7 +146,7 @@ void op_hinted(struct core *core, const struct hint *hint, usec now) {
     const union wire_hint *news = &hint->news;
     core->counts.recalls += news->kind == HINT_RECALL;
     lock_touch(core, lock);
-    lock_tell(core, lock, LEASE_TIME, now);
+    lock_notify(core, lock, LEASE_TIME, now);
     if (lock_step(core, lock, &(struct lease_event){LEASE_HINT, .hint = news}, now).granted)
         queue_serve(core, lock, &(struct verdict_news){0}, now);
     if (news->kind == HINT_BREAK && lock->lease.id == (uint64_t)news->token)

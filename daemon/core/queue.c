@@ -16,20 +16,20 @@ static bool holders_block(const struct lock *lock, const struct claim *claim) {
 }
 
 bool queue_stuck(const struct lock *lock) {
-    const struct claim *first = TAILQ_FIRST(&lock->contest->waiters);
+    const struct claim *first = TAILQ_FIRST(&lock->contention->waiters);
     return holders_block(lock, first) ||
-           (!first->hasty && lock->lease.want == WANT_BLOCKED && !lease_is_sent(&lock->lease));
+           (!first->no_wait && lock->lease.want == WANT_BLOCKED && !lease_is_sent(&lock->lease));
 }
 
 bool queue_needs_peek(const struct lock *lock) {
-    const struct contest *contest = lock->contest;
-    return contest->waiter_count && lease_is_sent(&lock->lease) && !lock->lease.places &&
-           contest->hasty_count == contest->waiter_count &&
-           TAILQ_LAST(&contest->waiters, claim_list)->since > contest->asked_at;
+    const struct contention *contention = lock->contention;
+    return contention->waiter_count && lease_is_sent(&lock->lease) && !lock->lease.places &&
+           contention->no_wait_count == contention->waiter_count &&
+           TAILQ_LAST(&contention->waiters, claim_list)->since > contention->asked_at;
 }
 
 bool queue_needs_redis(const struct core *core, const struct lock *lock) {
-    return lock->contest->waiter_count && !holders_fill(lock) && !core->closing;
+    return lock->contention->waiter_count && !holders_fill(lock) && !core->closing;
 }
 
 /* Returns false if the claim cannot have a place now. */
@@ -49,23 +49,23 @@ static bool serve(struct core *core, struct lock *lock, struct claim *claim, boo
     if (local && !bucket->in_flight)
         session_beat_by(&bucket->session, bucket->session.confirmed_at + ANSWER_AGE_MAX / 2);
     claim_move(core, claim, CLAIM_HELD, now);
-    request_move(core, claim->request);
+    request_wake(core, claim->request);
     return true;
 }
 
 static void refuse(struct core *core, struct claim *claim, usec now) {
     claim_move(core, claim, CLAIM_REFUSED, now);
-    request_move(core, claim->request);
+    request_wake(core, claim->request);
 }
 
-void queue_refuse_hasty(struct core *core, struct lock *lock, enum reason reason, const char *trouble,
-                        usec now) {
-    struct claim *claim = TAILQ_LAST(&lock->contest->waiters, claim_list);
-    while (lock->contest->hasty_count) {
+void queue_refuse_no_wait(struct core *core, struct lock *lock, enum reason reason, const char *trouble,
+                          usec now) {
+    struct claim *claim = TAILQ_LAST(&lock->contention->waiters, claim_list);
+    while (lock->contention->no_wait_count) {
         struct claim *previous = TAILQ_PREV(claim, claim_list, queue);
-        if (claim->hasty && reason && claim->request->hasty)
+        if (claim->no_wait && reason && claim->request->no_wait)
             request_refuse(core, claim->request, reason, trouble);
-        if (claim->hasty)
+        if (claim->no_wait)
             refuse(core, claim, now);
         claim = previous;
     }
@@ -73,7 +73,7 @@ void queue_refuse_hasty(struct core *core, struct lock *lock, enum reason reason
 
 /* Serves or refuses the first waiter, if it can be done now. */
 static bool decide_first(struct core *core, struct lock *lock, const struct verdict_news *news, usec now) {
-    struct claim *claim = TAILQ_FIRST(&lock->contest->waiters);
+    struct claim *claim = TAILQ_FIRST(&lock->contention->waiters);
     if (lock->lease.places && serve(core, lock, claim, !news, now))
         return true;
     /* Redis's word says nothing about a request that came after the question went out. */
@@ -82,7 +82,7 @@ static bool decide_first(struct core *core, struct lock *lock, const struct verd
                    claim_is_kind(claim, (enum mode)op->want.mode, (uint32_t)op->want.limit);
     if (covered && op->result.verdict == VERDICT_CONFLICT)
         request_fail(core, claim->request, ERROR_CONFLICT, LIMIT_MESSAGE);
-    else if (!claim->hasty ||
+    else if (!claim->no_wait ||
              !(holders_block(lock, claim) || (covered && op->result.verdict == VERDICT_BLOCKED)))
         return false;
     refuse(core, claim, now);
@@ -90,10 +90,10 @@ static bool decide_first(struct core *core, struct lock *lock, const struct verd
 }
 
 static void announce_waiters(struct core *core, struct lock *lock, usec now) {
-    for (struct claim *claim = TAILQ_LAST(&lock->contest->waiters, claim_list); claim && !claim->announced;
+    for (struct claim *claim = TAILQ_LAST(&lock->contention->waiters, claim_list); claim && !claim->announced;
          claim = TAILQ_PREV(claim, claim_list, queue)) {
         claim->announced = true;
-        if (claim->hasty)
+        if (claim->no_wait)
             continue;
         claim_report(core, claim, EVENT_WAIT, now);
         if (claim->client->secret)
@@ -103,16 +103,16 @@ static void announce_waiters(struct core *core, struct lock *lock, usec now) {
 
 void queue_serve(struct core *core, struct lock *lock, const struct verdict_news *news, usec now) {
     const struct bucket *bucket = BUCKET_OF(core, lock);
-    enum reason reason = lock->contest->hasty_count ? bucket_reason(bucket, now) : REASON_NONE;
+    enum reason reason = lock->contention->no_wait_count ? bucket_reason(bucket, now) : REASON_NONE;
     if (reason)
-        queue_refuse_hasty(core, lock, reason, bucket_trouble(core, bucket, reason, now), now);
-    while (lock->contest->waiter_count && decide_first(core, lock, news, now))
+        queue_refuse_no_wait(core, lock, reason, bucket_trouble(core, bucket, reason, now), now);
+    while (lock->contention->waiter_count && decide_first(core, lock, news, now))
         ;
-    if (!lock->contest->waiter_count)
+    if (!lock->contention->waiter_count)
         return;
     bool stuck = queue_stuck(lock);
     if (stuck)
-        queue_refuse_hasty(core, lock, REASON_NONE, NULL, now);
+        queue_refuse_no_wait(core, lock, REASON_NONE, NULL, now);
     if (stuck || lock->lease.want != WANT_NONE || !bucket->was_granting)
         announce_waiters(core, lock, now);
 }

@@ -13,8 +13,8 @@ struct verdict_news {
 /* `news` may be NULL. */
 void queue_serve(struct core *core, struct lock *lock, const struct verdict_news *news, usec now);
 /* With a `reason` they get that error and sentence, else BUSY. */
-void queue_refuse_hasty(struct core *core, struct lock *lock, enum reason reason, const char *trouble,
-                        usec now);
+void queue_refuse_no_wait(struct core *core, struct lock *lock, enum reason reason, const char *trouble,
+                          usec now);
 /* True if the first waiter surely has to wait for someone. */
 bool queue_stuck(const struct lock *lock);
 /* True if a TRY has come too late for the operation under way, and need not wait for its answer. */

@@ -37,7 +37,7 @@ enum record_tag {
     TAG_COUNT,
     TAG_SINCE,
     TAG_ENDS,
-    TAG_HASTY,
+    TAG_NO_WAIT,
     TAG_UNCONFIRMED,
     TAG_LEASE_ID,
     TAG_LEASE_UNTIL,

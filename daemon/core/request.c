@@ -53,9 +53,9 @@ static int by_name(const void *a, const void *b) {
 }
 
 struct request *request_new(struct core *core, struct client *client, enum request_kind kind,
-                            const struct ask *ask, usec now) {
-    size_t tag_size = strlen(ask->tag) + 1, owner_size = strlen(ask->owner) + 1;
-    size_t size = sizeof(struct request) + ask->name_count * sizeof(struct part);
+                            const struct lock_args *args, usec now) {
+    size_t tag_size = strlen(args->tag) + 1, owner_size = strlen(args->owner) + 1;
+    size_t size = sizeof(struct request) + args->name_count * sizeof(struct part);
     struct request *request = must(malloc(size + tag_size + owner_size));
     char *text = (char *)request + size;
     *request = (struct request){
@@ -63,18 +63,18 @@ struct request *request_new(struct core *core, struct client *client, enum reque
         .client = client,
         .kind = kind,
         .arrival = now,
-        .lease = ask->lease,
-        .keep = MAX(ask->keep, 0),
-        .tag = memcpy(text, ask->tag, tag_size),
-        .owner = memcpy(text + tag_size, ask->owner, owner_size),
-        .part_count = ask->name_count,
+        .lease = args->lease,
+        .keep = MAX(args->keep, 0),
+        .tag = memcpy(text, args->tag, tag_size),
+        .owner = memcpy(text + tag_size, args->owner, owner_size),
+        .part_count = args->name_count,
     };
-    for (size_t i = 0; i < ask->name_count; i++)
+    for (size_t i = 0; i < args->name_count; i++)
         request->parts[i] =
-            (struct part){.request = request, .lock = lock_get(core, ask->names[i]), .position = (uint8_t)i};
-    if (ask->name_count > 1)
-        qsort(request->parts, ask->name_count, sizeof(struct part), by_name);
-    for (size_t i = 0; kind != REQUEST_LOCK && i < ask->name_count; i++)
+            (struct part){.request = request, .lock = lock_get(core, args->names[i]), .position = (uint8_t)i};
+    if (args->name_count > 1)
+        qsort(request->parts, args->name_count, sizeof(struct part), by_name);
+    for (size_t i = 0; kind != REQUEST_LOCK && i < args->name_count; i++)
         part_set(core, &request->parts[i], PART_UNSENT);
     if (can_be_cancelled(request))
         tag_add(core, request);
@@ -82,15 +82,15 @@ struct request *request_new(struct core *core, struct client *client, enum reque
     client->request_count++;
     client->user->requests++;
     core->request_count++;
-    request_move(core, request);
+    request_wake(core, request);
     return request;
 }
 
-void request_move(struct core *core, struct request *request) {
-    if (request->is_moved)
+void request_wake(struct core *core, struct request *request) {
+    if (request->is_woken)
         return;
-    request->is_moved = true;
-    TAILQ_INSERT_TAIL(&core->moved, request, moved);
+    request->is_woken = true;
+    TAILQ_INSERT_TAIL(&core->woken, request, woken);
 }
 
 void request_fail(struct core *core, struct request *request, enum error_code error, const char *message) {
@@ -98,7 +98,7 @@ void request_fail(struct core *core, struct request *request, enum error_code er
         request->error = error;
         request->message = must(strdup(message));
     }
-    request_move(core, request);
+    request_wake(core, request);
 }
 
 void request_refuse(struct core *core, struct request *request, enum reason reason, const char *message) {
@@ -135,8 +135,8 @@ void request_end(struct core *core, struct request *request, const struct answer
     for (size_t i = 0; i < request->part_count; i++)
         part_set(core, &request->parts[i], PART_IDLE);
     drop_claims(core, request, now);
-    if (request->is_moved)
-        TAILQ_REMOVE(&core->moved, request, moved);
+    if (request->is_woken)
+        TAILQ_REMOVE(&core->woken, request, woken);
     if (can_be_cancelled(request))
         tag_remove(core, request);
     timers_set(&core->timers, &request->deadline, NEVER);
@@ -160,7 +160,7 @@ void part_set(struct core *core, struct part *part, enum part_state state) {
         return;
     lock_touch(core, part->lock);
     if (part->state == PART_IDLE)
-        LIST_INSERT_HEAD(&part->lock->contest->parts, part, link);
+        LIST_INSERT_HEAD(&part->lock->contention->parts, part, link);
     else if (state == PART_IDLE)
         LIST_REMOVE(part, link);
     part->state = state;
@@ -169,12 +169,12 @@ void part_set(struct core *core, struct part *part, enum part_state state) {
 void part_finish(struct core *core, struct part *part, bool lost, const char *failure) {
     struct request *request = part->request;
     /* A LOCK that may wait outlasts the trouble. */
-    if (failure && request->kind == REQUEST_LOCK && !request->hasty) {
+    if (failure && request->kind == REQUEST_LOCK && !request->no_wait) {
         part->state = PART_UNSENT;
         return;
     }
     part->state = PART_DONE;
-    request_move(core, request);
+    request_wake(core, request);
     if (lost && request->kind == REQUEST_UNLOCK)
         request_fail(core, request, ERROR_LOST, "");
     if (failure && (request->kind == REQUEST_EXTEND || request->kind == REQUEST_LOCK))
@@ -193,6 +193,6 @@ bool core_cancel(struct core *core, struct client *client, const char *tag, usec
         return false;
     buckets_watch(core, now);
     request_fail(core, request, ERROR_CANCELLED, "the request was cancelled");
-    core_settle(core, now);
+    core_process_changes(core, now);
     return true;
 }

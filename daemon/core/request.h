@@ -26,10 +26,10 @@ struct request {
     struct timer deadline;
     struct client *client;
     LIST_ENTRY(request) link;
-    TAILQ_ENTRY(request) moved; /* in core->moved while `is_moved` */
+    TAILQ_ENTRY(request) woken; /* in core->moved while `is_woken` */
     enum request_kind kind;
-    bool is_moved;
-    bool hasty;   /* it may not wait, or not any longer */
+    bool is_woken;
+    bool no_wait; /* it may not wait, or not any longer */
     bool dormant; /* it only keeps the place of a client that is away, and is never answered */
     enum error_code error;
     enum reason reason; /* these two go with `error` */
@@ -43,9 +43,9 @@ struct request {
 };
 
 struct request *request_new(struct core *core, struct client *client, enum request_kind kind,
-                            const struct ask *ask, usec now);
+                            const struct lock_args *args, usec now);
 /* Has it advance before the public call ends. */
-void request_move(struct core *core, struct request *request);
+void request_wake(struct core *core, struct request *request);
 /* The request will end with this error when it next advances. */
 void request_fail(struct core *core, struct request *request, enum error_code error, const char *message);
 /* The same for ERROR_UNAVAILABLE. */

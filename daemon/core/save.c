@@ -106,7 +106,7 @@ static void claim_write(const struct recorder *recorder, const struct claim *cla
     at = record_put(at, TAG_COUNT, claim->count);
     at = record_put(at, TAG_SINCE, (uint64_t)claim->since);
     at = record_put_deadline(at, TAG_ENDS, claim->ends.at);
-    at = record_put(at, TAG_HASTY, claim->hasty && claim->state == CLAIM_WAITING);
+    at = record_put(at, TAG_NO_WAIT, claim->no_wait && claim->state == CLAIM_WAITING);
     at = record_put(at, TAG_UNCONFIRMED, claim->unconfirmed);
     if (lease->policy == POLICY_REDISSON)
         at = record_put_deadline(at, TAG_LEASE_UNTIL, lease->until);
@@ -130,7 +130,7 @@ static void request_write(const struct recorder *recorder, const struct request 
     at = record_put(at, TAG_KIND, request->kind);
     at = record_put_text(at, TAG_TAG, request->tag);
     at = record_put_text(at, TAG_OWNER, request->owner);
-    at = record_put(at, TAG_HASTY, request->hasty);
+    at = record_put(at, TAG_NO_WAIT, request->no_wait);
     at = record_put(at, TAG_ERROR, request->error);
     at = record_put(at, TAG_REASON, request->reason);
     at = record_put_text(at, TAG_MESSAGE, message);
@@ -238,7 +238,7 @@ bool core_save_some(struct core *core, struct save_cursor *cursor, const struct 
     return true;
 }
 
-void core_tidy(struct core *core, usec now) {
+void core_finish_leavers(struct core *core, usec now) {
     while (!LIST_EMPTY(&core->leavers))
         core_expire(core, now);
 }

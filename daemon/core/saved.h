@@ -26,7 +26,7 @@ struct save_cursor {
 bool core_save_some(struct core *core, struct save_cursor *cursor, const struct recorder *recorder);
 
 /* Finishes with the clients that have gone, which may answer others. It must come before core_save_all(). */
-void core_tidy(struct core *core, usec now);
+void core_finish_leavers(struct core *core, usec now);
 /* Gives a client its place among the connections that an upgrade passes on, from 1. */
 void core_number_client(struct client *client, size_t number);
 /* For an upgrade. The core can carry on afterwards. */

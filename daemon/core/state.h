@@ -6,7 +6,7 @@
 #include "daemon/core/bucket.h"
 #include "daemon/core/saved.h"
 #include "daemon/core/timers.h"
-#include "daemon/lease/heat.h"
+#include "daemon/lease/moving_names.h"
 
 #include <sys/param.h>
 
@@ -45,7 +45,7 @@ struct core {
     TAILQ_HEAD(, client) away; /* in the order in which they are next probed */
     usec probe_at;
     struct lock *touched;
-    TAILQ_HEAD(, request) moved;
+    TAILQ_HEAD(, request) woken;
     struct bucket buckets[BUCKETS_MAX];
     unsigned bucket_count;
     usec watch_at; /* the earliest session_watch_at() */
@@ -59,7 +59,7 @@ struct core {
     char trouble[TROUBLE_SIZE];
     struct recorder journal;
     struct ledger ledger;
-    struct heat heat;
+    struct moving_names moving_names;
 };
 
 static inline unsigned bucket_index(const struct core *core, const struct bucket *bucket) {
@@ -68,7 +68,7 @@ static inline unsigned bucket_index(const struct core *core, const struct bucket
 
 /* Calls only mark the locks and requests that they change. Each public call ends by settling them, so that no
  * object is freed under a caller. */
-void core_settle(struct core *core, usec now);
+void core_process_changes(struct core *core, usec now);
 
 /* Each user_get() needs a user_put(). */
 struct user *user_get(struct core *core, uint32_t uid);

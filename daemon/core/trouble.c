@@ -2,7 +2,7 @@
 #include "daemon/core/trouble.h"
 
 /* A live host vouches for a newcomer within a heartbeat, so a TRY waits for that. */
-#define SPONSOR_PATIENCE (1200 * MSEC)
+#define SPONSOR_TIMEOUT (1200 * MSEC)
 
 static const char *const grace_causes[GRACE_CAUSE_COUNT] = {
     [GRACE_EMPTIED] = "Redis has lost its data",
@@ -58,7 +58,7 @@ enum reason bucket_reason(const struct bucket *bucket, usec now) {
         return REASON_FULL;
     if (session_in_first_use(session))
         return bucket->first_use ? REASON_NONE : REASON_FIRST_USE;
-    bool newcomer = session->state == SESSION_UNVOUCHED && now - session->since < SPONSOR_PATIENCE;
+    bool newcomer = session->state == SESSION_UNVOUCHED && now - session->since < SPONSOR_TIMEOUT;
     return session_pause_left(session, now) && !newcomer ? REASON_GRACE : REASON_NONE;
 }
 
@@ -111,7 +111,7 @@ const char *core_trouble(struct core *core, usec now) {
 usec core_grace_left(const struct core *core, usec now) {
     usec left = 0;
     for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++)
-        if (bucket->session.state != SESSION_UNVOUCHED || now - bucket->session.since >= SPONSOR_PATIENCE)
+        if (bucket->session.state != SESSION_UNVOUCHED || now - bucket->session.since >= SPONSOR_TIMEOUT)
             left = MAX(left, session_pause_left(&bucket->session, now));
     return left;
 }

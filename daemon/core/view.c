@@ -21,8 +21,8 @@ struct claim_view claim_view(const struct claim *claim, usec now) {
         .token = claim->token,
         .age = now - claim->since,
         .holders = claim->lock->holder_count,
-        .keeps = claim->lock->contest->kept_count,
-        .waiters = claim->lock->contest->waiter_count,
+        .keeps = claim->lock->contention->kept_count,
+        .waiters = claim->lock->contention->waiter_count,
     };
 }
 
@@ -59,12 +59,12 @@ static struct claim_view keep_view(const struct keep *keep, usec now) {
         .age = now - keep->since,
         .keep_left = keep->ends.at - now,
         .holders = lock->holder_count,
-        .keeps = lock->contest->kept_count,
-        .waiters = lock->contest->waiter_count,
+        .keeps = lock->contention->kept_count,
+        .waiters = lock->contention->waiter_count,
     };
 }
 
-struct tour {
+struct claim_visit {
     const struct core *core;
     claim_visitor *visit;
     void *context;
@@ -72,23 +72,24 @@ struct tour {
 };
 
 /* Returns how many more may be visited. */
-static uint32_t visit_claims(const struct tour *tour, const struct claim_list *list, uint32_t most) {
+static uint32_t visit_claims(const struct claim_visit *claim_visit, const struct claim_list *list,
+                             uint32_t most) {
     for (const struct claim *claim = TAILQ_FIRST(list); claim && most;
          claim = TAILQ_NEXT(claim, queue), most--) {
-        struct claim_view view = claim_view(claim, tour->now);
-        const struct keep *keep = view.waiting ? NULL : keep_of(tour->core, claim);
-        view.keep_left = keep ? keep->ends.at - tour->now : 0;
-        tour->visit(tour->context, &view);
+        struct claim_view view = claim_view(claim, claim_visit->now);
+        const struct keep *keep = view.waiting ? NULL : keep_of(claim_visit->core, claim);
+        view.keep_left = keep ? keep->ends.at - claim_visit->now : 0;
+        claim_visit->visit(claim_visit->context, &view);
     }
     return most;
 }
 
-static void visit_places(const struct tour *tour, const struct lock *lock, uint32_t most) {
-    most = visit_claims(tour, &lock->holders, most);
-    for (const struct keep *keep = TAILQ_FIRST(&lock->contest->kept); keep && most;
+static void visit_places(const struct claim_visit *claim_visit, const struct lock *lock, uint32_t most) {
+    most = visit_claims(claim_visit, &lock->holders, most);
+    for (const struct keep *keep = TAILQ_FIRST(&lock->contention->kept); keep && most;
          keep = TAILQ_NEXT(keep, link), most--) {
-        struct claim_view view = keep_view(keep, tour->now);
-        tour->visit(tour->context, &view);
+        struct claim_view view = keep_view(keep, claim_visit->now);
+        claim_visit->visit(claim_visit->context, &view);
     }
 }
 
@@ -97,20 +98,20 @@ void core_visit(struct core *core, const char *name, struct visit_limits limits,
     const struct lock *lock = lock_find(core, name);
     if (!lock)
         return;
-    struct tour tour = {core, visit, context, now};
-    visit_places(&tour, lock, limits.places);
-    visit_claims(&tour, &lock->contest->waiters, limits.waiters);
+    struct claim_visit claim_visit = {core, visit, context, now};
+    visit_places(&claim_visit, lock, limits.places);
+    visit_claims(&claim_visit, &lock->contention->waiters, limits.waiters);
 }
 
-static void visit_holders(void *tour, struct table_node *node) {
-    visit_places(tour, CONTAINER_OF(node, struct lock, node), UINT32_MAX);
+static void visit_holders(void *claim_visit, struct table_node *node) {
+    visit_places(claim_visit, CONTAINER_OF(node, struct lock, node), UINT32_MAX);
 }
 
 uint64_t core_scan(struct core *core, uint64_t cursor, claim_visitor *visit, void *context, usec now) {
-    struct tour tour = {core, visit, context, now};
+    struct claim_visit claim_visit = {core, visit, context, now};
     int slots = 0;
     do
-        cursor = table_scan(&core->locks, cursor, visit_holders, &tour);
+        cursor = table_scan(&core->locks, cursor, visit_holders, &claim_visit);
     while (cursor && ++slots < SLOTS_PER_SCAN);
     return cursor;
 }

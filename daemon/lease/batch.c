@@ -13,9 +13,9 @@ unsigned bucket_of_name(const char *name, unsigned bucket_count) {
 void batch_free(struct batch *batch) {
     for (size_t i = 0; i < batch->count; i++)
         free(batch->ops[i].keeps);
-    for (size_t i = 0; i < batch->mail_count; i++)
-        free(batch->mail[i]);
-    free(batch->mail);
+    for (size_t i = 0; i < batch->hint_count; i++)
+        free(batch->hints[i]);
+    free(batch->hints);
     free(batch->roster);
     free(batch->missing);
     free(batch);

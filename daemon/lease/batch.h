@@ -49,8 +49,8 @@ struct batch {
     usec trusted_at; /* when the server was last known to be the primary; NEVER if it cannot be replaced */
     char *roster;    /* if it is newer than the copy */
     char *missing;   /* the hosts for which grants wait */
-    char **mail;     /* hints that the session had not acknowledged */
-    size_t mail_count;
+    char **hints;    /* hints that the session had not acknowledged */
+    size_t hint_count;
     char cause[TROUBLE_SIZE]; /* of VERDICT_FAILED, or of a `trusted_at` that is falling behind */
 
     size_t asks; /* how many of the operations a client waits for */

@@ -83,7 +83,7 @@ static void on_send(struct lease *lease, const struct lease_context *context,
 
     op->redisson = lease->policy == POLICY_REDISSON;
     op->hold = (union wire_hold){{(int64_t)lease->id, lease->mode, lease->limit, places, strict, ttl}};
-    op->want.presume = lease->recalled_ms * MSEC >= RECALL_PATIENCE && lease->recheck_at <= now;
+    op->want.presume = lease->recalled_ms * MSEC >= RECALL_TIMEOUT && lease->recheck_at <= now;
     if (lease->overdue)
         op->want.proof_age = session_prove(context->session, lease->overdue, &op->want.proof_stamp, now);
     op->description = description_for(lease, context);
@@ -159,7 +159,7 @@ static void take_verdict(struct lease *lease, const struct lease_context *contex
     if (lease->want != WANT_RECALLING || !was_recalling)
         lease->recalled_ms = 0;
     else if (was_due)
-        lease->recalled_ms = MIN(lease->recalled_ms + result->recheck / MSEC, RECALL_PATIENCE / MSEC);
+        lease->recalled_ms = MIN(lease->recalled_ms + result->recheck / MSEC, RECALL_TIMEOUT / MSEC);
     else
         recheck_at = MIN(recheck_at, lease->recheck_at);
     lease->recheck_at = recheck_at;

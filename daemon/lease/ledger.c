@@ -91,18 +91,18 @@ void ledger_note(struct ledger *ledger, const struct batch *batch, const struct 
     ledger_put(ledger, &record);
 }
 
-struct tour {
+struct ledger_visit {
     ledger_visitor *visit;
     void *context;
 };
 
 static void visit_entry(void *context, struct table_node *node) {
-    const struct tour *tour = context;
-    tour->visit(tour->context, &ENTRY_OF(node)->record);
+    const struct ledger_visit *ledger_visit = context;
+    ledger_visit->visit(ledger_visit->context, &ENTRY_OF(node)->record);
 }
 
 void ledger_each(const struct ledger *ledger, ledger_visitor *visit, void *context) {
-    table_each(&ledger->entries, visit_entry, &(struct tour){visit, context});
+    table_each(&ledger->entries, visit_entry, &(struct ledger_visit){visit, context});
 }
 
 struct review {

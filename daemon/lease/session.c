@@ -19,7 +19,8 @@ static void generation_set(struct session *session, unsigned generation) {
 
 void session_init(struct session *session, const struct timing *timing, const char *member) {
     assert(strlen(member) == MEMBER_LENGTH);
-    *session = (struct session){.timing = timing, .lease = timing->lease, .warn_at = NEVER, .stranger = true};
+    *session =
+        (struct session){.timing = timing, .lease = timing->lease, .warn_at = NEVER, .clock_unsure = true};
     memcpy(session->id, member, MEMBER_LENGTH);
     generation_set(session, 0);
 }
@@ -29,7 +30,7 @@ void session_destroy(struct session *session) {
     free(session->missing);
 }
 
-void session_recall(struct session *session, struct session_memory memory) {
+void session_restore(struct session *session, struct session_known memory) {
     if (session->known.epoch)
         return;
     session->known = memory;
@@ -43,7 +44,7 @@ void session_resume(struct session *session, const struct saved_session *saved) 
     session->roster_version = saved->roster_version;
     session->clock.reading = saved->clock;
     session->clock.read_at = saved->clock_at;
-    session->stranger = !saved->clock_at || !saved->fresh_until;
+    session->clock_unsure = !saved->clock_at || !saved->fresh_until;
     session->fresh_until = saved->fresh_until;
     session->fresh = saved->fresh;
     if (!saved->valid_until)
@@ -62,7 +63,7 @@ void session_resume_roster(struct session *session, const char *roster) {
 
 /* A roll call that nobody can cut short lasts a lease, in which the clock moves on from what is saved. So the
  * tokens that are granted must stay well within a lease of that. */
-bool session_must_save(const struct session *session, const struct session_memory *saved, bool granting) {
+bool session_must_save(const struct session *session, const struct session_known *saved, bool granting) {
     return session->known.epoch != saved->epoch || session->known.longest != saved->longest ||
            (granting && session->known.token - saved->token > session->timing->lease / 2);
 }
@@ -126,7 +127,7 @@ void session_beat_by(struct session *session, usec at) {
 /* What it has seen of others' silence no longer counts: they may have been on another server meanwhile. */
 static void rejoin(struct session *session) {
     session->state = SESSION_JOINING;
-    session->answered = session->mail = session->returned = 0;
+    session->answered = session->hints = session->returned = 0;
     session->clock.sample_count = 0;
     session->beat_at = 0;
 }
@@ -152,11 +153,11 @@ static void header_fill(const struct session *session, struct batch *batch, enum
         .seen = session->known.clock,
         .clock = MAX(bucket_clock_estimate(&session->clock, now), session->known.token),
         .wall = wall,
-        .stranger = session->stranger,
+        .clock_unsure = session->clock_unsure,
         .lease = session->lease,
         .longest = session->known.longest,
         .version = session->roster_version,
-        .mail = session->mail,
+        .hints = session->hints,
         .returned = session->returned,
         .fresh = session->fresh,
     }};
@@ -174,10 +175,11 @@ enum session_change session_send(struct session *session, struct batch *batch, e
     usec now = batch->sent;
     /* Redis may hear a host that hears nothing. Holding nothing, such a host must not hold up a roll call,
      * nor stay on the roster as one that could admit newcomers. */
-    usec deaf_for = !session->valid_until && session->unanswered_since ? now - session->unanswered_since : 0;
-    if (deaf_for > timing->lease)
+    usec unanswered_for =
+        !session->valid_until && session->unanswered_since ? now - session->unanswered_since : 0;
+    if (unanswered_for > timing->lease)
         session_expire(session);
-    if (deaf_for > timing->lease / 2)
+    if (unanswered_for > timing->lease / 2)
         stage = STAGE_REPORT;
     if (!session->unanswered_since)
         session->unanswered_since = now;
@@ -247,7 +249,7 @@ static void take_status(struct session *session, struct batch *batch, usec now) 
     session->answered = batch->header.number;
     session->known.clock = status->clock;
     session->returned = session->state == SESSION_ADMITTED ? 0 : MIN(session->returned, status->clock);
-    session->mail = MAX(session->mail, status->acknowledged);
+    session->hints = MAX(session->hints, status->acknowledged);
     if (!session_in_first_use(session))
         session->known.longest = status->longest;
     bucket_clock_sample(&session->clock, status->clock, status->longest, now);
@@ -306,17 +308,17 @@ enum session_change session_answered(struct session *session, struct batch *batc
     enum session_state before = session->state;
     session->state = states[status->standing];
     /* After a gap, what it has seen of others' silence no longer counts, as when it joins. */
-    bool was_blind = batch->trusted_at - session->trusted_at > session->timing->blind;
-    if (was_blind)
+    bool had_gap = batch->trusted_at - session->trusted_at > session->timing->check_gap;
+    if (had_gap)
         session->clock.sample_count = 0;
-    if (before == SESSION_JOINING || was_blind ||
+    if (before == SESSION_JOINING || had_gap ||
         (session->state == SESSION_UNVOUCHED && before != SESSION_UNVOUCHED))
         session->since = now;
     take_status(session, batch, now);
     confirm(session, batch, now);
     if (session->state == SESSION_ADMITTED) {
         session->fresh_until = session->valid_until - session->timing->notice;
-        session->stranger = false;
+        session->clock_unsure = false;
     }
     plan_heartbeat(session, batch, now);
     return before == SESSION_JOINING ? SESSION_JOINED : SESSION_SAME;
@@ -326,11 +328,11 @@ bool session_accept(struct session *session, const struct hint *hint, usec now) 
     if (strcmp(hint->session, session->id) != 0 || hint->news.epoch < session->known.epoch ||
         session->state == SESSION_JOINING)
         return false;
-    if (hint->news.epoch > session->known.epoch || hint->news.serial > session->mail + 1)
+    if (hint->news.epoch > session->known.epoch || hint->news.serial > session->hints + 1)
         session_beat_by(session, now);
-    if (hint->news.epoch > session->known.epoch || hint->news.serial != session->mail + 1)
+    if (hint->news.epoch > session->known.epoch || hint->news.serial != session->hints + 1)
         return false;
-    session->mail++;
+    session->hints++;
     note_clock(session, hint->news.clock, now);
     return true;
 }

@@ -27,7 +27,7 @@ enum session_state {
 };
 
 /* What `state_dir` keeps of a session. */
-struct session_memory {
+struct session_known {
     int64_t epoch, clock; /* the latest that it has seen */
     int64_t token;        /* the latest that it has granted, or the clock if that is higher */
     usec longest;         /* 0 if this host has never known the bucket to be in use */
@@ -35,7 +35,7 @@ struct session_memory {
 
 /* What the next daemon on this boot needs to go on with it. The fields are as in struct session. */
 struct saved_session {
-    struct session_memory known;
+    struct session_known known;
     uint16_t generation;
     int64_t answered, last_batch, roster_version, clock;
     usec clock_at, lease, valid_until, warn_at, fresh_until;
@@ -50,8 +50,8 @@ struct session {
     uint16_t generation;
     usec since; /* when it last entered a roll call, or began to wait for a sponsor */
 
-    struct session_memory known;
-    int64_t answered, mail;
+    struct session_known known;
+    int64_t answered, hints;
     int64_t last_batch, first_batch; /* an earlier daemon's last, or 0; this daemon's first */
     int64_t returned;                /* as in the header; TOKEN_MAX until it is answered */
     struct bucket_clock clock;
@@ -68,7 +68,7 @@ struct session {
     usec unanswered_since; /* when its first batch since the last answer went out, or 0 */
     usec silent_until;     /* it must send nothing before then */
     bool fresh, behind_dns;
-    bool stranger; /* as in the header */
+    bool clock_unsure; /* as in the header */
 };
 
 /* What an answer, or the passing of time, means for the session's leases. */
@@ -83,12 +83,12 @@ enum session_change {
 /* `timing` must outlive it. */
 void session_init(struct session *session, const struct timing *timing, const char *member);
 void session_destroy(struct session *session);
-void session_recall(struct session *session, struct session_memory memory);
+void session_restore(struct session *session, struct session_known memory);
 /* Goes on where an earlier daemon ended, or with the next generation if the session had ended too. */
 void session_resume(struct session *session, const struct saved_session *saved);
 void session_resume_roster(struct session *session, const char *roster);
 /* True if `state_dir` must have `known` before a client hears of another grant. */
-bool session_must_save(const struct session *session, const struct session_memory *saved, bool granting);
+bool session_must_save(const struct session *session, const struct session_known *saved, bool granting);
 void session_set_route(struct session *session, bool behind_dns);
 
 /* Fills in the batch's header, but for its bucket and `init`. The batch has its number, and `sent` is the

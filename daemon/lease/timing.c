@@ -13,7 +13,7 @@ struct timing timing_for(usec lease) {
         .trusted_validity = lease / (100 + DRIFT_PERCENT) * 100,
         .notice = lease / 6 + lease / 300 + 10 * MSEC,
         .stale_dns = lease / 6,
-        .blind = MAX(lease / 8, SEC),
+        .check_gap = MAX(lease / 8, SEC),
         .congested = MIN(lease / 8, 250 * MSEC),
         .retry = MIN(lease / 100, POLL),
     };

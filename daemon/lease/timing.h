@@ -24,7 +24,7 @@
 /* How long a host serves its own waiters ahead of older ones elsewhere. */
 #define TURN (4 * MSEC)
 /* A TRY waits twice this long for the answer to a recall, so that one stall of Redis cannot use it all. */
-#define RECALL_PATIENCE (250 * MSEC)
+#define RECALL_TIMEOUT (250 * MSEC)
 /* A host this far from Redis cannot answer a recall in time, so its leases do not linger. */
 #define FAR (50 * MSEC)
 /* A TTL outlasts its holders by this much, which spares those who follow at once a round trip. */
@@ -39,7 +39,7 @@ _Static_assert(VALID_PERMILLE *(100 + DRIFT_PERCENT) <= DEAD_PERMILLE * 100,
 _Static_assert(DEAD_PERMILLE < 1000, "a dead host's locks are free within a lease");
 _Static_assert((DEAD_PERMILLE - VALID_PERMILLE) * LEASE_MIN / 1000 > TOKEN_LEAD,
                "the clock passes a dead host's tokens before its locks are free");
-_Static_assert(LINGER + TICK + 2 * FAR < RECALL_PATIENCE, "an idle lease goes before a TRY gives up on it");
+_Static_assert(LINGER + TICK + 2 * FAR < RECALL_TIMEOUT, "an idle lease goes before a TRY gives up on it");
 _Static_assert(TURN < LINGER && LINGER + TICK < STRICT_AFTER, "only a lease that is in use turns strict");
 
 /* The times that follow from the `lease` setting. */
@@ -50,7 +50,8 @@ struct timing {
     usec trusted_validity; /* the same, from when the server was last known to be the primary */
     usec notice;           /* holders are told this long before their session ends */
     usec stale_dns;        /* how long a name may still lead to a server that has been replaced */
-    usec blind; /* in a gap this long in its checks, the address may have led to another server and back */
+    usec
+        check_gap; /* in a gap this long in its checks, the address may have led to another server and back */
     usec congested; /* a round trip this long means that Redis has too much to do */
     usec retry;
 };

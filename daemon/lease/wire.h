@@ -69,16 +69,16 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(bucket)                                                                                                \
     X(buckets)                                                                                               \
     X(stage)                                                                                                 \
-    X(epoch)    /* the latest that it knows */                                                               \
-    X(answered) /* the number of the last batch that Redis answered in this session and epoch, or 0 */       \
-    X(seen)     /* the latest clock that it has seen in that epoch */                                        \
-    X(clock)    /* what the clock should be by now, at least */                                              \
-    X(wall)     /* the host's wall clock */                                                                  \
-    X(stranger) /* it has not been admitted since its host booted, so `clock` may be far behind */           \
+    X(epoch)        /* the latest that it knows */                                                           \
+    X(answered)     /* the number of the last batch that Redis answered in this session and epoch, or 0 */   \
+    X(seen)         /* the latest clock that it has seen in that epoch */                                    \
+    X(clock)        /* what the clock should be by now, at least */                                          \
+    X(wall)         /* the host's wall clock */                                                              \
+    X(clock_unsure) /* it has not been admitted since its host booted, so `clock` may be far behind */       \
     X(lease)                                                                                                 \
     X(longest)     /* the longest lease in the fleet; 0 if it has never known a fleet */                     \
     X(version)     /* of its copy of the roster, or 0 if that is from another epoch */                       \
-    X(mail)        /* how many hints it has had */                                                           \
+    X(hints)       /* how many hints it has had */                                                           \
     X(proof_stamp) /* all that was stamped up to here... */                                                  \
     X(proof_age)   /* ...is at least this old */                                                             \
     X(epoch_age)   /* the same for the epoch's start */                                                      \
@@ -94,7 +94,7 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(cause) /* of the last roll call */                                                                     \
     X(longest)                                                                                               \
     X(version)      /* of the roster */                                                                      \
-    X(mail)         /* how many hints the session has been sent */                                           \
+    X(hints)        /* how many hints the session has been sent */                                           \
     X(acknowledged) /* and how many it has had */                                                            \
     X(previous)     /* the number of its last batch before this one */                                       \
     X(due_stamp)    /* the session that would die first was stamped here... */                               \
@@ -118,12 +118,12 @@ enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
     X(mode)                                                                                                  \
     X(limit)                                                                                                 \
     X(count)                                                                                                 \
-    X(hasty)   /* some waiter is a TRY */                                                                    \
-    X(patient) /* some waiter is not */                                                                      \
-    X(presume) /* take leases whose hosts have not answered the recall to be in use */                       \
-    X(ticket)  /* the same for as long as the first waiter is */                                             \
-    X(age)     /* of the first waiter */                                                                     \
-    X(barrier) /* how long after it the first waiter of another kind came, or 0 */                           \
+    X(no_wait)  /* some waiter is a TRY */                                                                   \
+    X(can_wait) /* some waiter is not */                                                                     \
+    X(presume)  /* take leases whose hosts have not answered the recall to be in use */                      \
+    X(ticket)   /* the same for as long as the first waiter is */                                            \
+    X(age)      /* of the first waiter */                                                                    \
+    X(barrier)  /* how long after it the first waiter of another kind came, or 0 */                          \
     X(proof_stamp)                                                                                           \
     X(proof_age)
 

@@ -222,17 +222,17 @@ static char *text_copy(const redisReply *text) {
 bool codec_read(struct batch *batch, const redisReply *reply) {
     enum { STATUS, ROSTER, MISSING, MAIL, RESULTS };
     union wire_status *status = &batch->status;
-    const redisReply *mail = reply_element(reply, MAIL, REDIS_REPLY_ARRAY);
-    if (!mail || !READ_RECORD(reply_element(reply, STATUS, REDIS_REPLY_ARRAY), *status) ||
+    const redisReply *hints = reply_element(reply, MAIL, REDIS_REPLY_ARRAY);
+    if (!hints || !READ_RECORD(reply_element(reply, STATUS, REDIS_REPLY_ARRAY), *status) ||
         status->standing >= STANDING_COUNT || status->cause >= GRACE_CAUSE_COUNT ||
         status->longest > DURATION_MAX || !status->epoch)
         return false;
     batch->roster = text_copy(reply_element(reply, ROSTER, REDIS_REPLY_STRING));
     batch->missing = text_copy(reply_element(reply, MISSING, REDIS_REPLY_STRING));
-    batch->mail = mail->elements ? memory_new(mail->elements * sizeof *batch->mail) : NULL;
-    for (size_t i = 0; i < mail->elements; i++)
-        if ((batch->mail[batch->mail_count] = text_copy(reply_element(mail, i, REDIS_REPLY_STRING))))
-            batch->mail_count++;
+    batch->hints = hints->elements ? memory_new(hints->elements * sizeof *batch->hints) : NULL;
+    for (size_t i = 0; i < hints->elements; i++)
+        if ((batch->hints[batch->hint_count] = text_copy(reply_element(hints, i, REDIS_REPLY_STRING))))
+            batch->hint_count++;
 
     for (struct op *op = batch->ops; op < batch->ops + batch->count; op++)
         if (op->kind == OP_TAKE)

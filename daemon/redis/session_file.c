@@ -22,18 +22,18 @@ enum { FILE_VERSION = 2 };
 /* Changes of the roster are saved no more often than this. */
 #define ROSTER_GAP (100 * MSEC)
 
-static bool memory_parse(json_t *row, int version, struct session_memory *memory) {
+static bool memory_parse(json_t *row, int version, struct session_known *memory) {
     json_int_t epoch = 0, longest = 0, clock = 0, token = 0;
     if (version == 1 ? json_unpack(row, "[II]", &epoch, &longest)
                      : json_unpack(row, "[IIII]", &epoch, &longest, &clock, &token))
         return false;
     /* An epoch of format 1 is a time, and means nothing as an epoch now. */
-    *memory = version == 1 ? (struct session_memory){.token = epoch, .longest = longest}
-                           : (struct session_memory){epoch, clock, token, longest};
+    *memory = version == 1 ? (struct session_known){.token = epoch, .longest = longest}
+                           : (struct session_known){epoch, clock, token, longest};
     return (uint64_t)(epoch | clock | token) <= TOKEN_MAX && longest >= 0 && longest <= DURATION_MAX;
 }
 
-static bool parse(json_t *root, struct session_memory *memories, struct keys *keys) {
+static bool parse(json_t *root, struct session_known *memories, struct keys *keys) {
     int version = (int)json_integer_value(json_object_get(root, "version"));
     json_t *list = json_object_get(root, version == 1 ? "markers" : "sessions");
     for (size_t i = 0; i < BUCKETS_MAX; i++)
@@ -57,18 +57,18 @@ void session_file_open(struct session_file *file, const struct conf *conf, struc
         /* That the file exists says enough: this Redis has been used, so an empty one has lost data. */
         log_line(LOG_WARNING, "cannot read %s; it will be written again", path);
         for (size_t i = 0; i < BUCKETS_MAX; i++)
-            file->saved[i] = (struct session_memory){.longest = conf->lease};
+            file->saved[i] = (struct session_known){.longest = conf->lease};
     }
     json_decref(root);
     free(former);
     for (unsigned i = 0; i < BUCKETS_MAX; i++)
-        core_recall_session(core, i, file->saved[i]);
+        core_restore_session(core, i, file->saved[i]);
 }
 
 static bool write_json(FILE *out, void *context) {
     const struct session_file *file = context;
     json_t *list = json_array();
-    for (const struct session_memory *m = file->saved; m < file->saved + BUCKETS_MAX; m++)
+    for (const struct session_known *m = file->saved; m < file->saved + BUCKETS_MAX; m++)
         json_array_append_new(list, json_pack("[IIII]", (json_int_t)m->epoch, (json_int_t)m->longest,
                                               (json_int_t)m->clock, (json_int_t)m->token));
     json_t *root =

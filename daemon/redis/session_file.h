@@ -12,7 +12,7 @@ struct session_file {
     char *path;
     struct core *core;
     const struct keys *keys;
-    struct session_memory saved[BUCKETS_MAX];
+    struct session_known saved[BUCKETS_MAX];
     int64_t roster_versions[BUCKETS_MAX];
     usec due_at; /* of the next write, or NEVER */
     usec saved_at;

@@ -5,13 +5,13 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
-#include "daemon/redis/mirror.h"
+#include "daemon/redis/redisson.h"
 #include "daemon/redis/script.h"
 
 /* Starts the errors that sync.lua raises itself. */
 #define REFUSAL "LOCKD "
 
-struct flight {
+struct batch_call {
     struct store *store;
     struct batch *batch;
 };
@@ -22,16 +22,16 @@ static void note_grace(struct store *store, usec now) {
     store->in_grace = in_grace;
 }
 
-static void flight_land(void *context) {
-    struct flight *flight = context;
-    struct store *store = flight->store;
+static void batch_call_end(void *context) {
+    struct batch_call *batch_call = context;
+    struct store *store = batch_call->store;
     usec now = clock_now();
     store->answered_at = now;
-    histogram_add(&store->counts.round_trip, now - flight->batch->sent);
-    core_batch_answered(store->core, flight->batch, now);
+    histogram_add(&store->counts.round_trip, now - batch_call->batch->sent);
+    core_batch_answered(store->core, batch_call->batch, now);
     session_file_update(&store->session_file, now);
     note_grace(store, now);
-    free(flight);
+    free(batch_call);
 }
 
 static void update_listening(struct store *store) {
@@ -51,14 +51,14 @@ static void note_publishing(struct store *store, enum publishing publishing) {
 }
 
 static void batch_answered(void *context, const struct outcome *outcome) {
-    struct flight *flight = context;
-    struct store *store = flight->store;
-    if (outcome->reply && codec_read(flight->batch, outcome->reply)) {
-        flight->batch->trusted_at = outcome->trusted_at;
+    struct batch_call *batch_call = context;
+    struct store *store = batch_call->store;
+    if (outcome->reply && codec_read(batch_call->batch, outcome->reply)) {
+        batch_call->batch->trusted_at = outcome->trusted_at;
         if (outcome->doubt)
-            snprintf(flight->batch->cause, sizeof flight->batch->cause, "%s", outcome->doubt);
-        note_publishing(store, (enum publishing)flight->batch->status.publishing);
-        mirror_batch(store->upstream, store->keys, flight->batch, flight_land, flight);
+            snprintf(batch_call->batch->cause, sizeof batch_call->batch->cause, "%s", outcome->doubt);
+        note_publishing(store, (enum publishing)batch_call->batch->status.publishing);
+        redisson_batch(store->upstream, store->keys, batch_call->batch, batch_call_end, batch_call);
         return;
     }
     const char *cause = outcome_cause(outcome);
@@ -66,20 +66,20 @@ static void batch_answered(void *context, const struct outcome *outcome) {
     if (refusal && !store->answered_at && !store->refusal)
         store->refusal = must(strdup(refusal + strlen(REFUSAL)));
     store->counts.failures++;
-    core_batch_failed(store->core, flight->batch, cause, clock_now());
-    free(flight);
+    core_batch_failed(store->core, batch_call->batch, cause, clock_now());
+    free(batch_call);
 }
 
 void store_flush(struct store *store) {
     for (struct batch *batch; (batch = core_next_batch(store->core, clock_now(), clock_wall()));) {
-        struct flight *flight = must(malloc(sizeof *flight));
-        *flight = (struct flight){store, batch};
+        struct batch_call *batch_call = must(malloc(sizeof *batch_call));
+        *batch_call = (struct batch_call){store, batch};
         int key_count;
         struct command arguments = codec_write(&store->codec, batch, &key_count);
         if (batch->verify)
             upstream_verify(store->upstream);
         upstream_script(store->upstream, store->keys->buckets[batch->header.bucket].slot,
-                        script_source(SCRIPT_SYNC), key_count, &arguments, batch_answered, flight);
+                        script_source(SCRIPT_SYNC), key_count, &arguments, batch_answered, batch_call);
     }
 }
 
@@ -112,10 +112,10 @@ static void listening_changed(void *context, const char *cause) {
 static void message_arrived(void *context, const char *channel, const char *payload) {
     struct store *store = context;
     usec now = clock_now();
-    if (mirror_hint(store->core, channel, now) || core_hear(store->core, payload, now))
+    if (redisson_hint(store->core, channel, now) || core_take_message(store->core, payload, now))
         session_file_update(&store->session_file, now);
-    else if (store->overhear)
-        store->overhear(store->overhear_context, channel, payload);
+    else if (store->on_message)
+        store->on_message(store->message_context, channel, payload);
 }
 
 static void add_pattern(struct store *store, char *pattern) {
@@ -133,7 +133,7 @@ struct store *store_new(struct event_base *base, const struct conf *conf, struct
     store->core = core;
     store->keys = keys;
     store->codec = (struct codec){.keys = keys, .core = core};
-    store->patterns = mirror_patterns(conf->redisson_names.items);
+    store->patterns = redisson_patterns(conf->redisson_names.items);
     add_pattern(store, must(strdup(keys->fleet_channel)));
     session_file_open(&store->session_file, conf, keys, core);
     keep_file_open(&store->keep_file, conf, core_ledger(core));

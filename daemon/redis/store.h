@@ -13,7 +13,7 @@ struct store_counts {
     struct histogram round_trip; /* of answered batches */
 };
 
-/* Others may read `upstream` and `counts`, and set `overhear`. */
+/* Others may read `upstream` and `counts`, and set `on_message`. */
 struct store {
     struct core *core;
     struct keys *keys;
@@ -21,8 +21,8 @@ struct store {
     struct store_counts counts;
     usec answered_at; /* when a batch last came back, or 0 */
     /* Gets the messages on the fleet's channel, and those on this host's that are no hints. */
-    void (*overhear)(void *context, const char *channel, const char *payload);
-    void *overhear_context;
+    void (*on_message)(void *context, const char *channel, const char *payload);
+    void *message_context;
 
     struct codec codec;
     struct session_file session_file;

@@ -6,24 +6,24 @@
 
 #include <string.h>
 
-static void command_ping(struct conn *conn, const struct request *request) {
-    struct line ok = reply_begin(conn, request->ask.tag, "OK");
-    reply_finish(conn, request->ask.tag, &ok);
+static void command_ping(struct conn *conn, const struct request_line *request) {
+    struct line ok = reply_begin(conn, request->args.tag, "OK");
+    reply_finish(conn, request->args.tag, &ok);
 }
 
-static void command_hello(struct conn *conn, const struct request *request) {
+static void command_hello(struct conn *conn, const struct request_line *request) {
     if (request->client) {
         text_printable(conn->peer.client, sizeof conn->peer.client, request->client);
         core_set_peer(conn->server->core, conn->client, &conn->peer);
     }
-    struct line ok = reply_begin(conn, request->ask.tag, "OK");
+    struct line ok = reply_begin(conn, request->args.tag, "OK");
     line_number(&ok, "protocol", PROTOCOL_VERSION);
     line_text(&ok, "version", LOCKD_VERSION);
     line_text(&ok, "host", conn->server->conf->host_name);
-    reply_finish(conn, request->ask.tag, &ok);
+    reply_finish(conn, request->args.tag, &ok);
 }
 
-static void command_help(struct conn *conn, const struct request *request) {
+static void command_help(struct conn *conn, const struct request_line *request) {
     for (enum verb verb = 0; verb < VERBS; verb++) {
         const struct verb_spec *spec = verb_spec(verb);
         char options[OPTIONS * 16] = "";
@@ -32,7 +32,7 @@ static void command_help(struct conn *conn, const struct request *request) {
             if (spec->options & OPTION_BIT(option))
                 length += (size_t)snprintf(options + length, sizeof options - length, "%s%s",
                                            length ? "," : "", option_spec(option)->key);
-        struct line row = reply_begin(conn, request->ask.tag, "ROW");
+        struct line row = reply_begin(conn, request->args.tag, "ROW");
         line_text(&row, "verb", spec->word);
         if (spec->subject != SUBJECT_NONE)
             line_text(&row, "takes", subject_word(spec->subject));
@@ -55,53 +55,53 @@ static bool task_cancel(struct conn *conn, const char *tag) {
     return false;
 }
 
-static void command_cancel(struct conn *conn, const struct request *request) {
-    const char *aim = request->ask.names[0];
+static void command_cancel(struct conn *conn, const struct request_line *request) {
+    const char *aim = request->args.names[0];
     bool cancelled =
         core_cancel(conn->server->core, conn->client, aim, clock_now()) || task_cancel(conn, aim);
-    struct line ok = reply_begin(conn, request->ask.tag, "OK");
+    struct line ok = reply_begin(conn, request->args.tag, "OK");
     line_number(&ok, "cancelled", cancelled);
-    reply_finish(conn, request->ask.tag, &ok);
+    reply_finish(conn, request->args.tag, &ok);
 }
 
-static void command_renew(struct conn *conn, const struct request *request) {
+static void command_renew(struct conn *conn, const struct request_line *request) {
     usec valid = core_renew(conn->server->core, conn->client, clock_now());
-    struct line ok = reply_begin(conn, request->ask.tag, "OK");
+    struct line ok = reply_begin(conn, request->args.tag, "OK");
     line_ms(&ok, "valid_ms", valid);
-    reply_finish(conn, request->ask.tag, &ok);
+    reply_finish(conn, request->args.tag, &ok);
 }
 
 /* A slot whose byte is not locked now could never show that the client has died. */
-static void command_session(struct conn *conn, const struct request *request) {
+static void command_session(struct conn *conn, const struct request_line *request) {
     struct server *server = conn->server;
     uint32_t slot = (uint32_t)request->slot;
     bool shows_life = slot && alive_probe(&server->alive, slot) == LIVENESS_ALIVE;
-    enum session_start start = core_start_session(server->core, &conn->client, request->ask.names[0],
+    enum session_start start = core_start_session(server->core, &conn->client, request->args.names[0],
                                                   shows_life ? slot : 0, clock_now());
     if (start == SESSION_REFUSED) {
-        reply_error(conn, request->ask.tag, ERROR_CONFLICT,
+        reply_error(conn, request->args.tag, ERROR_CONFLICT,
                     "SESSION must come before any lock is asked for, and once; a session has one connection");
         return;
     }
-    struct line ok = reply_begin(conn, request->ask.tag, "OK");
+    struct line ok = reply_begin(conn, request->args.tag, "OK");
     line_number(&ok, "resumed", start == SESSION_RESUMED);
-    reply_finish(conn, request->ask.tag, &ok);
+    reply_finish(conn, request->args.tag, &ok);
 }
 
-static void command_hold(struct conn *conn, const struct request *request) {
-    core_confirm(conn->server->core, conn->client, &request->ask, request->token, (uint32_t)request->count,
+static void command_hold(struct conn *conn, const struct request_line *request) {
+    core_confirm(conn->server->core, conn->client, &request->args, request->token, (uint32_t)request->count,
                  clock_now());
 }
 
-static void command_resumed(struct conn *conn, const struct request *request) {
+static void command_resumed(struct conn *conn, const struct request_line *request) {
     core_end_resume(conn->server->core, conn->client, clock_now());
     command_ping(conn, request);
 }
 
 /* A verb with no entry is an operator's query. */
 static const struct {
-    void (*by_core)(struct core *core, struct client *client, const struct ask *ask, usec now);
-    void (*by_server)(struct conn *conn, const struct request *request);
+    void (*by_core)(struct core *core, struct client *client, const struct lock_args *args, usec now);
+    void (*by_server)(struct conn *conn, const struct request_line *request);
 } commands[VERBS] = {
     [VERB_LOCK] = {.by_core = core_lock},
     [VERB_TRY] = {.by_core = core_lock},
@@ -124,14 +124,14 @@ bool command_is_query(enum verb verb) {
     return !commands[verb].by_core && !commands[verb].by_server;
 }
 
-void command_run(struct conn *conn, const struct request *request) {
+void command_run(struct conn *conn, const struct request_line *request) {
     struct server *server = conn->server;
     enum verb verb = request->verb;
     if (verb_spec(verb)->admin && !peer_is_admin(conn->fd, server->conf->admin_gid))
-        reply_error(conn, request->ask.tag, ERROR_DENIED,
+        reply_error(conn, request->args.tag, ERROR_DENIED,
                     "only root, the daemon's user and members of its admin_group may do that");
     else if (commands[verb].by_core)
-        commands[verb].by_core(server->core, conn->client, &request->ask, clock_now());
+        commands[verb].by_core(server->core, conn->client, &request->args, clock_now());
     else if (commands[verb].by_server)
         commands[verb].by_server(conn, request);
     else

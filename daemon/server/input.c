@@ -36,16 +36,16 @@ static size_t line_serve(struct conn *conn, char *line, size_t length) {
         length--;
     if (request_is_blank(line, length))
         return 1;
-    struct request request;
+    struct request_line request;
     struct refusal refusal;
     conn->server->counts.requests++;
     if (request_parse(line, length, &request, &refusal)) {
-        conn->held_up = !*request.ask.tag;
+        conn->held_up = !*request.args.tag;
         command_run(conn, &request);
     } else {
-        reply_error(conn, request.ask.tag, refusal.error, refusal.sentence);
+        reply_error(conn, request.args.tag, refusal.error, refusal.sentence);
     }
-    return request.ask.name_count ? request.ask.name_count : 1;
+    return request.args.name_count ? request.args.name_count : 1;
 }
 
 /* Refuses a line whose end has not come, if waiting for that would be of no use. */
@@ -57,10 +57,10 @@ static bool fragment_refuse(struct conn *conn, char *fragment, size_t length) {
     conn->skipping = true;
     if (!endless && !costly && request_is_blank(fragment, length))
         return true;
-    struct request request;
+    struct request_line request;
     struct refusal refusal;
     request_parse(fragment, length - 1, &request, &refusal);
-    const char *tag = request.ask.tag;
+    const char *tag = request.args.tag;
     if (endless)
         reply_error(conn, tag, refusal.error, refusal.sentence);
     else if (costly)

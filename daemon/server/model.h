@@ -158,7 +158,7 @@ void output_flush(struct server *server);
 
 /* commands.c */
 bool command_is_query(enum verb verb);
-void command_run(struct conn *conn, const struct request *request);
+void command_run(struct conn *conn, const struct request_line *request);
 
 /* replies.c */
 struct line reply_begin(struct conn *conn, const char *tag, const char *word);
@@ -179,13 +179,13 @@ struct task *task_new(struct conn *conn, const char *tag, enum verb verb, const 
 void task_abort(struct task *task, enum error_code error, const char *sentence);
 /* Its handler has it. */
 bool task_is_running(const struct task *task);
-void query_start(struct conn *conn, const struct request *request);
+void query_start(struct conn *conn, const struct request_line *request);
 /* The client has taken all its output. */
 void tasks_drained(struct conn *conn);
 void queries_resume(struct server *server);
 
 /* watch.c */
-void watch_start(struct conn *conn, const struct request *request);
+void watch_start(struct conn *conn, const struct request_line *request);
 void watch_publish(struct server *server, const struct lock_event *event);
 void watch_schedule(struct server *server);
 void watch_flush(evutil_socket_t fd, short what, void *context);

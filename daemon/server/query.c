@@ -80,15 +80,15 @@ static void query_hand_over(struct server *server, struct query *query) {
         task_abort(task_of(query), ERROR_UNAVAILABLE, "the daemon does not answer that now");
 }
 
-void query_start(struct conn *conn, const struct request *request) {
+void query_start(struct conn *conn, const struct request_line *request) {
     struct server *server = conn->server;
-    const char *tag = request->ask.tag;
+    const char *tag = request->args.tag;
     if (server->counts.queries >= QUERIES_MAX || conn->user->queries >= USER_QUERIES_MAX) {
         reply_limit(conn, tag, LIMIT_QUERIES,
                     "too many queries are under way; try again when some have ended");
         return;
     }
-    struct query *query = &task_new(conn, tag, request->verb, request->ask.names[0])->query;
+    struct query *query = &task_new(conn, tag, request->verb, request->args.names[0])->query;
     query->local = request->local;
     query->now = request->now;
     query->token = request->token;

@@ -9,13 +9,13 @@
 /* Events are written on a timer, so that a watcher adds no system call to anyone's request. */
 #define WATCH_DELAY (10 * MSEC)
 
-void watch_start(struct conn *conn, const struct request *request) {
-    const char *tag = request->ask.tag;
+void watch_start(struct conn *conn, const struct request_line *request) {
+    const char *tag = request->args.tag;
     if (conn->server->counts.watchers >= WATCHERS_MAX || conn->user->watchers >= USER_WATCHERS_MAX) {
         reply_limit(conn, tag, LIMIT_WATCHERS, "too many are watching already");
         return;
     }
-    task_new(conn, tag, VERB_WATCH, request->ask.names[0]);
+    task_new(conn, tag, VERB_WATCH, request->args.names[0]);
     struct line row = reply_begin(conn, tag, "ROW");
     line_text(&row, "event", "start");
     reply_send(conn, &row);

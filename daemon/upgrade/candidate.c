@@ -1,10 +1,10 @@
 /* The new binary's side of a trial: it tries each step of taking over that could fail. */
 #include "daemon/upgrade/trial.h"
 
+#include "daemon/admin/exporter.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/query/exporter.h"
-#include "daemon/redis/survey/probe.h"
+#include "daemon/redis/inspect/probe.h"
 #include "daemon/upgrade/state.h"
 #include "daemon/upgrade/tried.h"
 

@@ -49,7 +49,7 @@ static int memfd_fill(const char *bytes, size_t size) {
 }
 
 int state_save(struct daemon *daemon, bool with_leases, usec now) {
-    core_tidy(daemon->core, now);
+    core_finish_leavers(daemon->core, now);
     struct state_head head = {
         .format = STATE_FORMAT,
         .saved_at = now,

@@ -31,7 +31,7 @@ static void load(const struct record_bytes *records, size_t count) {
                                  .key_prefix = "lockd:{"};
     struct core *core = core_new(&config, &(struct core_sink){.event = ignore_event, .probe = probe});
     if (core_load(core, &(struct saved_state){records, count, .slots_known = true, .last_batch = 1}, SEC)) {
-        core_tidy(core, SEC);
+        core_finish_leavers(core, SEC);
         core_save_all(core, &(struct recorder){.write = ignore_record});
         core_set_link(core, 0, (struct link_news){0}, SEC);
         for (usec now = SEC; now < INT64_C(1) << 56; now *= 16) {

@@ -24,7 +24,7 @@ START_TEST(heartbeat_behind_a_leave_pauses_nobody) {
     world_step(world.now + 1);
     world.weather.delay = 250;
     if (!_i)
-        core_hear(a.site->core, "#0", site_now(a.site)); /* what a newcomer sends to the speaker */
+        core_take_message(a.site->core, "#0", site_now(a.site)); /* what a newcomer sends to the speaker */
     world_run(2 * SEC);
     ck_assert(!a.site->core);
     ck_assert_int_lt(ask(&b, "LOCK x", ANSWER_GRANT), SEC);
@@ -124,7 +124,7 @@ START_TEST(waiter_paused_by_an_overtaken_answer_is_woken) {
     actor_send(&c, "UNLOCK x");
     for (uint64_t before = a.site->operations; a.site->operations == before;)
         world_step(NEVER);
-    world.weather.delay = 2 * MSEC; /* this answer is late, as when its batch waits for mirror.lua */
+    world.weather.delay = 2 * MSEC; /* this answer is late, as when its batch waits for redisson.lua */
     world_run(260);
     world.weather.delay = 250;
     world_act("relieve");

@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 static char buffer[2 * LINE_BUFFER_SIZE];
-static struct request request;
+static struct request_line request;
 static struct refusal refusal;
 static struct reply reply;
 
@@ -124,24 +124,24 @@ START_TEST(request_takes_any_case_and_spacing) {
     ck_assert(
         parse(" @t\tlOcK  a%20b=c Wait=5s LEASE=1 keep=0 Mode=shared and=%3d and=z owner=o note=x%0Ay "));
     ck_assert_int_eq(request.verb, VERB_LOCK);
-    ck_assert_str_eq(request.ask.tag, "t");
-    ck_assert_int_eq(request.ask.name_count, 3);
-    ck_assert_str_eq(request.ask.names[0], "a b=c");
-    ck_assert_str_eq(request.ask.names[1], "=");
-    ck_assert(request.ask.wait == 5 * SEC && request.ask.lease == SEC && request.ask.keep == 0);
-    ck_assert_int_eq(request.ask.mode, MODE_SHARED);
-    ck_assert_str_eq(request.ask.owner, "o");
-    ck_assert_str_eq(request.ask.note, "x\ny");
+    ck_assert_str_eq(request.args.tag, "t");
+    ck_assert_int_eq(request.args.name_count, 3);
+    ck_assert_str_eq(request.args.names[0], "a b=c");
+    ck_assert_str_eq(request.args.names[1], "=");
+    ck_assert(request.args.wait == 5 * SEC && request.args.lease == SEC && request.args.keep == 0);
+    ck_assert_int_eq(request.args.mode, MODE_SHARED);
+    ck_assert_str_eq(request.args.owner, "o");
+    ck_assert_str_eq(request.args.note, "x\ny");
 }
 END_TEST
 
 START_TEST(absent_options_have_their_defaults) {
     ck_assert(parse("LOCK a"));
-    ck_assert(request.ask.wait == NEVER && request.ask.lease == 0 && request.ask.keep == -1);
+    ck_assert(request.args.wait == NEVER && request.args.lease == 0 && request.args.keep == -1);
     ck_assert(parse("TRY a limit=3"));
-    ck_assert(request.ask.wait == 0 && request.ask.mode == MODE_SEMAPHORE && request.ask.limit == 3);
-    ck_assert(parse("LIST local=1") && request.local && !*request.ask.names[0]);
-    ck_assert(parse("CANCEL @7") && strcmp(request.ask.names[0], "7") == 0);
+    ck_assert(request.args.wait == 0 && request.args.mode == MODE_SEMAPHORE && request.args.limit == 3);
+    ck_assert(parse("LIST local=1") && request.local && !*request.args.names[0]);
+    ck_assert(parse("CANCEL @7") && strcmp(request.args.names[0], "7") == 0);
 }
 END_TEST
 
@@ -149,7 +149,7 @@ START_TEST(name_may_look_like_an_option_only_if_escaped) {
     ck_assert(!parse("LOCK wait=5s"));
     ck_assert(!parse("UNLOCK Note=x"));
     ck_assert(!parse("BREAK now=1"));
-    ck_assert(parse("LOCK wait%3D5s") && strcmp(request.ask.names[0], "wait=5s") == 0);
+    ck_assert(parse("LOCK wait%3D5s") && strcmp(request.args.names[0], "wait=5s") == 0);
     ck_assert(parse("LOCK waiting=5s"));
     ck_assert(parse("LOCK token=5"));
 }
@@ -199,7 +199,7 @@ END_TEST
 START_TEST(nul_does_not_shorten_a_name) {
     char line[] = "@1 LOCK a\0b";
     ck_assert(!request_parse(line, sizeof line - 1, &request, &refusal));
-    ck_assert_str_eq(request.ask.tag, "1");
+    ck_assert_str_eq(request.args.tag, "1");
 }
 END_TEST
 
@@ -215,7 +215,7 @@ START_TEST(limits_are_exact_and_count_decoded_bytes) {
     assert_bound("LOCK a owner=", "o", OWNER_SIZE_MAX);
     assert_bound("CANCEL ", "t", TAG_SIZE_MAX);
     assert_bound("@1 PING", " ", LINE_SIZE_MAX - strlen("@1 PING"));
-    ck_assert_str_eq(request.ask.tag, "1");
+    ck_assert_str_eq(request.args.tag, "1");
 
     char line[1024] = "LOCK 0";
     for (int count = 2; count <= NAMES_MAX + 1; count++) {
@@ -302,9 +302,9 @@ START_TEST(any_request_reads_back_as_written) {
         char texts[4][64];
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             text_invent(texts[i], i < 2);
-        struct request sent;
+        struct request_line sent;
         request_init(&sent, VERB_LOCK);
-        sent.ask = (struct ask){
+        sent.args = (struct lock_args){
             .tag = pick(2) ? "t%1" : "",
             .names = {texts[0], texts[1]},
             .name_count = 1 + (strcmp(texts[0], texts[1]) != 0),
@@ -315,14 +315,14 @@ START_TEST(any_request_reads_back_as_written) {
             .lease = (usec)pick(3) * SEC,
             .keep = pick(2) ? -1 : (usec)pick(3) * SEC,
         };
-        sent.ask.limit = sent.ask.mode == MODE_SEMAPHORE ? 1 + pick(PLACES_MAX) : 0;
+        sent.args.limit = sent.args.mode == MODE_SEMAPHORE ? 1 + pick(PLACES_MAX) : 0;
         size_t length = request_write(&sent, buffer, sizeof buffer);
         buffer[--length] = '\0';
         assert_safe(buffer);
         ck_assert_msg(request_parse(buffer, length, &request, &refusal), "%s", refusal.sentence);
 
-        const struct ask *a = &sent.ask;
-        const struct ask *b = &request.ask;
+        const struct lock_args *a = &sent.args;
+        const struct lock_args *b = &request.args;
         ck_assert(a->name_count == b->name_count && a->mode == b->mode && a->limit == b->limit &&
                   a->wait == b->wait && a->lease == b->lease && a->keep == b->keep);
         ck_assert(!strcmp(a->tag, b->tag) && !strcmp(a->owner, b->owner) && !strcmp(a->note, b->note));
@@ -355,7 +355,7 @@ START_TEST(damaged_request_is_refused_in_safe_words) {
             line[pick(sizeof line - 1)] = (char)pick(256);
         if (!request_parse(line, sizeof line - 1, &request, &refusal))
             assert_safe(refusal.sentence);
-        assert_safe(request.ask.tag);
+        assert_safe(request.args.tag);
     }
 }
 END_TEST

@@ -351,7 +351,7 @@ static const struct {
     const char *from, *to;
 } rules[] = {
     /* A newcomer waits for a sponsor. */
-    {&calling, 429, "(senior > marker.vouched or only_predecessor)", "true"},
+    {&calling, 429, "(first_joined > marker.vouched or only_predecessor)", "true"},
     /* The sponsor must be admitted itself. */
     {&calling, 19, "if session.joined <= marker.vouched and not unsure then", "if true then"},
     /* Everyone in any copy is awaited. */

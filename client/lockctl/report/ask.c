@@ -16,8 +16,8 @@ void question_read_subject(struct question *question, int argc, char **argv) {
         cli_usage_error("which lock?");
     if (strlen(name) > NAME_SIZE_MAX || !text_is_utf8(name))
         cli_usage_error("a name is UTF-8, of %d bytes at most", NAME_SIZE_MAX);
-    question->request.ask.names[0] = name;
-    question->request.ask.name_count = 1;
+    question->request.args.names[0] = name;
+    question->request.args.name_count = 1;
 }
 
 struct question question_read(enum verb verb, int argc, char **argv, const struct option *options) {

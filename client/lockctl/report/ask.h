@@ -12,7 +12,7 @@ enum { ASK_JSON = CLI_OWN, ASK_LOCAL, ASK_NOW, ASK_TOKEN };
     { "local", no_argument, NULL, ASK_LOCAL }
 
 struct question {
-    struct request request;
+    struct request_line request;
     bool json;
 };
 

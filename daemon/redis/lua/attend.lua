@@ -2,7 +2,7 @@
 
 -- A daemon that has restarted cannot tell whether the data went back meanwhile. One that has spoken since has
 -- checked that. Returns true if none has, though there is one that may hold a lock.
-local function awaits_second_opinion()
+local function awaits_other_daemon()
     local awaits = false
     for who in string.gmatch(header.returned > 0 and roster_text or '', '(%x+) [^\n]*\n') do
         local other = who ~= member and session_of(who)
@@ -15,7 +15,7 @@ local function awaits_second_opinion()
 end
 
 local function admit()
-    local unsure = awaits_second_opinion()
+    local unsure = awaits_other_daemon()
     -- This host's copy of the roster lists all who joined up to that version.
     if session.joined <= marker.vouched and not unsure then
         marker.vouched = math.max(marker.vouched, header.version)
@@ -24,18 +24,18 @@ local function admit()
     -- waits for it also waits for its successor.
     local others = list_without(roster_text, member)
     local only_predecessor = ARGV[5] ~= '' and others ~= '' and list_without(others, ARGV[5]) == ''
-    if session.joined > marker.vouched and (senior > marker.vouched or only_predecessor) then
+    if session.joined > marker.vouched and (first_joined > marker.vouched or only_predecessor) then
         marker.vouched = marker.version
-        clock = math.max(clock, header.stranger * (header.wall + skew)) -- nobody has kept the clock going
+        clock = math.max(clock, header.clock_unsure * (header.wall + skew)) -- nobody has kept the clock going
     end
     if session.joined > marker.vouched or unsure then
         status.standing = STANDING_UNVOUCHED
-        missing = list_summary(list_has(others, speaker) and match(others, speaker .. ' [^\n]*\n') or others)
-        local sponsor = speaker ~= member and speaker or sub(others, 1, MEMBER_LENGTH)
+        missing = list_summary(list_has(others, last_sender) and match(others, last_sender .. ' [^\n]*\n') or others)
+        local sponsor = last_sender ~= member and last_sender or sub(others, 1, MEMBER_LENGTH)
         redis.pcall('PUBLISH', channel .. 'host:' .. sponsor, '#' .. header.bucket)
     else
         status.standing = STANDING_ADMITTED
-        status.busy = flag(marker.vouched < marker.version and speaker == member or status.busy == 1)
+        status.busy = flag(marker.vouched < marker.version and last_sender == member or status.busy == 1)
     end
     if header.version ~= marker.version then
         roster = roster_text
@@ -55,7 +55,7 @@ local function attend(old_are_stopped)
         roll_call_attend(old_are_stopped)
     end
     if header.stage >= STAGE_LEAVE and status.standing ~= STANDING_OUTDATED then
-        session_end(member, header.stage == STAGE_ABANDON or session.mailed > session.acknowledged)
+        session_end(member, header.stage == STAGE_ABANDON or session.hinted > session.acknowledged)
         roster_review()
         status.standing = STANDING_LEFT
     elseif marker.open then
@@ -85,6 +85,6 @@ else
 end
 
 sweeping = marker.open and status.standing == STANDING_ADMITTED and clock >= sweep_state().at
-pending.review = format('%.0f %.0f', senior, review_at)
-marker.chores_at = math.min(review_at, sweep_state().at)
+pending.review = format('%.0f %.0f', first_joined, review_at)
+marker.upkeep_at = math.min(review_at, sweep_state().at)
 marker_put()

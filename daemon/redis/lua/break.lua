@@ -14,14 +14,14 @@ if not marker or not values[2] then
 end
 clock, epoch, channel = match(values[2], '^%d+') + 0, marker.epoch, ARGV[2]
 
---include mail.lua
+--include hint.lua
 --include record.lua
 --include queue.lua
 
 local record = record_parse(name, values[3])
 
 -- Whether the order may be for one of the entry's clients, how many it has, and how many of those only keep a place.
-local function aim(entry)
+local function order_targets(entry)
     local description = entry.description or get('d:' .. entry.id .. ':' .. name) or ''
     local holders, kept = match(description, '^[^\t]* holders=(%d+) kept=(%d+)')
     if not holders then
@@ -36,7 +36,7 @@ end
 local holders, count = record.holders, 0
 for index = 1, ids_count(holders) do
     local entry = entry_of(record, ids_at(holders, index))
-    local found, clients, kept = aim(entry)
+    local found, clients, kept = order_targets(entry)
     local whole, live, places = token == 0 or clients <= 1, entry_is_live(entry), entry.count
     if found and (live or whole and keeps_left(entry) > 0) then
         hold_remove(record, entry)
@@ -58,7 +58,7 @@ if count > 0 then
     pending.clock = format('%.0f', clock + (at_once and ANSWER_AGE_MAX + TOKEN_LEAD or 0)) .. match(values[2], ' .*')
     record_tell(record, {})
     record_save(record)
-    mail_send()
+    hints_send()
     flush()
 end
 return count

@@ -1,14 +1,14 @@
 -- A bucket's hash, KEYS[1], and the fields that every script starts from. daemon/redis/script.c puts the
 -- constants, readers and writers of daemon/lease/wire.h before each script.
 --
---   marker      FORMAT BUCKETS EPOCH CAUSE OPEN VERSION VOUCHED LONGEST DUE_STAMP DUE_AGE CHORES_AT REPLID RUN_ID
---   clock       CLOCK SKEW SPEAKER
---   s:MEMBER    SESSION BATCH STAMP LEASE JOINED MAILED ACKNOWLEDGED
+--   marker      FORMAT BUCKETS EPOCH CAUSE OPEN VERSION VOUCHED LONGEST DUE_STAMP DUE_AGE UPKEEP_AT REPLID RUN_ID
+--   clock       CLOCK SKEW LAST_SENDER
+--   s:MEMBER    SESSION BATCH STAMP LEASE JOINED HINTED ACKNOWLEDGED
 --   sweep       AT CURSOR AGAIN_AT    when sweep.lua takes its next step, from where, and when another pass is due
 --
 -- EPOCH is the clock when a loss of data was last noticed. OPEN is 0 while its roll call lasts. VERSION counts
--- the changes of the roster, and a session is admitted once VOUCHED has reached its JOINED. CHORES_AT is when
--- the roster or the records are next due to be looked through. SKEW is the clock less the wall clock of SPEAKER,
+-- the changes of the roster, and a session is admitted once VOUCHED has reached its JOINED. UPKEEP_AT is when
+-- the roster or the records are next due to be looked through. SKEW is the clock less the wall clock of LAST_SENDER,
 -- the last admitted member to send a batch.
 --
 -- Numbers are written with %.0f, since %d has only 32 bits on some servers.
@@ -50,27 +50,27 @@ local function flush()
 end
 
 local function marker_parse(value)
-    local storage, buckets, epoch, cause, open, version, vouched, longest, due_stamp, due_age, chores_at, replid,
+    local storage, buckets, epoch, cause, open, version, vouched, longest, due_stamp, due_age, upkeep_at, replid,
         run_id = match(value, '^(%d+) (%d+) (%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S+) (%S+)$')
     return storage and storage + 0 == STORAGE_FORMAT and {
         buckets = buckets + 0, epoch = epoch + 0, cause = cause + 0, open = open == '1', version = version + 0,
         vouched = vouched + 0, longest = longest + 0, due_stamp = due_stamp + 0, due_age = due_age + 0,
-        chores_at = chores_at + 0, replid = replid, run_id = run_id, epoch_text = epoch,
+        upkeep_at = upkeep_at + 0, replid = replid, run_id = run_id, epoch_text = epoch,
     }
 end
 
 local function session_parse(value)
-    local id, batch, stamp, lease, joined, mailed, acknowledged =
+    local id, batch, stamp, lease, joined, hinted, acknowledged =
         match(value or '', '^(%x+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+)$')
     return id and {
-        id = id, batch = batch + 0, stamp = stamp + 0, lease = lease + 0, joined = joined + 0, mailed = mailed + 0,
+        id = id, batch = batch + 0, stamp = stamp + 0, lease = lease + 0, joined = joined + 0, hinted = hinted + 0,
         acknowledged = acknowledged + 0,
     } or false
 end
 
 local function session_put(s)
     pending['s:' .. sub(s.id, 1, MEMBER_LENGTH)] = format('%s %.0f %.0f %.0f %.0f %.0f %.0f', s.id, s.batch, s.stamp,
-        s.lease, s.joined, s.mailed, s.acknowledged)
+        s.lease, s.joined, s.hinted, s.acknowledged)
 end
 
 -- Sessions that have been read, by member. False for a member that has none.
@@ -89,7 +89,7 @@ local marker, clock, epoch, channel
 local function marker_put()
     local m = marker
     pending.marker = format('%d %d %s %d %d %.0f %.0f %.0f %.0f %.0f %.0f %s %s', STORAGE_FORMAT, m.buckets,
-        m.epoch_text, m.cause, flag(m.open), m.version, m.vouched, m.longest, m.due_stamp, m.due_age, m.chores_at,
+        m.epoch_text, m.cause, flag(m.open), m.version, m.vouched, m.longest, m.due_stamp, m.due_age, m.upkeep_at,
         m.replid, m.run_id)
 end
 

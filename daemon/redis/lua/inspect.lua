@@ -7,14 +7,14 @@
 
 --include bucket.lua
 
-local BYTES_MAX, ANSWER_TIME = 262144, 2 * RECALL_PATIENCE
+local BYTES_MAX, ANSWER_TIME = 262144, 2 * RECALL_TIMEOUT
 local MODES = {[MODE_EXCLUSIVE] = 'exclusive', [MODE_SHARED] = 'shared', [MODE_SEMAPHORE] = 'semaphore'}
 
 local values = call('HMGET', KEY, 'marker', 'clock', 'roster')
 marker = values[1] and marker_parse(values[1])
 clock, epoch = math.max(match(values[2] or '0', '^%d+') + 0, ARGV[1] + 0), marker and marker.epoch
 
---include mail.lua
+--include hint.lua
 --include record.lua
 
 local bytes = 0

@@ -104,15 +104,15 @@ local function want_judge(record, entry, want, overdue, result)
         result.verdict, result.recheck = VERDICT_RECALLING, 1
     elseif overdue then
         result.recheck = math.max(ttl_proof_age(overdue) - want.proof_age, TOKEN_LEAD)
-    elseif result.verdict == VERDICT_RECALLING and (want.hasty == 1 or other_limit(record, want)) then
-        result.recheck = is_first and RECALL_PATIENCE or QUEUED_TRY_POLL
+    elseif result.verdict == VERDICT_RECALLING and (want.no_wait == 1 or other_limit(record, want)) then
+        result.recheck = is_first and RECALL_TIMEOUT or QUEUED_TRY_POLL
     elseif is_first and record.due < NEVER then
         result.recheck = math.max(record.due - clock, 1)
     end
     result.overdue = overdue and overdue.stamp
     want.alarm = result.recheck and result.verdict ~= VERDICT_RECALLING and clock + result.recheck or NEVER
-    want.hasty = result.verdict == VERDICT_RECALLING and want.hasty or 0
-    if result.verdict == VERDICT_CONFLICT or result.verdict == VERDICT_BLOCKED and want.patient == 0 then
+    want.no_wait = result.verdict == VERDICT_RECALLING and want.no_wait or 0
+    if result.verdict == VERDICT_CONFLICT or result.verdict == VERDICT_BLOCKED and want.can_wait == 0 then
         want_remove(record, entry)
     end
 end
@@ -132,7 +132,7 @@ local function op_run(kind, name, value, spec)
     end
 
     local entry, result = entry_of(record, me), {}
-    if want and want.patient == 0 and entry.count == 0 and not entry.want and granting and
+    if want and want.can_wait == 0 and entry.count == 0 and not entry.want and granting and
             peek(record, want).verdict == VERDICT_BLOCKED and hold.token == 0 then
         return {verdict = VERDICT_BLOCKED}
     end
@@ -145,7 +145,7 @@ local function op_run(kind, name, value, spec)
 
     local overdue
     if marker.open and (want or record.queue ~= '') and record.count > 0 and (record.due <= clock or
-            record.epoch ~= epoch or want and want.hasty == 1 and ids_count(record.holders) <= FEW_HOLDERS) then
+            record.epoch ~= epoch or want and want.no_wait == 1 and ids_count(record.holders) <= FEW_HOLDERS) then
         overdue = holders_expire(record, want)
     end
     if want and want.presume == 1 then
@@ -158,7 +158,7 @@ local function op_run(kind, name, value, spec)
         served, more = queue_serve(record)
     end
     if want and not granting then
-        result.verdict, want.hasty = VERDICT_PAUSED, 0
+        result.verdict, want.no_wait = VERDICT_PAUSED, 0
     elseif want and not entry.granted and more then
         result.verdict, result.recheck = VERDICT_RECALLING, 1
     elseif want and not entry.granted then

@@ -118,7 +118,7 @@ end
 -- True if the first waiter cannot wait for long, and only leases that may be idle are in its way.
 local function needs_answer(record, first)
     local want, sure = first.want, record.count - record.unsure
-    return record.unsure > 0 and (want.hasty == 1 or other_limit(record, want)) and room(record, sure, want) > 0
+    return record.unsure > 0 and (want.no_wait == 1 or other_limit(record, want)) and room(record, sure, want) > 0
 end
 
 -- Tells holders that somebody waits, so that they give up idle places and keep to the order.
@@ -144,7 +144,7 @@ end
 -- Wakes the first waiter when its turn or its verdict has come, or in time for a hold that may end by itself.
 local function first_wake(record, first, at_once)
     local want = first.want
-    local decided = (want.hasty == 1 or other_limit(record, want)) and not needs_answer(record, first)
+    local decided = (want.no_wait == 1 or other_limit(record, want)) and not needs_answer(record, first)
     local at = (at_once or decided) and clock or record.due
     if first.id ~= record.sender and want.count > 0 and at < want.alarm then
         hint(first.id, record.name, {kind = HINT_WAKE, recheck = math.max(at - clock, 0)})
@@ -181,7 +181,7 @@ end
 local function orphans_note()
     if orphans_due < NEVER then
         sweep_plan(math.max(orphans_due, clock + marker.longest))
-        marker.chores_at = math.min(marker.chores_at, sweep_state().at)
+        marker.upkeep_at = math.min(marker.upkeep_at, sweep_state().at)
         marker_put()
     end
 end

@@ -1,7 +1,7 @@
--- Reads and writes a name's record: a head, and an entry and a description for each session. Needs mail.lua.
+-- Reads and writes a name's record: a head, and an entry and a description for each session. Needs hint.lua.
 --
 --   n:NAME            MODE LIMIT COUNT UNSURE WANTED EPOCH DUE RIVAL UNTOLD ASKED HOLDERS|QUEUE
---   e:SESSION:NAME    EPOCH STAMP HOLD_FIELDS KEEPS[|MODE LIMIT COUNT HASTY TICKET ARRIVAL BARRIER ALARM GAPS]
+--   e:SESSION:NAME    EPOCH STAMP HOLD_FIELDS KEEPS[|MODE LIMIT COUNT NO_WAIT TICKET ARRIVAL BARRIER ALARM GAPS]
 --   d:SESSION:NAME    rows of key=value fields parted by tabs, which only operators read
 --
 -- or, for as long as only one session has had to do with the name,
@@ -62,10 +62,10 @@ local function entry_of(record, id)
     local text, after = record.lone == nil and get('e:' .. id .. ':' .. record.name) or '', nil
     entry, after = entry_parse(id, text, 1)
     if after and after <= #text then
-        local mode, limit, count, hasty, ticket, arrival, barrier, alarm, gaps =
+        local mode, limit, count, no_wait, ticket, arrival, barrier, alarm, gaps =
             match(text, '^|(%d) (%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (.*)', after)
         entry.want = mode and {
-            mode = mode + 0, limit = limit + 0, count = count + 0, hasty = hasty + 0, ticket = ticket + 0,
+            mode = mode + 0, limit = limit + 0, count = count + 0, no_wait = no_wait + 0, ticket = ticket + 0,
             arrival = arrival + 0, barrier = barrier + 0, alarm = alarm + 0, gaps = gaps,
         }
     end
@@ -190,7 +190,7 @@ end
 local function entry_format(e)
     local w = e.want
     return format('%.0f %.0f', e.epoch, e.stamp) .. hold_write(e) .. ' ' .. e.keeps .. (w and
-        format('|%d %d %d %d %.0f %.0f %.0f %.0f ', w.mode, w.limit, w.count, w.hasty, w.ticket, w.arrival, w.barrier,
+        format('|%d %d %d %d %.0f %.0f %.0f %.0f ', w.mode, w.limit, w.count, w.no_wait, w.ticket, w.arrival, w.barrier,
             w.alarm) .. w.gaps or '')
 end
 

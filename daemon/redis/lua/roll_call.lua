@@ -44,14 +44,14 @@ local function roll_call_begin(cause)
     end
     session, sessions[member], pending['s:' .. member] = false, false, false
     clock = math.max(clock, header.epoch + 1, header.seen + 1)
-    if header.stranger == 1 or header.answered == 0 and not marker then
+    if header.clock_unsure == 1 or header.answered == 0 and not marker then
         clock = math.max(clock, header.wall + skew)
     end
     local still_new = marker and not marker.open and marker.cause == GRACE_FIRST_USE and header.longest == 0
     marker = {
         buckets = header.buckets, epoch = clock, epoch_text = format('%.0f', clock), open = false, version = 0,
         cause = still_new and cause ~= GRACE_OLD_FORMAT and GRACE_FIRST_USE or cause, vouched = 0,
-        longest = math.max(marker and marker.longest or 0, header.longest), due_stamp = 0, due_age = 0, chores_at = 0,
+        longest = math.max(marker and marker.longest or 0, header.longest), due_stamp = 0, due_age = 0, upkeep_at = 0,
     }
     roster_put('')
     roster_reset_counts()
@@ -109,7 +109,7 @@ local function roll_call_attend(old_are_stopped)
             await(who, line)
         end
         if header.fresh == 1 then
-            fresh, session.joined, senior = true, 0, 0
+            fresh, session.joined, first_joined = true, 0, 0
         end
     end
     status.standing = list_has(reported, member) and STANDING_REPORTED or STANDING_AWAITED

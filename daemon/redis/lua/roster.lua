@@ -1,10 +1,10 @@
 -- The list of the hosts that have a session, and the ending of sessions. A part of sync.lua.
 --
 --   roster    a line for each: MEMBER NAME
---   review    SENIOR NEXT    the lowest JOINED of them all; when to look through their sessions again
+--   review    FIRST_JOINED NEXT    the lowest JOINED of them all; when to look through their sessions again
 
-local senior, review_at = match(get('review') or '0 0', '^(%d+) (%d+)$')
-senior, review_at = senior + 0, review_at + 0
+local first_joined, review_at = match(get('review') or '0 0', '^(%d+) (%d+)$')
+first_joined, review_at = first_joined + 0, review_at + 0
 local roster_text = get('roster') or ''
 
 -- These two take any list of such lines.
@@ -36,11 +36,11 @@ local function roster_count(s)
         marker.due_stamp, marker.due_age = s.stamp, math.ceil(due_age)
     end
     marker.longest = math.max(marker.longest, s.lease)
-    senior, review_at = math.min(senior, s.joined), math.min(review_at, clock + math.floor(s.lease / 4))
+    first_joined, review_at = math.min(first_joined, s.joined), math.min(review_at, clock + math.floor(s.lease / 4))
 end
 
 local function roster_reset_counts()
-    marker.due_age, senior, review_at = 0, marker.version + 1, clock + header.lease
+    marker.due_age, first_joined, review_at = 0, marker.version + 1, clock + header.lease
     if marker.open then
         marker.longest = header.lease
     end
@@ -66,7 +66,7 @@ local function session_begin()
     end
     roster_put(list_without(roster_text, member) .. member .. ' ' .. ARGV[4] .. '\n')
     session = {
-        id = me, batch = 0, stamp = clock, lease = header.lease, joined = marker.version, mailed = 0, acknowledged = 0,
+        id = me, batch = 0, stamp = clock, lease = header.lease, joined = marker.version, hinted = 0, acknowledged = 0,
     }
     sessions[member] = session
     roster_count(session)

@@ -59,6 +59,6 @@ local function sweep_step()
     end
     sweep_put(sweep)
     status.busy = flag(sweep.at <= clock + SWEEP_PAUSE or status.busy == 1)
-    marker.chores_at = math.min(marker.chores_at, sweep.at)
+    marker.upkeep_at = math.min(marker.upkeep_at, sweep.at)
     marker_put()
 end

@@ -2,7 +2,7 @@
 --
 -- KEYS: the bucket's hash; outside a Cluster also the key of old_format.lua.
 -- ARGV: the header, the session's id, the prefix of channels, the host's name, the member that ran before this
---       daemon, its copy of the roster, a letter for each operation's kind; then each operation's field; then
+--       daemon, its copy of the roster, a queued for each operation's kind; then each operation's field; then
 --       each one's HOLD_FIELDS KEEPS[|WANT_FIELDS GAPS][LF DESCRIPTION]. OP_RESTORE has its session for a
 --       description.
 -- Returns the status, the roster if the copy is old, the hosts that grants wait for, unacknowledged hints, and
@@ -29,7 +29,7 @@ elseif marker and marker.buckets ~= header.buckets then
         header.buckets .. ': it cannot be shared between a Cluster and a single server')
 end
 
-local last_clock, skew, speaker = match(values[2] or '0 0 -', '^(%d+) (%-?%d+) (%S+)$')
+local last_clock, skew, last_sender = match(values[2] or '0 0 -', '^(%d+) (%-?%d+) (%S+)$')
 last_clock = last_clock + 0
 clock = math.max(last_clock + 1, header.clock + 1)
 local session = session_parse(values[3])
@@ -58,14 +58,14 @@ end
 
 local MOVED, old_marker_key = '2 lockd has moved to the key that ends in :state', KEYS[2] or sub(KEY, 1, -6) .. 'marker'
 local OLD_CHECK_PERIOD = 250000
-local status, roster, missing, mail = {standing = STANDING_ADMITTED, full = flag(full)}, '', '', {}
+local status, roster, missing, hints = {standing = STANDING_ADMITTED, full = flag(full)}, '', '', {}
 local sweeping = false
 
 -- True if only the session's stamp needs to change. The old format's marker is looked at each time that the clock
 -- passes a multiple of OLD_CHECK_PERIOD.
 local routine = same_server and marker.open and header.epoch == marker.epoch and header.version == marker.version and
     marker.vouched == marker.version and header.stage == STAGE_ROUTINE and header.proof_age == 0 and
-    header.returned == 0 and clock < marker.chores_at and last_clock >= header.seen and session and session.id == me and
+    header.returned == 0 and clock < marker.upkeep_at and last_clock >= header.seen and session and session.id == me and
     session.lease == header.lease and session.batch >= header.answered and session.batch < header.number and
     (clock - last_clock < OLD_CHECK_PERIOD and clock % OLD_CHECK_PERIOD > last_clock % OLD_CHECK_PERIOD or
         redis.pcall('GET', old_marker_key) == MOVED)
@@ -83,15 +83,15 @@ local granting = status.standing == STANDING_ADMITTED and not full
 if status.standing == STANDING_ADMITTED then
     pending.clock = format('%s %.0f %s', stamp, math.min(clock, header.clock) - header.wall, member)
 else
-    pending.clock = stamp .. ' ' .. skew .. ' ' .. speaker
+    pending.clock = stamp .. ' ' .. skew .. ' ' .. last_sender
 end
 
 if joined then
-    for serial = session.acknowledged + 1, math.min(header.mail, session.mailed) do
+    for serial = session.acknowledged + 1, math.min(header.hints, session.hinted) do
         pending[format('m:%s:%.0f', member, serial)], session.acknowledged = false, serial
     end
-    for serial = session.acknowledged + 1, math.min(session.mailed, session.acknowledged + 128) do
-        mail[#mail + 1] = get(format('m:%s:%.0f', member, serial)) or nil
+    for serial = session.acknowledged + 1, math.min(session.hinted, session.acknowledged + 128) do
+        hints[#hints + 1] = get(format('m:%s:%.0f', member, serial)) or nil
     end
     status.acknowledged, status.previous = session.acknowledged, session.batch
     session.batch, session.stamp = header.number, clock
@@ -99,7 +99,7 @@ if joined then
 end
 
 -- A name that only one host has to do with is one field. See record.lua.
-local reply, rest = {0, roster, missing, mail}, {}
+local reply, rest = {0, roster, missing, hints}, {}
 if joined and op_count > 0 then
     local mine = '=' .. me .. marker.epoch_text .. ' '
     local prefix, mine_size, byte, writes = mine .. stamp .. ' ', #mine, string.byte, pending
@@ -123,7 +123,7 @@ if joined and op_count > 0 then
 end
 
 if #rest > 0 or sweeping or keeps_to_import then
---include mail.lua
+--include hint.lua
 --include record.lua
 --include queue.lua
 --include op.lua
@@ -144,13 +144,13 @@ if #rest > 0 or sweeping or keeps_to_import then
         flush()
         sweep_step()
     end
-    status.publishing = mail_send()
+    status.publishing = hints_send()
     orphans_note()
 end
 
 flush()
 status.epoch, status.clock, status.cause, status.longest = epoch, clock, marker.cause, marker.longest
 status.version, status.due_stamp, status.due_age = marker.version, marker.due_stamp, marker.due_age
-status.mail = joined and session.mailed or 0
+status.hints = joined and session.hinted or 0
 reply[1] = status_write(status)
 return reply

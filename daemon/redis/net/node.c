@@ -49,11 +49,11 @@ static void on_opened(void *context) {
 static void node_forget(struct node *node) {
     node->poll_sent_at = node->listed_at = 0;
     node_testify(node, NULL, 0);
-    free(node->colleagues);
-    node->colleagues = NULL;
+    free(node->others);
+    node->others = NULL;
     free(node->listing);
     node->listing = NULL;
-    node->colleague_count = node->listed = 0;
+    node->other_count = node->listed = 0;
     node->introduced = node->replica = false;
     *node->unready = 0;
     if (node->endpoint)

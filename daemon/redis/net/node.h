@@ -19,7 +19,7 @@ struct claim {
 };
 
 /* A sentinel that another has heard of. */
-struct colleague {
+struct other {
     char id[SERVER_ID_SIZE];
     struct target target;
 };
@@ -53,8 +53,8 @@ struct node {
     size_t listed;           /* how many witnesses it knows of, itself included */
     usec listed_at;          /* when it was last asked for them; 0 if never */
     char *listing;           /* a reply to CLUSTER NODES, until the slot map behind it arrives */
-    struct colleague *colleagues;
-    size_t colleague_count;
+    struct other *others;
+    size_t other_count;
 };
 
 struct network {

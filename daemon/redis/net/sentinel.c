@@ -39,18 +39,18 @@ static void on_colleagues(void *context, const redisReply *reply) {
         link_drop(node->link, "it knows more sentinels than lockd can poll");
         return;
     }
-    free(node->colleagues);
-    node->colleagues = memory_new((reply->elements + 1) * sizeof *node->colleagues);
-    node->colleague_count = 0;
+    free(node->others);
+    node->others = memory_new((reply->elements + 1) * sizeof *node->others);
+    node->other_count = 0;
     node->listed = reply->elements + 1;
     for (size_t i = 0; i < reply->elements; i++) {
         const redisReply *pairs = reply->element[i];
         const redisReply *id = field_find(pairs, "runid");
-        struct colleague *colleague = &node->colleagues[node->colleague_count++];
+        struct other *other = &node->others[node->other_count++];
         if (id)
-            snprintf(colleague->id, sizeof colleague->id, "%s", id->str);
+            snprintf(other->id, sizeof other->id, "%s", id->str);
         /* One whose address has been taken over is listed with port 0. It cannot be asked, but it counts. */
-        address_parse(&colleague->target, field_find(pairs, "ip"), field_find(pairs, "port"));
+        address_parse(&other->target, field_find(pairs, "ip"), field_find(pairs, "port"));
     }
 }
 
@@ -101,7 +101,7 @@ static bool id_is_configured(const struct network *network, const char *id) {
 void sentinel_discover(struct network *network) {
     const struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry)
-        for (size_t i = 0; i < node->colleague_count; i++)
-            if (node->colleagues[i].target.port && !id_is_configured(network, node->colleagues[i].id))
-                node_get(network, &node->colleagues[i].target, true);
+        for (size_t i = 0; i < node->other_count; i++)
+            if (node->others[i].target.port && !id_is_configured(network, node->others[i].id))
+                node_get(network, &node->others[i].target, true);
 }

@@ -87,7 +87,7 @@ void actor_close(struct actor *actor) {
 }
 
 void actor_send(struct actor *actor, const char *format, ...) {
-    static void (*const calls[VERBS])(struct core *, struct client *, const struct ask *, usec) = {
+    static void (*const calls[VERBS])(struct core *, struct client *, const struct lock_args *, usec) = {
         [VERB_LOCK] = core_lock,   [VERB_TRY] = core_lock,      [VERB_UNLOCK] = core_unlock,
         [VERB_CHECK] = core_check, [VERB_EXTEND] = core_extend, [VERB_DOWNGRADE] = core_downgrade,
     };
@@ -99,7 +99,7 @@ void actor_send(struct actor *actor, const char *format, ...) {
     world_trace(actor->site, "%p > %s", (void *)actor, line);
     if (strcmp(line, "RESUMED") != 0)
         memcpy(actor->line, line, sizeof line);
-    struct request request;
+    struct request_line request;
     struct refusal refusal;
     if (!request_parse(line, strlen(line), &request, &refusal))
         ck_abort_msg("%s", refusal.sentence);
@@ -109,7 +109,7 @@ void actor_send(struct actor *actor, const char *format, ...) {
     if (request.verb == VERB_RESUMED)
         core_end_resume(core, actor->client, now);
     else if (request.verb == VERB_HOLD)
-        core_confirm(core, actor->client, &request.ask, request.token, (uint32_t)request.count, now);
+        core_confirm(core, actor->client, &request.args, request.token, (uint32_t)request.count, now);
     else
-        calls[request.verb](core, actor->client, &request.ask, now);
+        calls[request.verb](core, actor->client, &request.args, now);
 }

@@ -2,7 +2,7 @@
 #include "tests/unit/sim/pretend_redis.h"
 
 #include "daemon/base/memory.h"
-#include "daemon/redis/mirror.h"
+#include "daemon/redis/redisson.h"
 #include "daemon/redis/script.h"
 
 #include <check.h>
@@ -74,7 +74,7 @@ static void set_clock(usec clock) {
         succeed(luaL_dofile(lua, "tests/unit/sim/redis.lua"));
         script_load("sync", script_source(SCRIPT_SYNC));
         script_load("order", script_source(SCRIPT_BREAK));
-        script_load("mirror", mirror_script);
+        script_load("redisson", redisson_script);
     }
     lua_settop(lua, 0);
     lua_pushnumber(lua, (lua_Number)clock);

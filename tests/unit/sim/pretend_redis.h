@@ -7,7 +7,7 @@
 
 /* Runs one of the `acts` of redis.lua. */
 int pretend_act(const char *act, int64_t argument, usec clock);
-/* `script` is "sync", "order" (break.lua) or "mirror". `arguments->sizes` may be NULL. */
+/* `script` is "sync", "order" (break.lua) or "redisson". `arguments->sizes` may be NULL. */
 redisReply *pretend_run(const char *script, const struct command *arguments, int key_count, usec clock);
 void pretend_reply_free(redisReply *reply);
 /* "CHANNEL MESSAGE", to be freed; or NULL. */

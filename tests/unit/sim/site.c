@@ -17,7 +17,7 @@ struct record_list {
 };
 
 struct state_dir {
-    struct session_memory session;
+    struct session_known session;
     char member[MEMBER_LENGTH + 1];
     struct ledger ledger;
     char host_id[HOST_ID_SIZE];
@@ -99,7 +99,7 @@ static void core_start(struct site *site) {
     };
     if (world.setup.slow_beats) {
         config.timing.heartbeat = config.timing.retry = site->lease / 5;
-        config.timing.blind = site->lease / 4;
+        config.timing.check_gap = site->lease / 4;
     }
     site->core = core_new(&config, world.setup.sink);
     site->codec = (struct codec){.keys = &site->keys, .core = site->core};
@@ -108,7 +108,7 @@ static void core_start(struct site *site) {
 
 static void core_link(struct site *site) {
     struct state_dir *saved = site->state_dir;
-    core_recall_session(site->core, 0, saved->session);
+    core_restore_session(site->core, 0, saved->session);
     ledger_each(&saved->ledger, ledger_copy, core_ledger(site->core));
     journal_start(site);
     core_set_link(site->core, 0, (struct link_news){NULL, world.setup.behind_dns}, site_now(site));
@@ -213,7 +213,7 @@ void site_forget(struct site *site) {
 
 void site_upgrade(struct site *site) {
     world_trace(site, "upgrades");
-    core_tidy(site->core, site_now(site));
+    core_finish_leavers(site->core, site_now(site));
     struct actor *actors[64];
     size_t count = 0;
     struct client *client;

@@ -29,7 +29,7 @@ struct worker {
     usec act_at, asked_at, release_at, keep;
     int name_count, names[NAMES];
     enum mode mode;
-    bool hasty, fixed;
+    bool no_wait, fixed;
     bool connected;
     bool resuming;
     bool deprived; /* it knows that it has lost a lock */
@@ -104,8 +104,8 @@ static void check_token(const struct worker *worker, int name, uint64_t token) {
 static void check_order(const struct worker *worker, int name) {
     bool in_order = true;
     for (const struct worker *other = run.workers; other < run.workers + WORKERS; other++)
-        if (other->actor.pending && other->phase == PHASE_ASKING && other->name_count == 1 && !other->hasty &&
-            other->names[0] == name && other->asked_at + NEWS < worker->asked_at &&
+        if (other->actor.pending && other->phase == PHASE_ASKING && other->name_count == 1 &&
+            !other->no_wait && other->names[0] == name && other->asked_at + NEWS < worker->asked_at &&
             (worker->mode == MODE_EXCLUSIVE || other->mode != worker->mode))
             in_order = false;
     usec *turn_began = &run.turn_began[worker->actor.site - world.sites][name];
@@ -232,7 +232,7 @@ static void ask(struct worker *worker) {
     worker->name_count = roll(8) ? 1 : 2;
     /* Some schedules keep to one kind, which goes deeper into it. */
     worker->mode = odds[run.seed % 8 < 4 ? run.seed % 4 : (uint64_t)roll(4)];
-    worker->hasty = roll(4) == 0;
+    worker->no_wait = roll(4) == 0;
     worker->fixed = roll(8) == 0;
     worker->keep = roll(40) ? 0 : (1 + roll(100)) * MSEC;
     if (run.expect.keeps && roll(3) == 0)
@@ -245,13 +245,13 @@ static void ask(struct worker *worker) {
     int size = 0;
     if (worker->fixed)
         size += sprintf(terms + size, " lease=%dms", 1 + (int)roll(roll(4) ? 100 : 2 * world.lease / MSEC));
-    if (!worker->hasty && roll(4) == 0)
+    if (!worker->no_wait && roll(4) == 0)
         size += sprintf(terms + size, " wait=%dms", 1 + (int)roll(200));
     sprintf(terms + size, " keep=%dms", (int)(worker->keep / MSEC));
     worker->phase = PHASE_ASKING;
     worker->asked_at = world.now;
     worker->act_at = roll(16) ? NEVER : world.now + roll(run.pace);
-    actor_send(&worker->actor, "%s %s %s%s", worker->hasty ? "TRY" : "LOCK", names_of(worker),
+    actor_send(&worker->actor, "%s %s %s%s", worker->no_wait ? "TRY" : "LOCK", names_of(worker),
                modes[worker->mode], terms);
 }
 

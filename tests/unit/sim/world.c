@@ -2,7 +2,7 @@
 #include "tests/unit/sim/world.h"
 
 #include "daemon/base/memory.h"
-#include "daemon/redis/mirror.h"
+#include "daemon/redis/redisson.h"
 #include "tests/unit/sim/pretend_redis.h"
 #include "tests/unit/sim/site.h"
 
@@ -15,8 +15,8 @@ enum { SPIN_MAX = 10000 };
 
 struct world world;
 
-/* A batch with Redisson's names makes a second round trip, as LEG_MIRROR. */
-enum leg { LEG_REQUEST, LEG_MIRROR, LEG_REPLY, LEG_HINT };
+/* A batch with Redisson's names makes a second round trip, as LEG_REDISSON. */
+enum leg { LEG_REQUEST, LEG_REDISSON, LEG_REPLY, LEG_HINT };
 
 struct message {
     TAILQ_ENTRY(message) link;
@@ -196,27 +196,28 @@ static void run_request(const struct message *request) {
                             (int)MIN(request->request.sizes[i], 160), request->request.words[i]);
         reply = script_run(request->server, "sync", &request->request, request->key_count);
     }
-    bool answered = batch && reply && hears(site), mirrored = false;
+    bool answered = batch && reply && hears(site), has_redisson = false;
     if (answered && !codec_read(batch, reply))
         ck_abort_msg("the script's reply cannot be read");
     pretend_reply_free(reply);
     for (size_t i = 0; answered && i < batch->count; i++)
-        mirrored |= batch->ops[i].redisson;
+        has_redisson |= batch->ops[i].redisson;
     if (batch)
-        pass_on(request, mirrored ? LEG_MIRROR : LEG_REPLY, answered, travel() + (mirrored ? travel() : 0));
+        pass_on(request, has_redisson ? LEG_REDISSON : LEG_REPLY, answered,
+                travel() + (has_redisson ? travel() : 0));
 }
 
-static void run_mirrors(const struct message *message) {
+static void run_redisson_scripts(const struct message *message) {
     struct batch *batch = message->batch;
-    struct mirror_call call;
+    struct redisson_call call;
     for (struct op *op = batch->ops; op < batch->ops + batch->count; op++) {
-        if (!mirror_prepare(&call, &message->site->keys, batch, op))
+        if (!redisson_prepare(&call, &message->site->keys, batch, op))
             continue;
         struct command command = {COUNT_OF(call.words), call.words, NULL};
         redisReply *reply =
-            reaches(message->site) ? script_run(message->server, "mirror", &command, 1) : NULL;
+            reaches(message->site) ? script_run(message->server, "redisson", &command, 1) : NULL;
         if (reply && hears(message->site))
-            mirror_apply(op, reply->integer, false);
+            redisson_apply(op, reply->integer, false);
         else
             op->result.verdict = VERDICT_FAILED;
         pretend_reply_free(reply);
@@ -239,12 +240,12 @@ static void deliver(const struct message *message) {
     struct site *site = message->site;
     if (message->leg == LEG_REQUEST) {
         run_request(message);
-    } else if (message->leg == LEG_MIRROR) {
-        run_mirrors(message);
+    } else if (message->leg == LEG_REDISSON) {
+        run_redisson_scripts(message);
     } else if (message->leg == LEG_HINT) {
         world_trace(site, "    hint %s", message->text);
-        if (!mirror_hint(site->core, message->text, site_now(site)) &&
-            !core_hear(site->core, message->text, site_now(site)))
+        if (!redisson_hint(site->core, message->text, site_now(site)) &&
+            !core_take_message(site->core, message->text, site_now(site)))
             ck_abort_msg("not a hint: %s", message->text);
         site_save(site);
     } else if (message->answered) {

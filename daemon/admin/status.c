@@ -1,0 +1,118 @@
+/* STATUS: this daemon, its Redis and the fleet. */
+#include "daemon/admin/admin.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/memory.h"
+#include "daemon/redis/inspect/inspect.h"
+#include "proto/words.h"
+
+#include <unistd.h>
+
+struct status {
+    struct fleet_wait wait;
+    struct admin *admin;
+    struct query *query;
+};
+
+/* The fields of daemon_describe(), which are all that is passed on of another daemon's answer. */
+static const char *const daemon_keys[] = {"host",     "pid",      "version",     "uptime_ms",
+                                          "lease_ms", "ready",    "connections", "holders",
+                                          "waiters",  "grace_ms", "trouble",     "reason"};
+
+static void daemon_describe(const struct admin *admin, const struct fleet_answers *answers,
+                            struct line *line) {
+    struct core *core = admin->store->core;
+    struct core_counts counts = core_counts(core);
+    usec now = clock_now();
+    const char *trouble = fleet_grant_trouble(answers, core);
+    line_number(line, "ready", !trouble);
+    line_ms(line, "grace_ms", core_grace_left(core, now));
+    line_text(line, "trouble", trouble ? trouble : "");
+    enum reason reason = core_reason(core, now);
+    line_text(line, "reason", reason_word(trouble && !reason ? REASON_REDIS : reason));
+    line_text(line, "host", admin->conf->host_name);
+    line_number(line, "pid", (uint64_t)getpid());
+    line_text(line, "version", LOCKD_VERSION);
+    line_ms(line, "uptime_ms", now - admin->opened_at);
+    line_ms(line, "lease_ms", admin->conf->lease);
+    line_number(line, "connections", server_counts(admin->server)->connections);
+    line_number(line, "holders", counts.holders);
+    line_number(line, "waiters", counts.waiters);
+}
+
+void status_describe(void *admin, struct line *line) {
+    daemon_describe(admin, NULL, line);
+    line_number(line, "redisson", admin_redisson_digest(admin));
+}
+
+static void nodes_report(const struct admin *admin, struct query *query) {
+    struct primary primaries[BUCKETS_MAX];
+    size_t count = inspect_primaries(admin->store, primaries);
+    for (size_t i = 0; i < count; i++) {
+        const char *trouble = inspect_trouble(admin->store, primaries[i].slot);
+        struct line row = query_row(query);
+        line_text(&row, "item", "node");
+        line_text(&row, "address", primaries[i].address);
+        line_text(&row, "trouble", trouble ? trouble : "");
+        query_send(query, &row);
+    }
+}
+
+static struct line daemon_row(struct query *query, bool self) {
+    struct line row = query_row(query);
+    line_text(&row, "item", "daemon");
+    line_number(&row, "self", self);
+    return row;
+}
+
+static void daemons_report(const struct admin *admin, struct query *query,
+                           const struct fleet_answers *answers) {
+    struct line row = daemon_row(query, true);
+    daemon_describe(admin, answers, &row);
+    query_send(query, &row);
+    for (size_t i = 0; i < answers->count; i++) {
+        char text[FLEET_ANSWER_SIZE];
+        struct reply fields;
+        fleet_answer_read(answers, i, text, &fields);
+        row = daemon_row(query, false);
+        for (size_t k = 0; k < COUNT_OF(daemon_keys); k++)
+            if (reply_text(&fields, daemon_keys[k]))
+                line_text(&row, daemon_keys[k], reply_text(&fields, daemon_keys[k]));
+        query_send(query, &row);
+    }
+}
+
+static void on_answers(struct fleet_wait *wait, const struct fleet_answers *answers) {
+    static const char *const topologies[] = {[TOPOLOGY_UNKNOWN] = "unknown",
+                                             [TOPOLOGY_SINGLE] = "single",
+                                             [TOPOLOGY_SENTINEL] = "sentinel",
+                                             [TOPOLOGY_CLUSTER] = "cluster"};
+    struct status *status = CONTAINER_OF(wait, struct status, wait);
+    const struct admin *admin = status->admin;
+    const struct conf *conf = admin->conf;
+    struct query *query = status->query;
+    nodes_report(admin, query);
+    daemons_report(admin, query, answers);
+    struct line ok = query_ok(query);
+    daemon_describe(admin, answers, &ok);
+    line_text(&ok, "redis", conf->sentinels.count ? conf->sentinel_name : conf->redis.display);
+    line_text(&ok, "topology",
+              conf->standalone ? "standalone" : topologies[upstream_topology(admin->store->upstream)]);
+    line_text(&ok, "namespace", conf->namespace);
+    line_text(&ok, "fleet_trouble", answers->trouble);
+    query_finish(query, &ok);
+    free(status);
+}
+
+static void on_gone(struct query *query) {
+    struct status *status = query->job;
+    fleet_cancel(&status->wait);
+    free(status);
+}
+
+void status_start(void *admin, struct query *query) {
+    struct status *status = memory_new(sizeof *status);
+    *status = (struct status){.wait.done = on_answers, .admin = admin, .query = query};
+    query->job = status;
+    query->gone = on_gone;
+    fleet_call(status->admin->fleet, &status->wait);
+}

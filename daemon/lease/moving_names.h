@@ -1,0 +1,23 @@
+/* Remembers, in a fixed amount of memory, which names move between hosts. A recall costs more than lingering
+ * saves, so their leases are given up at once, for a time that doubles with each recall. */
+#ifndef LOCKD_LEASE_MOVING_NAMES_H
+#define LOCKD_LEASE_MOVING_NAMES_H
+
+#include "proto/terms.h"
+
+#include <stdbool.h>
+
+enum { MOVING_NAMES_MAX = 16384 };
+
+struct moving_names {
+    struct moving_name {
+        uint32_t hash, span;
+        usec until;
+    } slots[MOVING_NAMES_MAX];
+};
+
+/* `hash` is the name's. */
+void moving_names_add(struct moving_names *moving_names, uint64_t hash, usec now);
+bool moving_names_has(const struct moving_names *moving_names, uint64_t hash, usec now);
+
+#endif
