@@ -21,22 +21,18 @@ static const struct visit_limits described[] = {
 };
 
 void codec_destroy(struct codec *codec) {
-    free(codec->text);
+    buffer_free(&codec->text);
     free((void *)codec->words);
     free(codec->sizes);
 }
 
 static char *reserve(struct codec *codec, size_t size) {
-    if (codec->length + size > codec->text_capacity) {
-        codec->text_capacity = 2 * (codec->length + size);
-        codec->text = must(realloc(codec->text, codec->text_capacity));
-    }
-    return codec->text + codec->length;
+    return must(buffer_reserve(&codec->text, size));
 }
 
 static void put(struct codec *codec, const char *text, size_t size) {
     memcpy(reserve(codec, size), text, size);
-    codec->length += size;
+    codec->text.length += size;
 }
 
 static void put_char(struct codec *codec, char letter) {
@@ -62,7 +58,7 @@ static void put_fields(struct codec *codec, const int64_t *fields, size_t count)
 
 /* Until codec_write() ends, `sizes` holds where each word ends. */
 static void end_word(struct codec *codec) {
-    codec->sizes[codec->count++] = codec->length;
+    codec->sizes[codec->count++] = codec->text.length;
 }
 
 static void put_word(struct codec *codec, const char *text) {
@@ -78,7 +74,7 @@ struct description_writer {
 
 static void describe_head(struct description_writer *writer, const struct claim_view *claim) {
     struct codec *codec = writer->codec;
-    writer->limit = codec->length + DESCRIPTION_SIZE_MAX;
+    writer->limit = codec->text.length + DESCRIPTION_SIZE_MAX;
     put_char(codec, '\n');
     struct line head = {.text = reserve(codec, ROW_SIZE), .size = ROW_SIZE};
     line_text(&head, "host", codec->keys->host_name);
@@ -86,7 +82,7 @@ static void describe_head(struct description_writer *writer, const struct claim_
     line_number(&head, "kept", claim->keeps);
     line_number(&head, "waiters", claim->waiters);
     line_number(&head, "clock", (uint64_t)writer->batch->header.clock);
-    codec->length += head.length;
+    codec->text.length += head.length;
 }
 
 static void describe(void *context, const struct claim_view *claim) {
@@ -94,7 +90,7 @@ static void describe(void *context, const struct claim_view *claim) {
     struct codec *codec = writer->codec;
     if (!writer->limit)
         describe_head(writer, claim);
-    if (codec->length >= writer->limit)
+    if (codec->text.length >= writer->limit)
         return;
     put_char(codec, '\t');
     struct line row = line_begin(reserve(codec, ROW_SIZE), ROW_SIZE, NULL,
@@ -113,7 +109,7 @@ static void describe(void *context, const struct claim_view *claim) {
         line_number(&row, "lost", 1);
     if (claim->keep_left)
         line_ms(&row, "keep_ms", claim->keep_left);
-    codec->length += row.length;
+    codec->text.length += row.length;
 }
 
 /* The form is in sync.lua. */
@@ -148,7 +144,7 @@ static void put_op(struct codec *codec, const struct batch *batch, const struct 
 static void put_host_name(struct codec *codec) {
     struct line line = {.text = reserve(codec, ROW_SIZE), .size = ROW_SIZE};
     line_name(&line, codec->keys->host_name);
-    codec->length += line.length;
+    codec->text.length += line.length;
     end_word(codec);
 }
 
@@ -156,7 +152,7 @@ struct command codec_write(struct codec *codec, const struct batch *batch, int *
     const struct keys *keys = codec->keys;
     const struct bucket_keys *bucket = &keys->buckets[batch->header.bucket];
     const struct op *ops = batch->ops, *end = ops + batch->count;
-    codec->length = codec->count = 0;
+    codec->text.length = codec->count = 0;
     if (codec->word_capacity < 2 * batch->count + FIXED_WORDS) {
         codec->word_capacity = 2 * batch->count + FIXED_WORDS;
         codec->words = must(reallocarray((void *)codec->words, codec->word_capacity, sizeof(char *)));
@@ -187,7 +183,7 @@ struct command codec_write(struct codec *codec, const struct batch *batch, int *
         put_op(codec, batch, op);
 
     for (size_t i = 0, start = 0; i < codec->count; start += codec->sizes[i++]) {
-        codec->words[i] = codec->text + start;
+        codec->words[i] = buffer_data(&codec->text) + start;
         codec->sizes[i] -= start;
     }
     return (struct command){(int)codec->count, codec->words, codec->sizes};

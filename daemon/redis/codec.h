@@ -5,14 +5,14 @@
 #include "daemon/core/core.h"
 #include "daemon/redis/keys.h"
 #include "daemon/redis/upstream.h"
+#include "proto/buffer.h"
 
 /* Zeroed but for the first two fields. Its buffers are used again for each batch. */
 struct codec {
     const struct keys *keys;
     struct core *core;
 
-    char *text;
-    size_t length, text_capacity;
+    struct buffer text;
     const char **words;
     size_t *sizes;
     size_t count, word_capacity;

@@ -94,13 +94,16 @@ static void account(struct conn *conn, size_t size_before, size_t size) {
 
 void conn_buffer_add(struct conn *conn, struct buffer *buffer, const char *bytes, size_t count) {
     size_t size_before = buffer->size;
-    buffer_add(buffer, &conn->server->pool, bytes, count);
+    if (!buffer_add(buffer, bytes, count))
+        abort();
     account(conn, size_before, buffer->size);
 }
 
 void conn_buffer_drop(struct conn *conn, struct buffer *buffer, size_t count) {
     size_t size_before = buffer->size;
-    buffer_drop(buffer, &conn->server->pool, count);
+    buffer_drop(buffer, count);
+    if (!buffer->length)
+        buffer_free(buffer); /* so that an idle connection holds no memory */
     account(conn, size_before, buffer->size);
 }
 

@@ -3,11 +3,11 @@
 #define LOCKD_SERVER_MODEL_H
 
 #include "daemon/server/alive.h"
-#include "daemon/server/buffer.h"
 #include "daemon/server/loss_log.h"
 #include "daemon/server/query.h"
 #include "daemon/server/server.h"
 #include "daemon/server/users.h"
+#include "proto/buffer.h"
 #include "proto/request.h"
 
 #include <event2/event.h>
@@ -87,7 +87,6 @@ struct server {
     struct listener listener;
     struct alive alive;
     struct users users;
-    struct buffer_pool pool;
     struct server_counts counts;
     struct loss_log loss_log;
 

@@ -99,6 +99,5 @@ void server_free(struct server *server) {
     event_free(server->hung_up);
     close(server->hangups);
     users_empty(&server->users);
-    buffer_pool_empty(&server->pool);
     free(server);
 }

@@ -161,10 +161,10 @@ static void send_batch(struct site *site, struct batch *batch) {
     struct command command = codec_write(&site->codec, batch, &message->key_count);
     site->batches++;
     site->operations += batch->count;
-    message->text = memory_copy(site->codec.text, site->codec.length);
+    message->text = memory_copy(site->codec.text.block, site->codec.text.length);
     const char **words = memory_new((size_t)command.count * sizeof *words);
     for (int i = 0; i < command.count; i++)
-        words[i] = message->text + (command.words[i] - site->codec.text);
+        words[i] = message->text + (command.words[i] - site->codec.text.block);
     message->request = (struct command){command.count, words,
                                         memory_copy(command.sizes, (size_t)command.count * sizeof(size_t))};
 
