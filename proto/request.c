@@ -25,7 +25,7 @@ __attribute__((format(printf, 3, 4))) static bool refuse(struct refusal *refusal
 void request_init(struct request_line *request, enum verb verb) {
     /* Field by field, to spare each request the clearing of 64 names. */
     struct lock_args *args = &request->args;
-    args->tag = args->names[0] = args->owner = args->note = "";
+    args->tag = args->names[0] = args->owner = args->note = args->task = "";
     args->name_count = 0;
     args->mode = MODE_EXCLUSIVE;
     args->limit = 0;
@@ -36,6 +36,7 @@ void request_init(struct request_line *request, enum verb verb) {
     request->local = request->now = false;
     request->token = request->count = request->slot = 0;
     request->client = NULL;
+    request->job = (struct job_args){.id = "", .under = "", .exit = -1};
 }
 
 bool request_is_blank(const char *line, size_t length) {
@@ -94,7 +95,7 @@ static bool flag_parse(const char *value, bool *flag) {
 static bool option_read(struct request_line *request, enum option_key option, char *value,
                         struct refusal *refusal) {
     struct lock_args *args = &request->args;
-    uint64_t places = 0;
+    uint64_t number = 0;
     bool good = false;
     switch (option) {
     case OPTION_WAIT:
@@ -110,8 +111,8 @@ static bool option_read(struct request_line *request, enum option_key option, ch
         good = mode_parse(value, &args->mode) && args->mode != MODE_SEMAPHORE;
         break;
     case OPTION_LIMIT:
-        good = number_parse(value, PLACES_MAX, &places) && places;
-        args->limit = (uint32_t)places;
+        good = number_parse(value, PLACES_MAX, &number) && number;
+        args->limit = (uint32_t)number;
         break;
     case OPTION_AND:
         if (*value)
@@ -126,6 +127,19 @@ static bool option_read(struct request_line *request, enum option_key option, ch
     case OPTION_NOTE:
         args->note = value;
         return text_read(value, "a note", NOTE_SIZE_MAX, refusal);
+    case OPTION_TASK:
+        args->task = value;
+        return text_read(value, "a task", OWNER_SIZE_MAX, refusal);
+    case OPTION_ID:
+        request->job.id = value;
+        return text_read(value, "an id", JOB_SIZE_MAX, refusal);
+    case OPTION_UNDER:
+        request->job.under = value;
+        return text_read(value, "a list of jobs", JOB_SIZE_MAX, refusal);
+    case OPTION_EXIT:
+        good = number_parse(value, UINT8_MAX, &number);
+        request->job.exit = (int)number;
+        break;
     case OPTION_CLIENT:
         request->client = value;
         return text_read(value, "a client", LINE_SIZE_MAX, refusal);
@@ -231,8 +245,8 @@ static bool words_read(struct request_line *request, const char *first, char *re
 
     const struct verb_spec *verb = verb_spec(request->verb);
     char *word = text_next_word(&rest);
-    bool has_subject = verb->subject == SUBJECT_PREFIX ? word && !looks_like_option(word, verb)
-                                                       : verb->subject != SUBJECT_NONE;
+    bool has_subject = subject_is_optional(verb->subject) ? word && !looks_like_option(word, verb)
+                                                          : verb->subject != SUBJECT_NONE;
     if (has_subject) {
         if (!subject_read(request, word, refusal))
             return false;

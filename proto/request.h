@@ -8,7 +8,7 @@
 
 struct request_line {
     enum verb verb;
-    /* The name of SHOW and BREAK, the prefix of LIST and WATCH ("" if none), the tag that CANCEL
+    /* The name of SHOW, HISTORY and BREAK, the prefix of LIST and WATCH ("" if none), the tag that CANCEL
      * aims at and the secret of SESSION are in names[0]. */
     struct lock_args args;
     bool local;         /* LIST */
@@ -17,6 +17,7 @@ struct request_line {
     uint64_t count;     /* HOLD */
     uint64_t slot;      /* SESSION; 0 if not given */
     const char *client; /* HELLO; NULL if not given */
+    struct job_args job;
 };
 
 /* Why a request is refused: ERROR_BAD_REQUEST or ERROR_TOO_LONG, and a sentence safe to show. */

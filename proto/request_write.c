@@ -30,6 +30,14 @@ static void option_write(struct line *line, const struct request_line *request, 
         line_number(line, key, request->slot);
     else if (option == OPTION_CLIENT && request->client)
         line_text(line, key, request->client);
+    else if (option == OPTION_TASK && *args->task)
+        line_text(line, key, args->task);
+    else if (option == OPTION_ID && *request->job.id)
+        line_text(line, key, request->job.id);
+    else if (option == OPTION_UNDER && *request->job.under)
+        line_text(line, key, request->job.under);
+    else if (option == OPTION_EXIT && request->job.exit >= 0)
+        line_number(line, key, (uint64_t)request->job.exit);
     else if (option == OPTION_AND)
         for (size_t i = 1; i < args->name_count; i++)
             line_text(line, key, args->names[i]);
@@ -40,7 +48,7 @@ size_t request_write(const struct request_line *request, char *buffer, size_t si
     const char *subject = request->args.names[0];
     struct line line =
         line_begin(buffer, size < LINE_BUFFER_SIZE ? size : LINE_BUFFER_SIZE, request->args.tag, verb->word);
-    if (!*subject && verb->subject != SUBJECT_NONE && verb->subject != SUBJECT_PREFIX)
+    if (!*subject && verb->subject != SUBJECT_NONE && !subject_is_optional(verb->subject))
         return 0;
     if (verb->subject == SUBJECT_TAG)
         line_word(&line, subject);

@@ -19,6 +19,7 @@ enum {
     NOTE_SIZE_MAX = 256,
     OWNER_SIZE_MAX = 256,
     CLIENT_SIZE_MAX = 127, /* of what a client says it is; the rest is cut off */
+    JOB_SIZE_MAX = 256,    /* of an id, or a list of them */
     TAG_SIZE_MAX = 64,
     NAMES_MAX = 64,
     PLACES_MAX = 100000,
@@ -62,12 +63,20 @@ enum reason {
 
 enum loss { LOSS_EXPIRED, LOSS_UNREACHABLE, LOSS_TAKEN, LOSS_BROKEN, LOSS_SHUTDOWN, LOSSES };
 
+/* What JOB says. An absent string is "". */
+struct job_args {
+    const char *id;    /* of the job that this connection is */
+    const char *under; /* the ids of the jobs that started its process, parted by commas */
+    int exit;          /* -1 if not given */
+};
+
 /* What a lock request says. Strings are decoded and end in NUL; an absent one is "". */
 struct lock_args {
     const char *tag; /* without the @ */
     const char *names[NAMES_MAX];
     size_t name_count;
     const char *owner, *note;
+    const char *task; /* the thread or task that asks, if that is not the owner */
     enum mode mode;
     uint32_t limit; /* a semaphore's places, else 0 */
     usec wait;      /* NEVER if not given; 0 for TRY */

@@ -7,7 +7,7 @@
 #define TAKES(name) OPTION_BIT(OPTION_##name)
 #define LOCK_OPTIONS                                                                                         \
     (TAKES(WAIT) | TAKES(LEASE) | TAKES(KEEP) | TAKES(MODE) | TAKES(LIMIT) | TAKES(AND) | TAKES(OWNER) |     \
-     TAKES(NOTE))
+     TAKES(NOTE) | TAKES(TASK))
 
 static const struct verb_spec verbs[VERBS] = {
     [VERB_LOCK] = {"LOCK", SUBJECT_NAME, LOCK_OPTIONS, false, "take a lock, waiting if need be"},
@@ -29,9 +29,13 @@ static const struct verb_spec verbs[VERBS] = {
     [VERB_PING] = {"PING", SUBJECT_NONE, 0, false, "see that the daemon answers"},
     [VERB_HELLO] = {"HELLO", SUBJECT_NONE, TAKES(CLIENT), false,
                     "say who is asking; show the protocol, version and host"},
+    [VERB_JOB] = {"JOB", SUBJECT_NONE, TAKES(ID) | TAKES(UNDER) | TAKES(EXIT), false,
+                  "say which job is asking, and how it has ended"},
     [VERB_HELP] = {"HELP", SUBJECT_NONE, 0, false, "list the verbs"},
     [VERB_LIST] = {"LIST", SUBJECT_PREFIX, TAKES(LOCAL), false, "list the held locks"},
     [VERB_SHOW] = {"SHOW", SUBJECT_NAME, 0, false, "show a lock's holders and queue"},
+    [VERB_HISTORY] = {"HISTORY", SUBJECT_OPTIONAL_NAME, 0, false, "list past holds"},
+    [VERB_DEADLOCKS] = {"DEADLOCKS", SUBJECT_NONE, 0, false, "find cycles of waiters"},
     [VERB_STATUS] = {"STATUS", SUBJECT_NONE, 0, false, "show the daemon, its Redis and the fleet"},
     [VERB_BREAK] = {"BREAK", SUBJECT_NAME, TAKES(NOW) | TAKES(TOKEN), true, "tell a lock's holders to stop"},
     [VERB_WATCH] = {"WATCH", SUBJECT_PREFIX, 0, false, "follow this host's events"},
@@ -50,6 +54,10 @@ static const struct option_spec options[OPTIONS] = {
     [OPTION_AND] = {"and", "a name"},
     [OPTION_OWNER] = {"owner", "an id"},
     [OPTION_NOTE] = {"note", "text"},
+    [OPTION_TASK] = {"task", "an id"},
+    [OPTION_ID] = {"id", "an id"},
+    [OPTION_UNDER] = {"under", "ids parted by commas"},
+    [OPTION_EXIT] = {"exit", "a number from 0 to 255"},
     [OPTION_CLIENT] = {"client", "text"},
     [OPTION_LOCAL] = {"local", "0 or 1"},
     [OPTION_NOW] = {"now", "0 or 1"},
@@ -59,12 +67,14 @@ static const struct option_spec options[OPTIONS] = {
 };
 
 const char *subject_word(enum subject subject) {
-    static const char *const words[] = {[SUBJECT_NONE] = "",
-                                        [SUBJECT_NAME] = "name",
-                                        [SUBJECT_PREFIX] = "[prefix]",
-                                        [SUBJECT_TAG] = "tag",
-                                        [SUBJECT_SECRET] = "secret"};
+    static const char *const words[] = {
+        [SUBJECT_NONE] = "",           [SUBJECT_NAME] = "name", [SUBJECT_OPTIONAL_NAME] = "[name]",
+        [SUBJECT_PREFIX] = "[prefix]", [SUBJECT_TAG] = "tag",   [SUBJECT_SECRET] = "secret"};
     return words[subject];
+}
+
+bool subject_is_optional(enum subject subject) {
+    return subject == SUBJECT_OPTIONAL_NAME || subject == SUBJECT_PREFIX;
 }
 
 const struct verb_spec *verb_spec(enum verb verb) {

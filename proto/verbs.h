@@ -18,9 +18,12 @@ enum verb {
     VERB_RESUMED,
     VERB_PING,
     VERB_HELLO,
+    VERB_JOB,
     VERB_HELP,
     VERB_LIST,
     VERB_SHOW,
+    VERB_HISTORY,
+    VERB_DEADLOCKS,
     VERB_STATUS,
     VERB_BREAK,
     VERB_WATCH,
@@ -41,19 +44,30 @@ enum option_key {
     OPTION_AND,
     OPTION_OWNER,
     OPTION_NOTE,
+    OPTION_TASK,
     OPTION_LOCAL,
     OPTION_NOW,
     OPTION_TOKEN,
     OPTION_COUNT,
     OPTION_SLOT,
     OPTION_CLIENT,
+    OPTION_ID,
+    OPTION_UNDER,
+    OPTION_EXIT,
     OPTIONS
 };
 
 #define OPTION_BIT(option) (1U << (option))
 
 /* What the word after the verb is. */
-enum subject { SUBJECT_NONE, SUBJECT_NAME, SUBJECT_PREFIX, SUBJECT_TAG, SUBJECT_SECRET };
+enum subject {
+    SUBJECT_NONE,
+    SUBJECT_NAME,
+    SUBJECT_OPTIONAL_NAME,
+    SUBJECT_PREFIX,
+    SUBJECT_TAG,
+    SUBJECT_SECRET
+};
 
 struct verb_spec {
     const char *word;
@@ -70,6 +84,7 @@ struct option_spec {
 
 /* "" for SUBJECT_NONE. */
 const char *subject_word(enum subject subject);
+bool subject_is_optional(enum subject subject);
 const struct verb_spec *verb_spec(enum verb verb);
 const struct option_spec *option_spec(enum option_key option);
 

@@ -98,6 +98,7 @@ enum lockd_status lockd_open(const char *path, struct lockd **lockd) {
     TAILQ_INIT(&made->notices);
     TAILQ_INIT(&made->order);
     made->socket = made->session.alive = made->epoll = made->timer = -1;
+    made->job = (struct job_args){.id = "", .exit = -1};
     made->due = made->retry_at = made->timer_set = NEVER;
 
     pthread_once(&fork_hooks_once, fork_hooks_install);

@@ -120,9 +120,10 @@ struct lockd {
     /* If set, it is shown each new connection before anything is sent there. False refuses it. */
     bool (*on_reconnect)(void *context, const struct lockd *lockd);
     void *reconnect_context;
-    const char *broken; /* why it is disconnected, or NULL */
-    char refusal[256];  /* the daemon's reason, if it turned the connection away */
-    bool forked;        /* this copy was disconnected by a fork */
+    struct job_args job; /* `lockctl run` sets the id and the exit status */
+    const char *broken;  /* why it is disconnected, or NULL */
+    char refusal[256];   /* the daemon's reason, if it turned the connection away */
+    bool forked;         /* this copy was disconnected by a fork */
 
     uint64_t last_id;
     struct entries calls, holds;
@@ -181,6 +182,8 @@ void connection_retry(struct lockd *lockd, usec now);
 /* session.c */
 /* Queues SESSION, unless that has been done. */
 void session_begin(struct lockd *lockd);
+/* Queues JOB, if this process is a job or runs under one. */
+void session_tell_job(struct lockd *lockd);
 void session_hear(struct lockd *lockd, enum lockd_status status);
 /* Ends the calls that will not be sent again, now that the connection is gone. */
 void session_suspend(struct lockd *lockd);

@@ -57,12 +57,23 @@ static void client_introduce(struct lockd *lockd) {
         call_tell(lockd, &request);
 }
 
+void session_tell_job(struct lockd *lockd) {
+    const char *under = secure_getenv("LOCKD_JOBS");
+    struct request_line request;
+    request_about(&request, VERB_JOB, "", "");
+    request.job = lockd->job;
+    request.job.under = under ? under : "";
+    if (*request.job.id || *request.job.under)
+        call_tell(lockd, &request);
+}
+
 static bool session_announce(struct lockd *lockd) {
     struct request_line request;
     request_about(&request, VERB_SESSION, lockd->session.secret, "");
     request.slot = lockd->session.alive >= 0 ? lockd->session.slot : 0;
     bool announced = call_own(lockd, &request);
     client_introduce(lockd);
+    session_tell_job(lockd);
     return announced;
 }
 

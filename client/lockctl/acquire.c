@@ -1,12 +1,14 @@
 /* `lockctl run`: getting the lock, and telling a person why that takes time. */
 #include "client/lockctl/run.h"
 
-#include "client/lib/clock.h"
+#include "client/lib/handle.h"
 #include "client/lockctl/report/format.h"
 #include "proto/line.h"
 
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 enum { SHOW_TIMEOUT_MS = 1000, STATUS_TIMEOUT_MS = 5000, RETRY_MS = 100, HOLDERS_SHOWN_MAX = 3 };
@@ -130,12 +132,27 @@ static enum lockd_status lock_take(struct lockd *lockd, struct job *job, usec st
     return job_is_talkative(job) ? lock_wait_aloud(lockd, job, end) : lock_ask(lockd, job, end);
 }
 
+static void job_identify(struct lockd *lockd, struct job *job) {
+    uint64_t number;
+    if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
+        number = (uint64_t)boot_now() << 22 ^ (uint64_t)getpid(); /* early in a boot */
+    snprintf(job->id, sizeof job->id, "%016" PRIx64, number);
+    lockd->job.id = job->id;
+}
+
+void job_report_exit(struct lockd *lockd, int code) {
+    lockd->job.exit = code;
+    session_tell_job(lockd);
+}
+
 bool job_acquire(struct lockd **lockd, struct job *job, int *code) {
     usec start = boot_now();
     const char *nested = job_nested_name(job);
     enum lockd_status status = daemon_connect(lockd, job, start);
-    if (status == LOCKD_OK)
+    if (status == LOCKD_OK) {
+        job_identify(*lockd, job);
         status = nested || !job->wait ? lock_try_through_outage(*lockd, job) : lock_take(*lockd, job, start);
+    }
     usec took = boot_now() - start;
     if (status == LOCKD_OK && took > GRANT_FRESH)
         status = lockd_check(*lockd, job->names[0], &job->lock, &job->grant);

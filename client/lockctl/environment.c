@@ -1,7 +1,10 @@
 /* `lockctl run`: the variables that a job sees.
  *
  * LOCKD_HELD has a word PID:HASH for each name that an enclosing run holds. A process that has outlived such
- * a run still has the word, so it counts only while that run's guardian is an ancestor. */
+ * a run still has the word, so it counts only while that run's guardian is an ancestor.
+ *
+ * LOCKD_JOBS has the ids of the enclosing runs, which clients pass on so that deadlocks through them are
+ * found. */
 #include "client/lockctl/run.h"
 
 #include "client/lib/table.h"
@@ -12,6 +15,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* Innermost first, so that it is the outermost that are left out if there is no room. */
+static bool jobs_export(const struct job *job) {
+    const char *outer = getenv("LOCKD_JOBS");
+    char ids[JOB_SIZE_MAX + 1];
+    snprintf(ids, sizeof ids, "%s%s%s", job->id, outer && *outer ? "," : "", outer ? outer : "");
+    return setenv("LOCKD_JOBS", ids, 1) == 0;
+}
 
 bool environment_export(const struct job *job) {
     char token[24], tokens[NAMES_MAX * sizeof token], *held;
@@ -28,7 +39,8 @@ bool environment_export(const struct job *job) {
     }
     snprintf(token, sizeof token, "%" PRIu64, job->grant.token);
     bool set = fclose(stream) == 0 && setenv("LOCKD_HELD", held, 1) == 0 &&
-               setenv("LOCKD_TOKEN", token, 1) == 0 && setenv("LOCKD_TOKENS", tokens, 1) == 0;
+               setenv("LOCKD_TOKEN", token, 1) == 0 && setenv("LOCKD_TOKENS", tokens, 1) == 0 &&
+               jobs_export(job);
     free(held);
     return set;
 }

@@ -7,6 +7,7 @@
 
 struct job {
     const char *names[NAMES_MAX + 1]; /* ended by NULL */
+    char id[17];                      /* by which the daemon knows it */
     struct lockd_options lock;
     usec wait, max_hold, kill_after; /* the first two may be NEVER */
     bool free_on_failure, untethered, verbose;
@@ -18,6 +19,9 @@ struct job {
 /* Connects, and waits for the job's lock as its options say. False, with the exit code, if it was not
  * granted. The caller closes *lockd either way. */
 bool job_acquire(struct lockd **lockd, struct job *job, int *code);
+
+/* Has the next request tell the daemon how the job has ended, for the history. */
+void job_report_exit(struct lockd *lockd, int code);
 
 /* Runs the job under the lock that it has been granted, and returns lockctl's exit code. */
 int job_supervise(struct lockd *lockd, const struct job *job, const struct origin *origin);

@@ -27,8 +27,8 @@ struct claim *claim_find(struct core *core, struct client *client, struct lock *
 struct claim *claim_new(struct core *core, struct client *client, struct lock *lock,
                         const struct lock_args *args) {
     size_t owner_size = strlen(args->owner) + 1, note_size = strlen(args->note) + 1;
-    struct claim *claim =
-        must(malloc(MAX(sizeof *claim, offsetof(struct claim, text) + owner_size + note_size)));
+    size_t text_size = owner_size + note_size + strlen(args->task) + 1;
+    struct claim *claim = must(malloc(MAX(sizeof *claim, offsetof(struct claim, text) + text_size)));
     *claim = (struct claim){
         .ends = timer_unset(TIMER_CLAIM),
         .lock = lock,
@@ -38,6 +38,7 @@ struct claim *claim_new(struct core *core, struct client *client, struct lock *l
     };
     memcpy(claim->text, args->owner, owner_size);
     memcpy(claim->text + owner_size, args->note, note_size);
+    memcpy(claim->text + owner_size + note_size, args->task, text_size - owner_size - note_size);
     table_add(&core->claims, &claim->node, claim_hash(client, lock, args->owner));
     LIST_INSERT_HEAD(&client->claims, claim, link);
     client->user->claims++;
@@ -63,6 +64,7 @@ static void leave_queue(struct core *core, struct lock *lock, struct claim *clai
     TAILQ_REMOVE(&lock->contention->waiters, claim, queue);
     lock->contention->waiter_count--;
     lock->contention->no_wait_count -= claim->no_wait;
+    TAILQ_REMOVE(&core->waiters, claim, by_age);
     core->counts.waiters--;
 }
 
@@ -70,6 +72,7 @@ static void join_queue(struct core *core, struct lock *lock, struct claim *claim
     TAILQ_INSERT_TAIL(&lock->contention->waiters, claim, queue);
     lock->contention->waiter_count++;
     lock->contention->no_wait_count += claim->no_wait;
+    TAILQ_INSERT_TAIL(&core->waiters, claim, by_age);
     core->counts.waiters++;
     claim->since = now;
     if (matters_to_redis(lock, claim))
@@ -79,6 +82,7 @@ static void join_queue(struct core *core, struct lock *lock, struct claim *claim
 static void leave_place(struct core *core, struct lock *lock, struct claim *claim, usec now) {
     TAILQ_REMOVE(&lock->holders, claim, queue);
     lock->holder_count--;
+    TAILQ_REMOVE(&core->holders, claim, by_age);
     core->counts.holders--;
     core->awaited_holders -= claim->awaited;
     claim->awaited = false;
@@ -95,6 +99,7 @@ static void leave_place(struct core *core, struct lock *lock, struct claim *clai
 static void take_place(struct core *core, struct lock *lock, struct claim *claim, usec now) {
     TAILQ_INSERT_TAIL(&lock->holders, claim, queue);
     lock->holder_count++;
+    TAILQ_INSERT_TAIL(&core->holders, claim, by_age);
     core->counts.holders++;
     claim->since = now;
 }
@@ -126,6 +131,7 @@ void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec e
         if (claim->client->conn && !claim->unconfirmed)
             core->sink.lost(claim->client->conn, &event.claim, reason, MAX(ends - now, 0));
         core->sink.event(core->sink.context, &event);
+        claim_report_end(core, claim, (struct hold_end){END_LOST, .reason = reason}, now);
         if (claim->request)
             request_fail(core, claim->request, ERROR_LOST, LOST_MESSAGE);
     }
@@ -160,8 +166,14 @@ usec claim_span(const struct claim *claim) {
 }
 
 void claim_free(struct core *core, struct claim *claim, usec now) {
-    if (claim->state == CLAIM_HELD && claim->count)
+    if (claim->state == CLAIM_HELD && claim->count) {
         claim_report(core, claim, EVENT_RELEASE, now);
+        if (claim->client->job || now - claim->since >= LONG_HOLD)
+            claim_report_end(core, claim,
+                             (struct hold_end){.kind = claim->client->conn ? END_RELEASED : END_CLOSED}, now);
+    } else if (claim->count && claim->client->exit >= 0) {
+        claim_report_end(core, claim, (struct hold_end){.kind = END_JOB_EXITED}, now);
+    }
     claim_move(core, claim, CLAIM_LOST, now);
     claim->lock->claim_count--;
     claim->client->user->claims--;

@@ -18,9 +18,10 @@ struct claim {
     struct timer ends; /* when it gives up its place by itself */
     struct lock *lock;
     struct client *client;
-    struct request *request;  /* the LOCK that is taking or re-entering it */
-    TAILQ_ENTRY(claim) queue; /* among the lock's holders or waiters */
-    LIST_ENTRY(claim) link;   /* among the client's claims */
+    struct request *request;   /* the LOCK that is taking or re-entering it */
+    TAILQ_ENTRY(claim) queue;  /* among the lock's holders or waiters */
+    TAILQ_ENTRY(claim) by_age; /* among the core's holders or waiters */
+    LIST_ENTRY(claim) link;    /* among the client's claims */
     usec since;
     uint64_t token;
     uint32_t count; /* entries that the client has been told of */
@@ -32,7 +33,7 @@ struct claim {
     bool journaled : 1;
     bool unconfirmed : 1; /* its client has not spoken of it since the daemon restarted */
     bool awaited : 1;     /* a daemon that is stopping waits for it to leave its place */
-    char text[];          /* the owner, then the note */
+    char text[];          /* the owner, the note and the task */
 };
 
 struct claim *claim_find(struct core *core, struct client *client, struct lock *lock, const char *owner);
@@ -58,6 +59,10 @@ static inline bool claim_is_kind(const struct claim *claim, enum mode mode, uint
 
 static inline const char *claim_note(const struct claim *claim) {
     return claim->text + strlen(claim->text) + 1;
+}
+
+static inline const char *claim_task(const struct claim *claim) {
+    return claim_note(claim) + strlen(claim_note(claim)) + 1;
 }
 
 #endif

@@ -33,6 +33,7 @@ void user_put(struct user *user) {
 struct client *core_connect(struct core *core, const struct peer *peer, void *conn) {
     struct client *client = memory_new(sizeof *client);
     client->conn = conn;
+    client->exit = -1;
     client->peer = *peer;
     client->user = user_get(core, peer->uid);
     LIST_INSERT_HEAD(&core->clients, client, link);
@@ -42,6 +43,21 @@ struct client *core_connect(struct core *core, const struct peer *peer, void *co
 
 void core_set_peer(struct core *core, struct client *client, const struct peer *peer) {
     client->peer = *peer;
+    journal_client(core, client);
+}
+
+static void text_update(char **kept, const char *given) {
+    if (!*given)
+        return;
+    free(*kept);
+    *kept = must(strdup(given));
+}
+
+void core_set_job(struct core *core, struct client *client, const struct job_args *job) {
+    text_update(&client->job, job->id);
+    text_update(&client->under, job->under);
+    if (job->exit >= 0)
+        client->exit = job->exit;
     journal_client(core, client);
 }
 
@@ -103,6 +119,8 @@ static void client_clear(struct core *core, struct client *client, usec now) {
     journal_end(core, client);
     user_put(client->user);
     LIST_REMOVE(client, link);
+    free(client->job);
+    free(client->under);
     free(client);
 }
 

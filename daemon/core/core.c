@@ -19,6 +19,8 @@ struct core *core_new(const struct core_config *config, const struct core_sink *
     table_init(&core->tags);
     table_init(&core->secrets);
     TAILQ_INIT(&core->away);
+    TAILQ_INIT(&core->holders);
+    TAILQ_INIT(&core->waiters);
     ledger_init(&core->ledger, config->seed);
     core->watch_at = NEVER;
     TAILQ_INIT(&core->woken);
@@ -124,6 +126,8 @@ bool core_awaits_holders(const struct core *core) {
 struct core_counts core_counts(const struct core *core) {
     struct core_counts counts = core->counts;
     counts.names = core->locks.count;
+    counts.oldest_hold = counts.holders ? TAILQ_FIRST(&core->holders)->since : NEVER;
+    counts.oldest_wait = counts.waiters ? TAILQ_FIRST(&core->waiters)->since : NEVER;
     return counts;
 }
 
@@ -136,6 +140,7 @@ void core_free(struct core *core) {
     if (!core)
         return;
     core->sink.event = ignore_event;
+    core->on_hold_end = NULL;
     core_set_journal(core, NULL);
     core->closing = true;
     struct client *client;

@@ -51,6 +51,7 @@ struct claim_view {
     uint64_t token;
     usec age; /* how long it has held, or waited */
     usec keep_left;
+    usec stop_left;                   /* if it is lost: until it gives up its place by itself */
     uint32_t holders, keeps, waiters; /* of this name, on this host */
 };
 
@@ -66,6 +67,22 @@ struct lock_event {
     struct claim_view claim;
     enum loss reason;
 };
+
+/* The end of a hold that belongs in the history: a loss, a job, or a hold of LONG_HOLD or more. */
+struct hold_end {
+    enum {
+        END_RELEASED,
+        END_CLOSED,
+        END_LOST,
+        END_JOB_EXITED, /* after END_LOST: only `exit` is new */
+    } kind;
+    struct claim_view claim;
+    enum loss reason;
+    bool job;
+    int exit; /* -1 if unknown */
+};
+#define LONG_HOLD SEC
+typedef void hold_end_handler(void *context, const struct hold_end *end);
 
 enum liveness { LIVENESS_UNKNOWN, LIVENESS_ALIVE, LIVENESS_DEAD };
 
@@ -100,15 +117,20 @@ struct core_counts {
     size_t sessions, away; /* clients with a session; clients of an earlier daemon that have not come back */
     uint64_t local_grants; /* grants that cost no Redis call */
     uint64_t recalls;
+    usec oldest_hold, oldest_wait; /* when they began, or NEVER */
 };
 
 /* The strings in `config` must outlive the core. */
 struct core *core_new(const struct core_config *config, const struct core_sink *sink);
 void core_free(struct core *core);
+/* The handler must not call back into the core. */
+void core_on_hold_end(struct core *core, hold_end_handler *handler, void *context);
 
 struct client *core_connect(struct core *core, const struct peer *peer, void *conn);
 /* For a client that has said more of itself. The uid must be the same. */
 void core_set_peer(struct core *core, struct client *client, const struct peer *peer);
+/* JOB. It changes only what is given. */
+void core_set_job(struct core *core, struct client *client, const struct job_args *job);
 /* Releases and cancels all that the client has. The sink hears no more of its `conn`. */
 void core_disconnect(struct core *core, struct client *client, usec now);
 /* True if it holds nothing, has lost nothing that it must still unlock, and waits for nothing. */
@@ -177,5 +199,11 @@ void core_visit(struct core *core, const char *name, struct visit_limits limits,
 /* Visits the holders and kept places of some hundreds of names. Start at cursor 0, and go on until 0 comes
  * back. A name that is held throughout is visited once. */
 uint64_t core_scan(struct core *core, uint64_t cursor, claim_visitor *visit, void *context, usec now);
+
+/* `task` is a number for whoever holds, or is held up by the wait. A job has the same on every host. */
+typedef void task_visitor(void *context, uint64_t task, const struct claim_view *claim);
+/* Visits the holds and waits that may be part of a deadlock. A wait is visited once for each task that it
+ * holds up. */
+void core_visit_blocked(struct core *core, task_visitor *visit, void *context, usec now);
 
 #endif

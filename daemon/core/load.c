@@ -122,6 +122,9 @@ static void client_load(struct loader *loader, struct item *item, const struct r
     if (connection)
         loader->connected[connection - 1] = NULL;
     item->client = client;
+    core_set_job(core, client,
+                 &(struct job_args){record_text(record, TAG_JOB, JOB_SIZE_MAX),
+                                    record_text(record, TAG_UNDER, JOB_SIZE_MAX), -1});
     uint32_t slot = (uint32_t)record_number(record, TAG_SLOT, SLOT_MAX);
     if (*secret)
         client_set_session(core, client, secret, loader->state->slots_known ? slot : 0);
@@ -211,6 +214,7 @@ static void claim_load(struct loader *loader, struct item *item, const struct re
     struct lock_args args = {
         .owner = record_text(record, TAG_OWNER, OWNER_SIZE_MAX),
         .note = record_text(record, TAG_NOTE, NOTE_SIZE_MAX),
+        .task = record_text(record, TAG_TASK, OWNER_SIZE_MAX),
         .mode = record_number(record, TAG_MODE, MODE_SEMAPHORE),
         .limit = (uint32_t)record_number(record, TAG_LIMIT, PLACES_MAX),
     };
@@ -364,7 +368,8 @@ bool core_load(struct core *core, const struct saved_state *state, usec now) {
     table_each(&core->claims, claim_check, &loader);
     table_each(&core->locks, lock_check, &loader);
 
-    /* Nothing may settle until it has all gone: it breaks the rules that the rest of the core relies on. */
+    /* No change may be processed until it has all gone: it breaks the rules that the rest of the core relies
+     * on. */
     if (loader.bad) {
         LIST_FOREACH (client, &core->clients, link)
             client_discard(core, client, now);

@@ -79,6 +79,10 @@ enum record_tag {
     TAG_VERSION,
     /* Of clients and keeps */
     TAG_CLIENT_NAME,
+    /* Of claims and clients */
+    TAG_TASK,
+    TAG_JOB,
+    TAG_UNDER,
     TAGS,
 };
 _Static_assert((int)TAGS <= RECORD_TAGS, "every tag fits in a field's head");

@@ -5,8 +5,8 @@
 
 enum {
     /* For any record but a roster or a request, and for those besides their long texts. */
-    RECORD_ROOM =
-        TAGS * RECORD_FIELD_ROOM + NAME_SIZE_MAX + OWNER_SIZE_MAX + NOTE_SIZE_MAX + 2 * sizeof(struct peer),
+    RECORD_ROOM = TAGS * RECORD_FIELD_ROOM + NAME_SIZE_MAX + 2 * OWNER_SIZE_MAX + NOTE_SIZE_MAX +
+                  2 * sizeof(struct peer),
     SLOTS_PER_STEP = 512,
 };
 
@@ -62,6 +62,8 @@ static void client_write(const struct recorder *recorder, const struct client *c
     char buffer[RECORD_ROOM], *at = begin(buffer, RECORD_CLIENT, (uintptr_t)client);
     at = peer_put(at, &client->peer);
     at = record_put_text(at, TAG_SECRET, client->secret ? client->secret : "");
+    at = record_put_text(at, TAG_JOB, client->job ? client->job : "");
+    at = record_put_text(at, TAG_UNDER, client->under ? client->under : "");
     at = record_put(at, TAG_SLOT, client->slot);
     at = record_put(at, TAG_ENDS, (uint64_t)client->away_until);
     finish(recorder, buffer, record_put(at, TAG_CONNECTION, connection));
@@ -99,6 +101,7 @@ static void claim_write(const struct recorder *recorder, const struct claim *cla
     at = record_put(at, TAG_CLIENT, (uintptr_t)claim->client);
     at = record_put_text(at, TAG_OWNER, claim->text);
     at = record_put_text(at, TAG_NOTE, claim_note(claim));
+    at = record_put_text(at, TAG_TASK, claim_task(claim));
     at = record_put(at, TAG_MODE, claim->mode);
     at = record_put(at, TAG_LIMIT, claim->limit);
     at = record_put(at, TAG_STATE, claim->state);

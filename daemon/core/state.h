@@ -22,11 +22,13 @@ struct client {
     struct table_node node; /* by user and secret */
     LIST_ENTRY(client) link;
     TAILQ_ENTRY(client) away_link;
-    void *conn;      /* NULL while it is away or leaving */
-    char *secret;    /* of its session, or NULL */
-    uint32_t slot;   /* where it shows that it is alive, or 0 */
-    usec away_until; /* when all that it was promised has run out; 0 unless it is away */
-    bool resuming;   /* it has come back, and may repeat requests that were done */
+    void *conn;        /* NULL while it is away or leaving */
+    char *secret;      /* of its session, or NULL */
+    uint32_t slot;     /* where it shows that it is alive, or 0 */
+    usec away_until;   /* when all that it was promised has run out; 0 unless it is away */
+    bool resuming;     /* it has come back, and may repeat requests that were done */
+    char *job, *under; /* as JOB gave them, or NULL */
+    int exit;          /* of its job, or -1 */
     struct user *user;
     struct peer peer;
     LIST_HEAD(, claim) claims;
@@ -44,6 +46,7 @@ struct core {
     LIST_HEAD(, client) clients, leavers;
     TAILQ_HEAD(, client) away; /* in the order in which they are next probed */
     usec probe_at;
+    TAILQ_HEAD(, claim) holders, waiters; /* of all names, oldest first */
     struct lock *touched;
     TAILQ_HEAD(, request) woken;
     struct bucket buckets[BUCKETS_MAX];
@@ -57,6 +60,8 @@ struct core {
     uint32_t request_count;
     struct core_counts counts;
     char trouble[TROUBLE_SIZE];
+    hold_end_handler *on_hold_end;
+    void *hold_end_context;
     struct recorder journal;
     struct ledger ledger;
     struct moving_names moving_names;

@@ -20,6 +20,7 @@ struct claim_view claim_view(const struct claim *claim, usec now) {
         .lost = claim->state >= CLAIM_STOPPING,
         .token = claim->token,
         .age = now - claim->since,
+        .stop_left = claim->state == CLAIM_STOPPING ? MAX(claim->ends.at - now, 1) : 0,
         .holders = claim->lock->holder_count,
         .keeps = claim->lock->contention->kept_count,
         .waiters = claim->lock->contention->waiter_count,
@@ -43,6 +44,19 @@ void claim_report(struct core *core, const struct claim *claim, enum event_kind 
     if (kind == EVENT_GRANT || kind == EVENT_GIVE_UP)
         event.claim.age = now - claim->request->arrival;
     core->sink.event(core->sink.context, &event);
+}
+
+void core_on_hold_end(struct core *core, hold_end_handler *handler, void *context) {
+    core->on_hold_end = handler;
+    core->hold_end_context = context;
+}
+
+void claim_report_end(struct core *core, const struct claim *claim, struct hold_end end, usec now) {
+    end.claim = claim_view(claim, now);
+    end.job = claim->client->job;
+    end.exit = claim->client->exit;
+    if (core->on_hold_end)
+        core->on_hold_end(core->hold_end_context, &end);
 }
 
 static struct claim_view keep_view(const struct keep *keep, usec now) {

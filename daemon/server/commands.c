@@ -23,6 +23,11 @@ static void command_hello(struct conn *conn, const struct request_line *request)
     reply_finish(conn, request->args.tag, &ok);
 }
 
+static void command_job(struct conn *conn, const struct request_line *request) {
+    core_set_job(conn->server->core, conn->client, &request->job);
+    command_ping(conn, request);
+}
+
 static void command_help(struct conn *conn, const struct request_line *request) {
     for (enum verb verb = 0; verb < VERBS; verb++) {
         const struct verb_spec *spec = verb_spec(verb);
@@ -103,21 +108,14 @@ static const struct {
     void (*by_core)(struct core *core, struct client *client, const struct lock_args *args, usec now);
     void (*by_server)(struct conn *conn, const struct request_line *request);
 } commands[VERBS] = {
-    [VERB_LOCK] = {.by_core = core_lock},
-    [VERB_TRY] = {.by_core = core_lock},
-    [VERB_UNLOCK] = {.by_core = core_unlock},
-    [VERB_CHECK] = {.by_core = core_check},
-    [VERB_EXTEND] = {.by_core = core_extend},
-    [VERB_DOWNGRADE] = {.by_core = core_downgrade},
-    [VERB_CANCEL] = {.by_server = command_cancel},
-    [VERB_PING] = {.by_server = command_ping},
-    [VERB_HELLO] = {.by_server = command_hello},
-    [VERB_HELP] = {.by_server = command_help},
-    [VERB_RENEW] = {.by_server = command_renew},
-    [VERB_WATCH] = {.by_server = watch_start},
-    [VERB_SESSION] = {.by_server = command_session},
-    [VERB_HOLD] = {.by_server = command_hold},
-    [VERB_RESUMED] = {.by_server = command_resumed},
+    [VERB_LOCK] = {.by_core = core_lock},          [VERB_TRY] = {.by_core = core_lock},
+    [VERB_UNLOCK] = {.by_core = core_unlock},      [VERB_CHECK] = {.by_core = core_check},
+    [VERB_EXTEND] = {.by_core = core_extend},      [VERB_DOWNGRADE] = {.by_core = core_downgrade},
+    [VERB_CANCEL] = {.by_server = command_cancel}, [VERB_PING] = {.by_server = command_ping},
+    [VERB_HELLO] = {.by_server = command_hello},   [VERB_JOB] = {.by_server = command_job},
+    [VERB_HELP] = {.by_server = command_help},     [VERB_RENEW] = {.by_server = command_renew},
+    [VERB_WATCH] = {.by_server = watch_start},     [VERB_SESSION] = {.by_server = command_session},
+    [VERB_HOLD] = {.by_server = command_hold},     [VERB_RESUMED] = {.by_server = command_resumed},
 };
 
 bool command_is_query(enum verb verb) {

@@ -28,7 +28,7 @@ struct query {
 
 typedef void query_handler(void *context, struct query *query);
 
-/* Names the handler of LIST, SHOW, STATUS, BREAK, METRICS, DOCTOR, INIT or UPGRADE. Access has been checked
+/* Names the handler of an operator's verb, such as LIST. Access has been checked
  * by the time it is called. */
 void server_handle(struct server *server, enum verb verb, query_handler *handler, void *context);
 

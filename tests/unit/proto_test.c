@@ -305,6 +305,7 @@ START_TEST(any_request_reads_back_as_written) {
         struct request_line sent;
         request_init(&sent, VERB_LOCK);
         sent.args = (struct lock_args){
+            .task = "",
             .tag = pick(2) ? "t%1" : "",
             .names = {texts[0], texts[1]},
             .name_count = 1 + (strcmp(texts[0], texts[1]) != 0),
