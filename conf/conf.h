@@ -72,6 +72,10 @@ struct conf {
     struct endpoint metrics_listen; /* host is NULL when off */
     int log_level;                  /* LOG_ERR to LOG_DEBUG */
 
+    uint32_t history_size; /* 0 for none */
+    usec history_age;
+    bool history_log;
+
     uint32_t max_connections, max_user_connections;
     uint32_t max_locks, max_user_locks;
     uint32_t max_waiters, max_user_waiters;

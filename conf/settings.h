@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-enum { SETTINGS = 28 };
+enum { SETTINGS = 31 };
 
 struct setting {
     const char *key;

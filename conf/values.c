@@ -75,11 +75,19 @@ const char *value_log_level(const char *text, void *field) {
     return level < 0 ? "must be error, warning, notice, info or debug" : NULL;
 }
 
-const char *value_lease(const char *text, void *field) {
-    usec *lease = field;
-    if (!duration_parse(text, lease))
+const char *value_period(const char *text, void *field) {
+    usec *period = field;
+    if (!duration_parse(text, period))
         return "needs " DURATION_HINT;
-    return *lease < SEC ? "must be 1s at least" : NULL;
+    return *period < SEC ? "must be 1s at least" : NULL;
+}
+
+const char *value_count(const char *text, void *field) {
+    uint64_t count;
+    if (!number_parse(text, 1000000000, &count))
+        return "must be a whole number from 0 to 1000000000, in digits alone";
+    *(uint32_t *)field = (uint32_t)count;
+    return NULL;
 }
 
 const char *value_limit(const char *text, void *field) {

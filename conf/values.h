@@ -15,7 +15,8 @@ value_parser value_namespace;   /* char * */
 value_parser value_socket_path; /* char * */
 value_parser value_mode;        /* mode_t */
 value_parser value_switch;      /* bool */
-value_parser value_lease;       /* usec */
+value_parser value_period;      /* usec */
+value_parser value_count;       /* uint32_t */
 value_parser value_limit;       /* uint32_t */
 value_parser value_log_level;   /* int */
 value_parser value_prefixes;    /* struct prefixes */

@@ -1,4 +1,5 @@
 /* `lockctl break`: tells a lock's holders to stop. */
+#include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/claims.h"
 #include "client/lockctl/report/format.h"
@@ -22,6 +23,8 @@ static bool add_line(void *context, const struct lockd_row *row) {
         return true;
     if (breaking->request->now)
         print_line("Freed %s. Whoever held it was told to stop, but may still be at work.", name);
+    else if (!row_number(row, "free_ms"))
+        print_line("Told whoever holds %s to stop. They have let go.", name);
     else
         print_line("Told whoever holds %s to stop. It stays taken until they let go, or for about %s.", name,
                    row_duration(row, "free_ms").text);

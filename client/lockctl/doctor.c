@@ -1,4 +1,5 @@
 /* `lockctl doctor`: the daemon's findings, or what can be said of a daemon that does not answer. */
+#include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/format.h"
 #include "client/lockctl/report/json.h"

@@ -1,10 +1,7 @@
 /* `lockctl init`: an administrator's word that this is a first use, which ends the wait for other hosts. */
-#include "client/lockctl/lockctl.h"
+#include "client/lockctl/commands.h"
+#include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/format.h"
-
-#include <stdlib.h>
-
-enum { INIT_TIMEOUT_MS = 30000 };
 
 static bool on_row(void *context, const struct lockd_row *row) {
     (void)context;
@@ -16,9 +13,6 @@ static bool on_row(void *context, const struct lockd_row *row) {
 
 int command_init(int argc, char **argv) {
     static const struct option options[] = {CLI_COMMON_OPTIONS};
-    cli_option(argc, argv, "", options);
-    if (optind < argc)
-        cli_usage_error("unexpected argument '%s'", argv[optind]);
-    enum lockd_status status = lockd_request(cli_connect(), "INIT", INIT_TIMEOUT_MS, on_row, NULL);
-    return status == LOCKD_OK ? EXIT_SUCCESS : cli_fail(status);
+    struct question question = question_read(VERB_INIT, argc, argv, options);
+    return question_ask(&question, on_row, NULL);
 }

@@ -1,4 +1,5 @@
 /* `lockctl list`: the held locks. */
+#include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/claims.h"
 #include "client/lockctl/report/json.h"

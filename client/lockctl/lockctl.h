@@ -1,4 +1,4 @@
-/* What lockctl's subcommands share: their entry points, options, errors and exit codes. */
+/* What lockctl's subcommands share: dispatch, options, errors and exit codes. */
 #ifndef LOCKD_LOCKCTL_H
 #define LOCKD_LOCKCTL_H
 
@@ -8,20 +8,15 @@
 #include <getopt.h>
 #include <sysexits.h> /* EX_USAGE 64, EX_UNAVAILABLE 69, EX_OSERR 71, EX_TEMPFAIL 75, EX_NOPERM 77 */
 
-/* A subcommand gets its own name as argv[0], and returns the exit code. */
-int command_run(int argc, char **argv);
-int command_held(int argc, char **argv);
-int command_list(int argc, char **argv);
-int command_show(int argc, char **argv);
-int command_break(int argc, char **argv);
-int command_watch(int argc, char **argv);
-int command_top(int argc, char **argv);
-int command_status(int argc, char **argv);
-int command_ping(int argc, char **argv);
-int command_doctor(int argc, char **argv);
-int command_metrics(int argc, char **argv);
-int command_init(int argc, char **argv);
-int command_upgrade(int argc, char **argv);
+struct subcommand {
+    const char *name; /* NULL ends a list */
+    int (*run)(int argc, char **argv);
+    const char *synopsis, *summary;
+    const char *options; /* lines for its --help */
+};
+
+/* Runs the one that the command line names, and returns the exit code. */
+int cli_main(const struct subcommand *subcommands, int argc, char **argv);
 
 /* Ends each table of long options. A subcommand's own values are letters, or count up from CLI_OWN. */
 enum { CLI_SOCKET = 256, CLI_OWN };

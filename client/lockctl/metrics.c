@@ -1,4 +1,5 @@
 /* `lockctl metrics`: Prometheus text. */
+#include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/format.h"
 

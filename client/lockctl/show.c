@@ -1,4 +1,5 @@
 /* `lockctl show`: one lock's holders and queue. */
+#include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/claims.h"
 #include "client/lockctl/report/format.h"

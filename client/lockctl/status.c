@@ -1,5 +1,6 @@
 /* `lockctl status`: this daemon, its Redis and the fleet. */
 #include "client/lib/clock.h"
+#include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/format.h"
 #include "client/lockctl/report/json.h"

@@ -1,4 +1,6 @@
 /* `lockctl top`: a live view of the most contended and the longest-held locks. */
+#include "client/lib/clock.h"
+#include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/claims.h"
 #include "client/lockctl/report/format.h"
@@ -12,7 +14,7 @@
 enum {
     PLACES_SHOWN_MAX = 100,
     PLACES_PRINTED = 10, /* when there is no screen to fill */
-    OTHER_LINES = 8,     /* of a frame: the summary, headings, titles and the cursor's line */
+    OTHER_LINES = 9,     /* of a frame: the summary, deadlocks, headings, titles and the cursor's line */
     REST_FACTOR = 4,     /* between listings, so that watching a large fleet does not keep Redis busy */
 };
 
@@ -25,26 +27,10 @@ struct ranking {
 
 struct frame {
     struct ranking contended, longest;
-    uint64_t locks, holders, waiters;
+    uint64_t locks, holders, waiters, deadlocks;
+    char deadlocked[256];         /* the first few names */
     char name[NAME_SIZE_MAX + 1]; /* of the latest row: a lock's rows come together */
 };
-
-static struct lockd_row *row_copy(const struct lockd_row *row) {
-    size_t size = sizeof *row + row->field_count * sizeof *row->fields;
-    for (size_t i = 0; i < row->field_count; i++)
-        size += strlen(row->fields[i].key) + strlen(row->fields[i].value) + 2;
-    struct lockd_row *copy = allocated(malloc(size));
-    struct lockd_field *fields = (struct lockd_field *)(copy + 1);
-    char *text = (char *)(fields + row->field_count);
-    for (size_t i = 0; i < row->field_count; i++) {
-        fields[i].key = text;
-        text = stpcpy(text, row->fields[i].key) + 1;
-        fields[i].value = text;
-        text = stpcpy(text, row->fields[i].value) + 1;
-    }
-    *copy = (struct lockd_row){.field_count = row->field_count, .fields = fields};
-    return copy;
-}
 
 static void ranking_add(struct ranking *ranking, const struct lockd_row *row) {
     uint64_t score = row_number(row, ranking->key);
@@ -92,6 +78,17 @@ static bool on_row(void *context, const struct lockd_row *row) {
     return true;
 }
 
+static bool on_deadlock_row(void *context, const struct lockd_row *row) {
+    struct frame *frame = context;
+    size_t length = strlen(frame->deadlocked);
+    if (row->last)
+        frame->deadlocks = row_number(row, "deadlocks");
+    else if (row_is(row, "state", "waiting"))
+        snprintf(frame->deadlocked + length, sizeof frame->deadlocked - length, "%s%s", length ? ", " : "",
+                 row_text(row, "name"));
+    return true;
+}
+
 static void frame_print(const struct frame *frame, bool live) {
     struct screen_size size =
         live ? screen_size() : (struct screen_size){0, 2 * PLACES_PRINTED + OTHER_LINES};
@@ -102,6 +99,9 @@ static void frame_print(const struct frame *frame, bool live) {
     strftime(clock, sizeof clock, "%T", localtime_r(&(time_t){time(NULL)}, &local));
     printf("%s  locks: %" PRIu64 "  holders: %" PRIu64 "  waiters: %" PRIu64 "%s\n", clock, frame->locks,
            frame->holders, frame->waiters, live ? "  (q quits)" : "");
+    if (frame->deadlocks)
+        print_line("DEADLOCKS: %" PRIu64 " (see `lockctl deadlocks`), at %s", frame->deadlocks,
+                   frame->deadlocked);
     ranking_print(&frame->contended, "Most contended", contended, size.columns);
     ranking_print(&frame->longest, "Longest held", live ? places - contended : PLACES_PRINTED, size.columns);
 }
@@ -109,11 +109,13 @@ static void frame_print(const struct frame *frame, bool live) {
 /* A live view outlasts trouble with Redis, and shows it in place of the locks. */
 static enum lockd_status frame_show(const struct question *question, bool live, usec *took) {
     struct frame frame = {.contended.key = "waiters", .longest.key = "held_ms"};
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    struct question deadlocks = {0};
+    request_init(&deadlocks.request, VERB_DEADLOCKS);
+    usec start = boot_now();
     enum lockd_status status = question_send(question, cli_connect(), on_row, &frame);
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    *took = (end.tv_sec - start.tv_sec) * SEC + (end.tv_nsec - start.tv_nsec) / 1000;
+    if (status == LOCKD_OK && !question->request.local)
+        question_send(&deadlocks, cli_connect(), on_deadlock_row, &frame);
+    *took = boot_now() - start;
     if (live)
         screen_clear();
     if (status == LOCKD_OK) {

@@ -1,4 +1,5 @@
 /* `lockctl upgrade`: has the daemon run the installed binary and reread its config. */
+#include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/format.h"
 

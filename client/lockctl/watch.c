@@ -1,4 +1,5 @@
 /* `lockctl watch`: this host's events as they happen. */
+#include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/format.h"
 #include "client/lockctl/report/json.h"

@@ -1,13 +1,20 @@
 /* DOCTOR: gathers the facts from Redis, the fleet and this daemon, and sends the findings. */
-#include "daemon/admin/admin.h"
+#include "daemon/admin/doctor.h"
+
+#include "daemon/admin/deadlock_search.h"
 #include "daemon/admin/diagnosis.h"
+#include "daemon/admin/metrics.h"
+#include "daemon/admin/status.h"
 #include "daemon/base/memory.h"
+
+#include <inttypes.h>
 
 struct doctor_query {
     struct fleet_wait wait;
     struct admin *admin;
     struct query *query;
     struct probe *probe;
+    struct deadlock_search search;
     const struct server_facts *servers;
     size_t server_count;
     uint64_t problems, warnings;
@@ -15,6 +22,7 @@ struct doctor_query {
 
 static void doctor_query_free(struct doctor_query *job) {
     fleet_cancel(&job->wait);
+    deadlock_search_destroy(&job->search);
     probe_free(job->probe);
     free(job);
 }
@@ -35,6 +43,29 @@ static void finding_send(void *context, const struct finding *finding) {
     query_send(job->query, &row);
 }
 
+static void on_searched(struct deadlock_search *search) {
+    struct doctor_query *job = CONTAINER_OF(search, struct doctor_query, search);
+    char text[2 * TROUBLE_SIZE];
+    struct finding finding = {"deadlocks", LEVEL_OK, "no waiters wait for each other", ""};
+    if (search->deadlocks) {
+        struct reply first;
+        reply_parse_fields(search->edges[0].text, &first);
+        snprintf(text, sizeof text, "found %" PRIu32 ", the first of them at the lock %.200s",
+                 search->deadlocks, reply_text(&first, "name") ? reply_text(&first, "name") : "");
+        finding = (struct finding){"deadlocks", LEVEL_PROBLEM, text,
+                                   "run `lockctl deadlocks`, which says what to break"};
+    } else if (*search->trouble) {
+        snprintf(text, sizeof text, "found none, but not every daemon was heard: %s", search->trouble);
+        finding = (struct finding){"deadlocks", LEVEL_UNKNOWN, text, ""};
+    }
+    finding_send(job, &finding);
+    struct line ok = query_ok(job->query);
+    line_number(&ok, "problems", job->problems);
+    line_number(&ok, "warnings", job->warnings);
+    query_finish(job->query, &ok);
+    doctor_query_free(job);
+}
+
 static void other_read(const struct admin *admin, const struct fleet_answers *answers, size_t index,
                        struct daemon_facts *other) {
     char text[FLEET_ANSWER_SIZE];
@@ -47,7 +78,7 @@ static void other_read(const struct admin *admin, const struct fleet_answers *an
     reply_ms(&fields, "lease_ms", &other->lease);
     other->ready = reply_number(&fields, "ready", &number) && number;
     other->same_redisson =
-        reply_number(&fields, "redisson", &number) && number == admin_redisson_digest(admin);
+        reply_number(&fields, "redisson", &number) && number == redisson_names_digest(admin->conf);
 }
 
 static void on_answers(struct fleet_wait *wait, const struct fleet_answers *answers) {
@@ -66,7 +97,7 @@ static void on_answers(struct fleet_wait *wait, const struct fleet_answers *answ
         .subscribed = store->subscribed,
         .state_saved =
             !store->session_file.failing && !store->keep_file.retry_at && journal_is_kept(admin->journal),
-        .descriptor_limit = admin_descriptor_limit(),
+        .descriptor_limit = descriptor_limit(),
         .connections = server_counts(admin->server)->connections,
         .servers = job->servers,
         .server_count = job->server_count,
@@ -77,18 +108,14 @@ static void on_answers(struct fleet_wait *wait, const struct fleet_answers *answ
         .context = job,
     });
     free(others);
-    struct line ok = query_ok(job->query);
-    line_number(&ok, "problems", job->problems);
-    line_number(&ok, "warnings", job->warnings);
-    query_finish(job->query, &ok);
-    doctor_query_free(job);
+    deadlock_search_start(&job->search, job->admin, on_searched);
 }
 
 static void on_probed(void *context, const struct server_facts *servers, size_t count) {
     struct doctor_query *job = context;
     job->servers = servers;
     job->server_count = count;
-    fleet_call(job->admin->fleet, &job->wait);
+    fleet_call(job->admin->fleet, TOPIC_STATUS, &job->wait);
 }
 
 static void on_gone(struct query *query) {

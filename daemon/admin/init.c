@@ -1,5 +1,7 @@
 /* INIT: ends the wait of a first use, and answers once that has taken effect. */
-#include "daemon/admin/admin.h"
+#include "daemon/admin/init.h"
+
+#include "daemon/admin/state.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"

@@ -1,76 +1,126 @@
-/* LIST and SHOW. */
-#include "daemon/admin/listing_query.h"
+/* LIST and SHOW: a row for each client, as fast as the asker reads. */
+#include "daemon/admin/list.h"
+
+#include "daemon/admin/state.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
+#include "daemon/redis/inspect/listing.h"
 
-static void list_ended(const struct listing_query *job, const char *cause) {
-    if (cause) {
-        query_fail(job->query, ERROR_UNAVAILABLE, "%s (`lockctl list --local` needs no Redis)", cause);
-        return;
-    }
-    struct line ok = query_ok(job->query);
-    line_number(&ok, "holders", job->holders);
-    query_finish(job->query, &ok);
-}
+/* Bounds the memory of all listings together, but lets a small one through in any case. */
+enum { NAMES_LISTED_MAX = 16 << 20, NAMES_FEW = 10000 };
 
-struct local_list {
-    struct listing_query job;
-    uint64_t cursor;
+struct list_query {
+    struct admin *admin;
+    struct query *query;
+    struct row_totals totals;
+    struct listing *listing; /* NULL if only this host's are listed */
+    size_t names_counted;
+    uint64_t local_cursor;
 };
 
-static void local_holder_report(void *context, const struct claim_view *claim) {
-    struct listing_query *job = context;
+static void job_free(struct list_query *job) {
+    job->admin->names_listed -= job->names_counted;
+    listing_free(job->listing);
+    free(job);
+}
+
+static void on_gone(struct query *query) {
+    job_free(query->job);
+}
+
+static void on_client(void *context, const struct client_row *client) {
+    struct list_query *job = context;
+    client_row_send(job->query, client, &job->totals);
+}
+
+static void on_paused(void *job) {
+    query_yield(((struct list_query *)job)->query);
+}
+
+static void on_resume(struct query *query) {
+    struct list_query *job = query->job;
+    size_t size = listing_size(job->listing);
+    job->admin->names_listed += size - job->names_counted;
+    job->names_counted = size;
+    if (size <= NAMES_FEW || job->admin->names_listed <= NAMES_LISTED_MAX) {
+        listing_continue(job->listing);
+        return;
+    }
+    query_fail(query, ERROR_LIMIT,
+               "too many locks are being listed at once; give a prefix, or try again later");
+    job_free(job);
+}
+
+static void list_end(void *context, const char *cause) {
+    struct list_query *job = context;
+    if (cause) {
+        query_fail(job->query, ERROR_UNAVAILABLE, "%s (`lockctl list --local` needs no Redis)", cause);
+    } else {
+        struct line ok = query_ok(job->query);
+        line_number(&ok, "holders", job->totals.holders);
+        query_finish(job->query, &ok);
+    }
+    job_free(job);
+}
+
+static void on_local_holder(void *context, const struct claim_view *claim) {
+    struct list_query *job = context;
     const char *prefix = job->query->name;
-    struct client_row found = client_row_of(job->admin->store->keys, claim);
+    struct client_row client = client_row_of(job->admin->store->keys, claim);
     if (strncmp(claim->name, prefix, strlen(prefix)) == 0)
-        listing_query_report(job, &found);
+        on_client(job, &client);
 }
 
-static void local_resume(struct query *query) {
-    struct local_list *list = query->job;
-    list->cursor =
-        core_scan(list->job.admin->store->core, list->cursor, local_holder_report, &list->job, clock_now());
-    if (list->cursor) {
+static void on_local_resume(struct query *query) {
+    struct list_query *job = query->job;
+    job->local_cursor =
+        core_scan(job->admin->store->core, job->local_cursor, on_local_holder, job, clock_now());
+    if (job->local_cursor)
         query_yield(query);
-        return;
-    }
-    list_ended(&list->job, NULL);
-    free(list);
+    else
+        list_end(job, NULL);
 }
 
-static void local_gone(struct query *query) {
-    free(query->job);
+static struct list_query *job_new(struct admin *admin, struct query *query) {
+    struct list_query *job = memory_new(sizeof *job);
+    job->admin = admin;
+    job->query = query;
+    query->job = job;
+    query->resume = query->local ? on_local_resume : on_resume;
+    query->gone = on_gone;
+    return job;
 }
 
-void list_start(void *admin, struct query *query) {
-    struct listing_query job = {.admin = admin, .query = query, .ended = list_ended};
-    if (!query->local) {
-        listing_query_start(&job);
-        return;
-    }
-    struct local_list *list = memory_new(sizeof *list);
-    list->job = job;
-    query->job = list;
-    query->resume = local_resume;
-    query->gone = local_gone;
-    query_yield(query);
+void list_start(void *context, struct query *query) {
+    struct list_query *job = job_new(context, query);
+    if (query->local)
+        query_yield(query);
+    else
+        job->listing = listing_of_prefix(job->admin->base, job->admin->store, query->name,
+                                         &(struct listing_hooks){job, on_client, on_paused, list_end});
 }
 
-static void show_ended(const struct listing_query *job, const char *cause) {
-    if (cause && !job->holders && !job->waiters) {
+static void show_end(void *context, const char *cause) {
+    struct list_query *job = context;
+    const struct row_totals *totals = &job->totals;
+    if (cause && !totals->holders && !totals->waiters) {
         query_fail(job->query, ERROR_UNAVAILABLE, "%s", cause);
+        job_free(job);
         return;
     }
     if (!cause && core_grace_left(job->admin->store->core, clock_now()))
         cause = "Redis may have lost leases, and their hosts have until the end of grace to reclaim them";
     struct line ok = query_ok(job->query);
-    line_number(&ok, "holders", job->holders);
-    line_number(&ok, "kept", job->kept);
-    line_number(&ok, "waiters", job->waiters);
+    line_number(&ok, "holders", totals->holders);
+    line_number(&ok, "kept", totals->kept);
+    line_number(&ok, "waiters", totals->waiters);
     line_text(&ok, "trouble", cause ? cause : "");
     query_finish(job->query, &ok);
+    job_free(job);
 }
 
-void show_start(void *admin, struct query *query) {
-    listing_query_start(&(struct listing_query){.admin = admin, .query = query, .ended = show_ended});
+void show_start(void *context, struct query *query) {
+    struct list_query *job = job_new(context, query);
+    job->listing = listing_of_name(job->admin->base, job->admin->store, query->name,
+                                   &(struct listing_hooks){job, on_client, on_paused, show_end});
 }

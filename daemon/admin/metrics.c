@@ -1,5 +1,7 @@
 /* The table of metrics, written in Prometheus's text format. Labels never hold users' text. */
-#include "daemon/admin/admin.h"
+#include "daemon/admin/metrics.h"
+
+#include "daemon/admin/state.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 #include "proto/words.h"
@@ -7,6 +9,7 @@
 #include <event2/buffer.h>
 #include <inttypes.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 struct metric {
     const char *name, *type, *help;
@@ -71,6 +74,12 @@ static bool redis_is_up(const struct store *store) {
     return true;
 }
 
+uint64_t descriptor_limit(void) {
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
 void metrics_write(void *context, struct evbuffer *out) {
     const struct admin *admin = context;
     const struct conf *conf = admin->conf;
@@ -88,6 +97,10 @@ void metrics_write(void *context, struct evbuffer *out) {
 
         {"lockd_holders", "gauge", "Locks held by this host's clients.", .value = (double)core.holders},
         {"lockd_waiters", "gauge", "Requests that wait for a lock.", .value = (double)core.waiters},
+        {"lockd_oldest_hold_seconds", "gauge", "The age of the oldest current hold; 0 with none.",
+         .value = seconds(now - MIN(core.oldest_hold, now))},
+        {"lockd_oldest_wait_seconds", "gauge", "The age of the oldest current wait; 0 with none.",
+         .value = seconds(now - MIN(core.oldest_wait, now))},
         {"lockd_names", "gauge", "Names that are held, wanted or lingering.", .value = (double)core.names},
         {"lockd_max_locks", "gauge", "The max_locks setting.", .value = (double)conf->max_locks},
         {"lockd_grants_total", "counter", "Locks granted.", .value = (double)server->events[EVENT_GRANT]},
@@ -114,10 +127,13 @@ void metrics_write(void *context, struct evbuffer *out) {
          .value = seconds(core_grace_left(store->core, now))},
         {"lockd_graces_total", "counter", "Grace periods seen after Redis may have lost data.",
          .value = (double)store->counts.graces},
+        {"lockd_history_dropped_total", "counter",
+         "Past holds that were left out because Redis did not take them in time.",
+         .value = (double)history_dropped(admin->history)},
 
         {"lockd_connections", "gauge", "Open client connections.", .value = (double)server->connections},
         {"lockd_max_connections", "gauge", "The max_connections setting, or the descriptor limit if lower.",
-         .value = (double)MIN(conf->max_connections, admin_descriptor_limit())},
+         .value = (double)MIN(conf->max_connections, descriptor_limit())},
         {"lockd_connections_total", "counter", "Connections accepted.", .value = (double)server->accepted},
         {"lockd_buffer_bytes", "gauge", "Memory in connections' buffers.",
          .value = (double)server->buffer_bytes},

@@ -1,11 +1,14 @@
 /* STATUS: this daemon, its Redis and the fleet. */
-#include "daemon/admin/admin.h"
+#include "daemon/admin/status.h"
+
+#include "daemon/admin/state.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 #include "daemon/redis/inspect/inspect.h"
 #include "proto/words.h"
 
 #include <unistd.h>
+#include <xxhash.h>
 
 struct status {
     struct fleet_wait wait;
@@ -14,9 +17,19 @@ struct status {
 };
 
 /* The fields of daemon_describe(), which are all that is passed on of another daemon's answer. */
-static const char *const daemon_keys[] = {"host",     "pid",      "version",     "uptime_ms",
-                                          "lease_ms", "ready",    "connections", "holders",
-                                          "waiters",  "grace_ms", "trouble",     "reason"};
+static const struct row_field daemon_fields[] = {{"host", NULL},
+                                                 {"pid", NULL},
+                                                 {"version", NULL},
+                                                 {"uptime_ms", NULL},
+                                                 {"lease_ms", NULL},
+                                                 {"ready", NULL},
+                                                 {"connections", NULL},
+                                                 {"holders", NULL},
+                                                 {"waiters", NULL},
+                                                 {"grace_ms", NULL},
+                                                 {"trouble", NULL},
+                                                 {"reason", NULL},
+                                                 {0}};
 
 static void daemon_describe(const struct admin *admin, const struct fleet_answers *answers,
                             struct line *line) {
@@ -39,9 +52,20 @@ static void daemon_describe(const struct admin *admin, const struct fleet_answer
     line_number(line, "waiters", counts.waiters);
 }
 
-void status_describe(void *admin, struct line *line) {
-    daemon_describe(admin, NULL, line);
-    line_number(line, "redisson", admin_redisson_digest(admin));
+uint64_t redisson_names_digest(const struct conf *conf) {
+    const struct prefixes *prefixes = &conf->redisson_names;
+    uint32_t digest = 0;
+    for (size_t i = 0; i < prefixes->count; i++)
+        digest += XXH32(prefixes->items[i], strlen(prefixes->items[i]), 0);
+    return digest;
+}
+
+void status_describe(void *context, struct buffer *out) {
+    const struct admin *admin = context;
+    struct line line = {.text = must(buffer_reserve(out, FLEET_ANSWER_SIZE)), .size = FLEET_ANSWER_SIZE};
+    daemon_describe(admin, NULL, &line);
+    line_number(&line, "redisson", redisson_names_digest(admin->conf));
+    out->length += line.length;
 }
 
 static void nodes_report(const struct admin *admin, struct query *query) {
@@ -74,9 +98,7 @@ static void daemons_report(const struct admin *admin, struct query *query,
         struct reply fields;
         fleet_answer_read(answers, i, text, &fields);
         row = daemon_row(query, false);
-        for (size_t k = 0; k < COUNT_OF(daemon_keys); k++)
-            if (reply_text(&fields, daemon_keys[k]))
-                line_text(&row, daemon_keys[k], reply_text(&fields, daemon_keys[k]));
+        row_copy_fields(&row, &fields, daemon_fields);
         query_send(query, &row);
     }
 }
@@ -114,5 +136,5 @@ void status_start(void *admin, struct query *query) {
     *status = (struct status){.wait.done = on_answers, .admin = admin, .query = query};
     query->job = status;
     query->gone = on_gone;
-    fleet_call(status->admin->fleet, &status->wait);
+    fleet_call(status->admin->fleet, TOPIC_STATUS, &status->wait);
 }

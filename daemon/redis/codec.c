@@ -15,6 +15,9 @@ enum {
     FIXED_WORDS = 9, /* the keys, and the arguments before the operations' */
 };
 
+/* The parts of the reply. */
+enum { STATUS, ROSTER, MISSING, HINTS, ABANDONED, RESULTS };
+
 static const struct visit_limits described[] = {
     [DESCRIBE_BRIEFLY] = {.places = BRIEF_PLACES, .waiters = BRIEF_WAITERS},
     [DESCRIBE_FULLY] = {.places = 256, .waiters = 64},
@@ -107,6 +110,8 @@ static void describe(void *context, const struct claim_view *claim) {
     claim_write_who(claim, &row);
     if (claim->lost)
         line_number(&row, "lost", 1);
+    if (claim->stop_left)
+        line_ms(&row, "stop_ms", claim->stop_left + MSEC);
     if (claim->keep_left)
         line_ms(&row, "keep_ms", claim->keep_left);
     codec->text.length += row.length;
@@ -215,10 +220,13 @@ static char *text_copy(const redisReply *text) {
     return text && text->len ? must(strdup(text->str)) : NULL;
 }
 
+const redisReply *codec_abandoned(const redisReply *reply) {
+    return reply_element(reply, ABANDONED, REDIS_REPLY_ARRAY);
+}
+
 bool codec_read(struct batch *batch, const redisReply *reply) {
-    enum { STATUS, ROSTER, MISSING, MAIL, RESULTS };
     union wire_status *status = &batch->status;
-    const redisReply *hints = reply_element(reply, MAIL, REDIS_REPLY_ARRAY);
+    const redisReply *hints = reply_element(reply, HINTS, REDIS_REPLY_ARRAY);
     if (!hints || !READ_RECORD(reply_element(reply, STATUS, REDIS_REPLY_ARRAY), *status) ||
         status->standing >= STANDING_COUNT || status->cause >= GRACE_CAUSE_COUNT ||
         status->longest > DURATION_MAX || !status->epoch)

@@ -24,5 +24,7 @@ void codec_destroy(struct codec *codec);
 struct command codec_write(struct codec *codec, const struct batch *batch, int *key_count);
 /* Fills in the answer, but for `trusted_at`. False if the reply is not the script's. */
 bool codec_read(struct batch *batch, const redisReply *reply);
+/* A name and then a description, for each hold of a dead host that the script has taken out; or NULL. */
+const redisReply *codec_abandoned(const redisReply *reply);
 
 #endif

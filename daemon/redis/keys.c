@@ -36,6 +36,7 @@ void keys_init(struct keys *keys, const char *namespace, const char *host_id, co
         struct bucket_keys *bucket = &keys->buckets[i];
         bucket->old_marker = memory_format("%s%s}:marker", keys->prefix, tags[i]);
         bucket->state = memory_format("%s%s}:state", keys->prefix, tags[i]);
+        bucket->history = memory_format("%s%s}:history", keys->prefix, tags[i]);
         bucket->slot = upstream_slot(bucket->state, strlen(bucket->state));
     }
 }
@@ -48,6 +49,7 @@ void keys_destroy(struct keys *keys) {
     free(keys->fleet_channel);
     for (size_t i = 0; i < BUCKETS_MAX; i++) {
         free(keys->buckets[i].state);
+        free(keys->buckets[i].history);
         free(keys->buckets[i].old_marker);
     }
 }

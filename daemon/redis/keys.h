@@ -20,7 +20,8 @@ struct keys {
     char *fleet_channel;
     unsigned bucket_count;
     struct bucket_keys {
-        char *state;      /* the hash */
+        char *state; /* the hash */
+        char *history;
         char *old_marker; /* the marker of storage format 1 */
         unsigned slot;
     } buckets[BUCKETS_MAX];

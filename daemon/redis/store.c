@@ -5,6 +5,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
+#include "daemon/redis/net/decoder.h"
 #include "daemon/redis/redisson.h"
 #include "daemon/redis/script.h"
 
@@ -50,6 +51,15 @@ static void note_publishing(struct store *store, enum publishing publishing) {
     update_listening(store);
 }
 
+static void abandoned_report(const struct store *store, const redisReply *list, int64_t clock) {
+    for (size_t i = 0; list && store->on_abandoned && i < list->elements; i += 2) {
+        const redisReply *name = reply_element(list, i, REDIS_REPLY_STRING);
+        const redisReply *description = reply_element(list, i + 1, REDIS_REPLY_STRING);
+        if (name && description && name->len <= NAME_SIZE_MAX)
+            store->on_abandoned(store->abandoned_context, name->str, description->str, clock);
+    }
+}
+
 static void batch_answered(void *context, const struct outcome *outcome) {
     struct batch_call *batch_call = context;
     struct store *store = batch_call->store;
@@ -58,6 +68,7 @@ static void batch_answered(void *context, const struct outcome *outcome) {
         if (outcome->doubt)
             snprintf(batch_call->batch->cause, sizeof batch_call->batch->cause, "%s", outcome->doubt);
         note_publishing(store, (enum publishing)batch_call->batch->status.publishing);
+        abandoned_report(store, codec_abandoned(outcome->reply), batch_call->batch->status.clock);
         redisson_batch(store->upstream, store->keys, batch_call->batch, batch_call_end, batch_call);
         return;
     }

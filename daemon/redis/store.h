@@ -13,7 +13,7 @@ struct store_counts {
     struct histogram round_trip; /* of answered batches */
 };
 
-/* Others may read `upstream` and `counts`, and set `on_message`. */
+/* Others may read `upstream` and `counts`, and set the two hooks. */
 struct store {
     struct core *core;
     struct keys *keys;
@@ -23,6 +23,9 @@ struct store {
     /* Gets the messages on the fleet's channel, and those on this host's that are no hints. */
     void (*on_message)(void *context, const char *channel, const char *payload);
     void *message_context;
+    /* Gets the description of each hold that a dead host has left, and the bucket's clock. */
+    void (*on_abandoned)(void *context, const char *name, char *description, int64_t clock);
+    void *abandoned_context;
 
     struct codec codec;
     struct session_file session_file;

@@ -70,7 +70,7 @@ END_TEST
 
 static void client_row_print(void *out, const struct client_row *client_row) {
     const struct claim_view *claim = &client_row->claim;
-    fprintf(out, "[%s pid %d token %d x%u]", client_row->standing == CLIENT_HOLDING ? "holds" : "waits",
+    fprintf(out, "[%s pid %d token %d x%u]", client_row->state == CLIENT_HOLDING ? "holds" : "waits",
             claim->peer->pid, (int)claim->token, client_row->count);
 }
 

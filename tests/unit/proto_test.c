@@ -374,7 +374,7 @@ START_TEST(manual_agrees_with_the_tables) {
     fclose(file);
     for (enum verb verb = 0; verb < VERBS; verb++) {
         const struct verb_spec *spec = verb_spec(verb);
-        static const char *const subjects[] = {"", " name", " [prefix]", " tag", " secret"};
+        static const char *const subjects[] = {"", " name", " [name]", " [prefix]", " tag", " secret"};
         char row[256];
         char *end = row + sprintf(row, "\n| `%s%s` |", spec->word, subjects[spec->subject]);
         for (enum option_key option = 0; option < OPTIONS; option++)

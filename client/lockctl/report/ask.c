@@ -9,10 +9,11 @@
 
 void question_read_subject(struct question *question, int argc, char **argv) {
     enum subject subject = verb_spec(question->request.verb)->subject;
-    const char *name = subject != SUBJECT_NONE && optind < argc ? argv[optind++] : "";
+    bool given = subject != SUBJECT_NONE && optind < argc;
+    const char *name = given ? argv[optind++] : "";
     if (optind < argc)
         cli_usage_error("unexpected argument '%s'", argv[optind]);
-    if (subject == SUBJECT_NAME && !*name)
+    if (!*name && (subject == SUBJECT_NAME || (subject == SUBJECT_OPTIONAL_NAME && given)))
         cli_usage_error("which lock?");
     if (strlen(name) > NAME_SIZE_MAX || !text_is_utf8(name))
         cli_usage_error("a name is UTF-8, of %d bytes at most", NAME_SIZE_MAX);
@@ -40,13 +41,15 @@ static int64_t silence_ms(enum verb verb) {
     case VERB_WATCH:
         return LOCKD_FOREVER;
     case VERB_UPGRADE:
+    case VERB_HISTORY:
     case VERB_LIST: /* a rare prefix in a large Redis */
         return 120000;
+    case VERB_PING:
     case VERB_STATUS:
     case VERB_METRICS:
         return 5000;
     case VERB_DOCTOR:
-        return 8000;
+        return 12000;
     default:
         return 30000;
     }

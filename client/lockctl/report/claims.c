@@ -3,11 +3,6 @@
 
 #include "client/lockctl/report/format.h"
 
-/* Empty for the 0 that stands for "unknown". */
-static const char *row_nonzero(const struct lockd_row *row, const char *key) {
-    return row_number(row, key) ? row_text(row, key) : "";
-}
-
 static const char *row_state(const struct lockd_row *row) {
     return row_number(row, "lost") ? "stopping" : row_text(row, "state");
 }

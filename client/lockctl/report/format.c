@@ -24,6 +24,27 @@ bool row_is(const struct lockd_row *row, const char *key, const char *value) {
     return strcmp(row_text(row, key), value) == 0;
 }
 
+const char *row_nonzero(const struct lockd_row *row, const char *key) {
+    return row_number(row, key) ? row_text(row, key) : "";
+}
+
+struct lockd_row *row_copy(const struct lockd_row *row) {
+    size_t size = sizeof *row + row->field_count * sizeof *row->fields;
+    for (size_t i = 0; i < row->field_count; i++)
+        size += strlen(row->fields[i].key) + strlen(row->fields[i].value) + 2;
+    struct lockd_row *copy = allocated(malloc(size));
+    struct lockd_field *fields = (struct lockd_field *)(copy + 1);
+    char *text = (char *)(fields + row->field_count);
+    for (size_t i = 0; i < row->field_count; i++) {
+        fields[i].key = text;
+        text = stpcpy(text, row->fields[i].key) + 1;
+        fields[i].value = text;
+        text = stpcpy(text, row->fields[i].value) + 1;
+    }
+    *copy = (struct lockd_row){.field_count = row->field_count, .fields = fields};
+    return copy;
+}
+
 struct phrase row_duration(const struct lockd_row *row, const char *key) {
     struct phrase phrase = {""};
     char *text = phrase.text;

@@ -13,6 +13,10 @@ struct phrase {
 const char *row_text(const struct lockd_row *row, const char *key);
 uint64_t row_number(const struct lockd_row *row, const char *key);
 bool row_is(const struct lockd_row *row, const char *key, const char *value);
+/* Empty for the 0 that stands for "unknown". */
+const char *row_nonzero(const struct lockd_row *row, const char *key);
+/* One block, for free(). */
+struct lockd_row *row_copy(const struct lockd_row *row);
 
 /* A field in milliseconds as "250ms", "4.2s", "5m07s", "2h05m" or "3d04h"; "" if it is absent. */
 struct phrase row_duration(const struct lockd_row *row, const char *key);

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const number_keys[] = {"pid",     "token",   "limit",       "count",
-                                          "holders", "waiters", "connections", NULL};
-static const char *const boolean_keys[] = {"lost", "ready", "self", NULL};
+static const char *const number_keys[] = {"pid",         "token", "limit",    "count", "holders", "waiters",
+                                          "connections", "exit",  "deadlock", "task",  NULL};
+static const char *const boolean_keys[] = {"lost", "ready", "self", "break", NULL};
 
 static bool key_is_among(const char *key, const char *const *keys) {
     while (*keys && strcmp(*keys, key) != 0)

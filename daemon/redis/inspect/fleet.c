@@ -1,7 +1,7 @@
-/* Finds the other daemons by a roll call over pub/sub.
+/* Puts a question to the other daemons over pub/sub.
  *
- *     on NAMESPACE:fleet        ?daemon=ID round=N
- *     on NAMESPACE:host:ID      !round=N db=D FIELDS...
+ *     on NAMESPACE:fleet        ?daemon=ID round=N topic=T
+ *     on NAMESPACE:host:ID      !round=N db=D ANSWER
  *
  * Channels ignore the database, so fleets that differ only in that hear each other. */
 #include "daemon/redis/inspect/fleet.h"
@@ -21,24 +21,30 @@
 /* A Cluster does not say how many heard the call, so this is always waited out. */
 #define CLUSTER_WAIT (200 * MSEC)
 
-enum { DAEMONS_MAX = 10000, REPLIES_UNDER_WAY_MAX = 256 };
+enum { ANSWERS_SIZE_MAX = 32 << 20, REPLIES_UNDER_WAY_MAX = 256 };
 
-struct fleet {
-    struct store *store;
-    uint32_t db;
-    fleet_describer *describe;
-    void *context;
-    size_t replies_under_way;
-
-    LIST_HEAD(, fleet_wait) waits;
+/* The calls about one topic, of which one at most is under way. */
+struct fleet_call {
+    struct fleet *fleet;
+    LIST_HEAD(fleet_waits, fleet_wait) waits;
     struct event *timer;
-    enum { FLEET_IDLE, FLEET_DUE, FLEET_CALLING } state;
+    enum { CALL_IDLE, CALL_DUE, CALL_SENT } state;
     uint64_t round;
-    usec called_at;
+    usec ended_at;
     bool publishing; /* this call or an earlier one, so that they cannot pile up on a hung Redis */
     bool counted;
     int64_t expected, heard;
     struct fleet_answers answers;
+};
+
+struct fleet {
+    struct store *store;
+    uint32_t db;
+    fleet_describer *const *describers;
+    void *context;
+    size_t replies_under_way;
+    uint64_t last_round;
+    struct fleet_call calls[TOPICS];
 };
 
 static unsigned slot_in_use(const struct fleet *fleet) {
@@ -56,88 +62,97 @@ static void answers_clear(struct fleet_answers *answers) {
     *answers = (struct fleet_answers){0};
 }
 
-static void call_end(struct fleet *fleet, const char *trouble) {
-    fleet->state = FLEET_IDLE;
-    event_del(fleet->timer);
-    fleet->answers.redis_hangs =
-        fleet->publishing && clock_now() - fleet->store->answered_at > REDIS_WAIT * 9 / 10;
-    snprintf(fleet->answers.trouble, sizeof fleet->answers.trouble, "%s", trouble);
-    for (struct fleet_wait *wait; (wait = LIST_FIRST(&fleet->waits));) {
-        fleet_cancel(wait);
-        wait->done(wait, &fleet->answers);
+static void call_end(struct fleet_call *call, const char *trouble) {
+    call->state = CALL_IDLE;
+    call->ended_at = clock_now();
+    event_del(call->timer);
+    call->answers.redis_hangs =
+        call->publishing && call->ended_at - call->fleet->store->answered_at > REDIS_WAIT * 9 / 10;
+    if (*trouble)
+        snprintf(call->answers.trouble, sizeof call->answers.trouble, "%s", trouble);
+    struct fleet_waits answered = LIST_HEAD_INITIALIZER(answered);
+    for (struct fleet_wait *wait; (wait = LIST_FIRST(&call->waits));) {
+        LIST_REMOVE(wait, link);
+        LIST_INSERT_HEAD(&answered, wait, link);
     }
-    answers_clear(&fleet->answers);
+    for (struct fleet_wait *wait; (wait = LIST_FIRST(&answered));) {
+        fleet_cancel(wait);
+        wait->done(wait, &call->answers);
+    }
+    answers_clear(&call->answers);
 }
 
 static bool is_cluster(const struct fleet *fleet) {
     return upstream_topology(fleet->store->upstream) == TOPOLOGY_CLUSTER;
 }
 
-static void call_end_if_complete(struct fleet *fleet) {
-    if (fleet->counted && fleet->heard >= fleet->expected && !is_cluster(fleet))
-        call_end(fleet, "");
+static void call_end_if_complete(struct fleet_call *call) {
+    if (call->counted && call->heard >= call->expected && !is_cluster(call->fleet))
+        call_end(call, "");
 }
 
 static void on_published(void *context, const struct outcome *outcome) {
-    struct fleet *fleet = context;
-    fleet->publishing = false;
-    if (fleet->state != FLEET_CALLING)
+    struct fleet_call *call = context;
+    call->publishing = false;
+    if (call->state != CALL_SENT)
         return;
     if (!outcome->reply || outcome->reply->type != REDIS_REPLY_INTEGER) {
-        call_end(fleet, outcome_cause(outcome));
+        call_end(call, outcome_cause(outcome));
         return;
     }
-    fleet->counted = true;
-    fleet->expected = outcome->reply->integer > 0 ? outcome->reply->integer - 1 : 0; /* all but this one */
-    timer_set(fleet->timer, is_cluster(fleet) ? CLUSTER_WAIT : ANSWER_WAIT);
-    call_end_if_complete(fleet);
+    call->counted = true;
+    call->expected = outcome->reply->integer > 0 ? outcome->reply->integer - 1 : 0; /* all but this one */
+    timer_set(call->timer, is_cluster(call->fleet) ? CLUSTER_WAIT : ANSWER_WAIT);
+    call_end_if_complete(call);
 }
 
-static void call_begin(struct fleet *fleet) {
+static void call_send(struct fleet_call *call) {
+    struct fleet *fleet = call->fleet;
     struct store *store = fleet->store;
     unsigned slot = slot_in_use(fleet);
     const char *trouble = inspect_trouble(store, slot);
-    if (!trouble && fleet->publishing)
+    if (!trouble && call->publishing)
         trouble = "Redis does not answer";
     if (!trouble && !store->subscribed)
         trouble = "this daemon is not subscribed to its channels";
     if (trouble) {
-        call_end(fleet, trouble);
+        call_end(call, trouble);
         return;
     }
-    fleet->state = FLEET_CALLING;
-    fleet->called_at = clock_now();
-    fleet->publishing = true;
-    fleet->counted = false;
-    fleet->heard = 0;
-    timer_set(fleet->timer, REDIS_WAIT);
-    char call[96];
-    snprintf(call, sizeof call, "?daemon=%s round=%" PRIu64, store->keys->member, ++fleet->round);
-    inspect_call(store, slot, (const char *[]){"PUBLISH", fleet->store->keys->fleet_channel, call, NULL},
-                 on_published, fleet);
+    call->state = CALL_SENT;
+    call->round = ++fleet->last_round;
+    call->publishing = true;
+    call->counted = false;
+    call->heard = 0;
+    timer_set(call->timer, REDIS_WAIT);
+    char question[96];
+    snprintf(question, sizeof question, "?daemon=%s round=%" PRIu64 " topic=%td", store->keys->member,
+             call->round, call - fleet->calls);
+    inspect_call(store, slot, (const char *[]){"PUBLISH", store->keys->fleet_channel, question, NULL},
+                 on_published, call);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
-    struct fleet *fleet = context;
+    struct fleet_call *call = context;
     char trouble[64] = "";
-    if (fleet->state == FLEET_DUE) {
-        call_begin(fleet);
+    if (call->state == CALL_DUE) {
+        call_send(call);
         return;
     }
-    if (fleet->counted && fleet->heard < fleet->expected)
-        snprintf(trouble, sizeof trouble, "%" PRId64 " did not answer in time",
-                 fleet->expected - fleet->heard);
-    call_end(fleet, fleet->counted ? trouble : "Redis does not answer");
+    if (call->counted && call->heard < call->expected)
+        snprintf(trouble, sizeof trouble, "%" PRId64 " did not answer in time", call->expected - call->heard);
+    call_end(call, call->counted ? trouble : "Redis does not answer");
 }
 
-void fleet_call(struct fleet *fleet, struct fleet_wait *wait) {
-    LIST_INSERT_HEAD(&fleet->waits, wait, link);
+void fleet_call(struct fleet *fleet, enum topic topic, struct fleet_wait *wait) {
+    struct fleet_call *call = &fleet->calls[topic];
+    LIST_INSERT_HEAD(&call->waits, wait, link);
     wait->waiting = true;
-    if (fleet->state != FLEET_IDLE)
+    if (call->state != CALL_IDLE)
         return;
-    fleet->state = FLEET_DUE;
-    timer_set(fleet->timer, fleet->called_at + CALL_GAP - clock_now());
+    call->state = CALL_DUE;
+    timer_set(call->timer, call->ended_at + CALL_GAP - clock_now());
 }
 
 void fleet_cancel(struct fleet_wait *wait) {
@@ -151,32 +166,44 @@ static void on_replied(void *context, const struct outcome *outcome) {
     ((struct fleet *)context)->replies_under_way--;
 }
 
-static void call_answer(struct fleet *fleet, const char *caller, uint64_t round) {
+static void question_answer(struct fleet *fleet, const struct reply *question, uint64_t round) {
     const struct keys *keys = fleet->store->keys;
-    if (!caller || strcmp(caller, keys->member) == 0 || fleet->replies_under_way >= REPLIES_UNDER_WAY_MAX)
+    const char *caller = reply_text(question, "daemon");
+    uint64_t topic = TOPIC_STATUS;
+    reply_number(question, "topic", &topic);
+    if (!caller || strcmp(caller, keys->member) == 0 || topic >= TOPICS ||
+        fleet->replies_under_way >= REPLIES_UNDER_WAY_MAX)
         return;
-    char text[FLEET_ANSWER_SIZE];
-    struct line line = line_begin(text, sizeof text - 1, NULL, "!");
-    line_number(&line, "round", round);
-    line_number(&line, "db", fleet->db);
-    fleet->describe(fleet->context, &line);
-    text[line.length] = '\0';
+    struct buffer text = {0};
+    text.length = (size_t)sprintf(must(buffer_reserve(&text, 64)), "!round=%" PRIu64 " db=%" PRIu32 " ",
+                                  round, fleet->db);
+    fleet->describers[topic](fleet->context, &text);
+    *(char *)must(buffer_reserve(&text, 1)) = '\0';
     char *channel = memory_format("%s%s", keys->channel_prefix, caller);
     fleet->replies_under_way++;
-    inspect_call(fleet->store, slot_in_use(fleet), (const char *[]){"PUBLISH", channel, text, NULL},
-                 on_replied, fleet);
+    inspect_call(fleet->store, slot_in_use(fleet),
+                 (const char *[]){"PUBLISH", channel, buffer_data(&text), NULL}, on_replied, fleet);
     free(channel);
+    buffer_free(&text);
 }
 
-static void answer_note(struct fleet *fleet, const struct reply *fields, const char *answer) {
-    struct fleet_answers *answers = &fleet->answers;
+static void answer_note(struct fleet_call *call, const struct reply *fields, const char *answer) {
+    struct fleet_answers *answers = &call->answers;
     uint64_t db;
-    fleet->heard++;
-    if (reply_number(fields, "db", &db) && db == fleet->db && answers->count < DAEMONS_MAX) {
+    bool ours = reply_number(fields, "db", &db) && db == call->fleet->db;
+    call->heard++;
+    if (ours && (answers->size += strlen(answer)) > ANSWERS_SIZE_MAX) {
+        snprintf(answers->trouble, sizeof answers->trouble, "their answers are too long");
+    } else if (ours) {
         answers->texts = must(reallocarray(answers->texts, answers->count + 1, sizeof *answers->texts));
         answers->texts[answers->count++] = must(strdup(answer));
     }
-    call_end_if_complete(fleet);
+    call_end_if_complete(call);
+}
+
+static void fields_read(const char *message, char text[FLEET_ANSWER_SIZE], struct reply *fields) {
+    snprintf(text, FLEET_ANSWER_SIZE, "%.*s", (int)strcspn(message, "\n"), message);
+    reply_parse_fields(text, fields);
 }
 
 static void on_message(void *context, const char *channel, const char *payload) {
@@ -184,16 +211,14 @@ static void on_message(void *context, const char *channel, const char *payload) 
     char text[FLEET_ANSWER_SIZE];
     struct reply fields;
     uint64_t round;
-    if (!*payload || strlen(payload) >= sizeof text)
-        return;
-    snprintf(text, sizeof text, "%s", payload + 1);
-    reply_parse_fields(text, &fields);
+    fields_read(payload + (*payload != '\0'), text, &fields);
     if (!reply_number(&fields, "round", &round))
         return;
     if (*payload == '?' && strcmp(channel, fleet->store->keys->fleet_channel) == 0)
-        call_answer(fleet, reply_text(&fields, "daemon"), round);
-    else if (*payload == '!' && fleet->state == FLEET_CALLING && round == fleet->round)
-        answer_note(fleet, &fields, payload + 1);
+        question_answer(fleet, &fields, round);
+    for (struct fleet_call *call = fleet->calls; *payload == '!' && call < fleet->calls + TOPICS; call++)
+        if (call->state == CALL_SENT && round == call->round)
+            answer_note(call, &fields, payload + 1);
 }
 
 const char *fleet_grant_trouble(const struct fleet_answers *answers, struct core *core) {
@@ -203,27 +228,25 @@ const char *fleet_grant_trouble(const struct fleet_answers *answers, struct core
 
 void fleet_answer_read(const struct fleet_answers *answers, size_t index, char text[FLEET_ANSWER_SIZE],
                        struct reply *fields) {
-    snprintf(text, FLEET_ANSWER_SIZE, "%s", answers->texts[index]);
-    reply_parse_fields(text, fields);
+    fields_read(answers->texts[index], text, fields);
 }
 
 struct fleet *fleet_new(struct event_base *base, const struct conf *conf, struct store *store,
-                        fleet_describer *describe, void *context) {
+                        fleet_describer *const *describers, void *context) {
     struct fleet *fleet = memory_new(sizeof *fleet);
-    *fleet = (struct fleet){
-        .store = store,
-        .db = conf->redis.db,
-        .describe = describe,
-        .context = context,
-        .timer = must(evtimer_new(base, on_timer, fleet)),
-    };
+    *fleet =
+        (struct fleet){.store = store, .db = conf->redis.db, .describers = describers, .context = context};
+    for (struct fleet_call *call = fleet->calls; call < fleet->calls + TOPICS; call++)
+        *call = (struct fleet_call){fleet, .timer = must(evtimer_new(base, on_timer, call))};
     store->on_message = on_message;
     store->message_context = fleet;
     return fleet;
 }
 
 void fleet_free(struct fleet *fleet) {
-    event_free(fleet->timer);
-    answers_clear(&fleet->answers);
+    for (struct fleet_call *call = fleet->calls; call < fleet->calls + TOPICS; call++) {
+        event_free(call->timer);
+        answers_clear(&call->answers);
+    }
     free(fleet);
 }

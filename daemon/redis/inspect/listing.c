@@ -2,25 +2,22 @@
  *
  *    HSCAN --> `unread` --> inspect.lua --> visited
  *                 ^              |
- *                 +-- `aside` <--+   while some host has yet to publish
+ *                 +-- `aside` <--+   while some host has yet to describe its clients
  */
 #include "daemon/redis/inspect/listing.h"
 
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
-#include "daemon/redis/inspect/inspect.h"
-#include "daemon/redis/inspect/seen.h"
+#include "daemon/redis/inspect/hash_scan.h"
 #include "daemon/redis/net/decoder.h"
 #include "daemon/redis/script.h"
 #include "proto/text.h"
 
-#include <event2/util.h>
 #include <inttypes.h>
 
-/* Longer than a host takes to publish a change, and than a lease lingers. */
+/* Longer than a host takes to describe a change, and than a lease lingers. */
 #define DESCRIBE_WAIT (150 * MSEC)
-#define SCAN_COUNT "1000"
 
 enum { PAGE_NAMES = 128, REREADS_MAX = 2, ASIDE_MAX = 8192 };
 
@@ -44,10 +41,7 @@ struct listing {
     char *subject;
     bool one_name, redisson_unasked;
 
-    unsigned scanned, scan_end;                        /* buckets */
-    char address[sizeof((struct primary){0}.address)]; /* of the server that the cursor is from */
-    char cursor[32];
-    struct seen seen;
+    struct hash_scan scan;
 
     struct unread_names unread[BUCKETS_MAX], aside;
     size_t aside_count;
@@ -79,7 +73,7 @@ static void listing_destroy(struct listing *listing) {
     for (size_t i = 0; i < BUCKETS_MAX; i++)
         unread_names_free(&listing->unread[i]);
     unread_names_free(&listing->aside);
-    seen_destroy(&listing->seen);
+    hash_scan_destroy(&listing->scan);
     client_rows_destroy(&listing->client_rows);
     free(listing->subject);
     free(listing);
@@ -112,50 +106,30 @@ static void fail(struct listing *listing, const char *cause) {
     hooks->ended(hooks->context, cause);
 }
 
-static void field_found(struct listing *listing, const redisReply *field) {
-    size_t skip = strlen(NAME_FIELD), size = strlen(field->str);
-    if (size > skip && size - skip <= NAME_SIZE_MAX && size == (size_t)field->len &&
-        text_is_utf8(field->str) && seen_add(&listing->seen, field->str + skip))
-        unread_name_add(listing, listing->scanned, field->str + skip);
-}
-
-static const char *scan_address(const struct listing *listing) {
-    return upstream_address(listing->store->upstream, listing->store->keys->buckets[listing->scanned].slot);
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a field_visitor */
+static void field_found(void *context, char *field, char *value) {
+    (void)value;
+    struct listing *listing = context;
+    const char *name = field + strlen(NAME_FIELD);
+    if (*name && strlen(name) <= NAME_SIZE_MAX && text_is_utf8(name))
+        unread_name_add(listing, listing->scan.bucket, name);
 }
 
 static void on_scan(void *context, const struct outcome *outcome) {
     struct listing *listing = context;
     if (!call_end(listing))
         return;
-    const redisReply *cursor = reply_element(outcome->reply, 0, REDIS_REPLY_STRING);
-    const redisReply *found = cursor ? reply_element(outcome->reply, 1, REDIS_REPLY_ARRAY) : NULL;
-    if (!found || (size_t)cursor->len >= sizeof listing->cursor) {
-        fail(listing, outcome_cause(outcome));
-        return;
-    }
-    /* A cursor means nothing to another server. */
-    if (strcmp(listing->address, scan_address(listing)) != 0) {
-        fail(listing, "Redis failed over or moved a slot during the listing; try again");
-        return;
-    }
-    for (size_t i = 0; i < found->elements; i += 2)
-        if (found->element[i]->type == REDIS_REPLY_STRING)
-            field_found(listing, found->element[i]);
-    snprintf(listing->cursor, sizeof listing->cursor, "%s", cursor->str);
-    listing->scanned += strcmp(listing->cursor, "0") == 0;
-    listing->hooks.paused(listing->hooks.context);
+    const char *cause = hash_scan_read(&listing->scan, outcome, field_found, listing);
+    if (cause)
+        fail(listing, cause);
+    else
+        listing->hooks.paused(listing->hooks.context);
 }
 
 static void scan_send(struct listing *listing) {
-    const struct bucket_keys *bucket = &listing->store->keys->buckets[listing->scanned];
     char *pattern = keys_pattern(NAME_FIELD, listing->subject);
-    if (strcmp(listing->cursor, "0") == 0)
-        snprintf(listing->address, sizeof listing->address, "%s", scan_address(listing));
     listing->calling = true;
-    inspect_call(listing->store, bucket->slot,
-                 (const char *[]){"HSCAN", bucket->state, listing->cursor, "MATCH", pattern, "COUNT",
-                                  SCAN_COUNT, NULL},
-                 on_scan, listing);
+    hash_scan_send(&listing->scan, pattern, on_scan, listing);
     free(pattern);
 }
 
@@ -242,11 +216,8 @@ static const char *begin(struct listing *listing) {
         listing->redisson_unasked = core_is_redisson(store->core, listing->subject);
         return inspect_trouble(store, store->keys->buckets[bucket].slot);
     }
-    const char *trouble = NULL;
-    listing->scan_end = store->keys->bucket_count;
-    for (size_t i = 0; i < listing->scan_end && !trouble; i++)
-        trouble = inspect_trouble(store, store->keys->buckets[i].slot);
-    return trouble;
+    listing->scan = (struct hash_scan){store, .end = store->keys->bucket_count};
+    return hash_scan_trouble(&listing->scan);
 }
 
 void listing_continue(struct listing *listing) {
@@ -263,7 +234,7 @@ void listing_continue(struct listing *listing) {
         redisson_owner_ask(listing);
     else if (bucket < BUCKETS_MAX)
         page_send(listing, bucket);
-    else if (listing->scanned < listing->scan_end && listing->aside_count < ASIDE_MAX)
+    else if (listing->scan.bucket < listing->scan.end && listing->aside_count < ASIDE_MAX)
         scan_send(listing);
     else if (listing->aside_count)
         timer_set(listing->timer, STAILQ_FIRST(&listing->aside)->due - now);
@@ -287,8 +258,6 @@ struct listing *listing_of_prefix(struct event_base *base, struct store *store, 
     listing->store = store;
     listing->hooks = *hooks;
     listing->subject = must(strdup(prefix));
-    listing->cursor[0] = '0';
-    evutil_secure_rng_get_bytes(&listing->seen.seed, sizeof listing->seen.seed);
     for (size_t i = 0; i < BUCKETS_MAX; i++)
         STAILQ_INIT(&listing->unread[i]);
     STAILQ_INIT(&listing->aside);
@@ -305,5 +274,5 @@ struct listing *listing_of_name(struct event_base *base, struct store *store, co
 }
 
 size_t listing_size(const struct listing *listing) {
-    return listing->seen.count;
+    return listing->scan.seen.count;
 }

@@ -1,6 +1,6 @@
 /* Reads the records of one name, or of all that have a prefix, a page at a time.
  *
- * Hosts publish their clients a moment after they change, so a listing waits out that moment first: it
+ * Hosts describe their clients a moment after they change, so a listing waits out that moment first: it
  * shows all that happened before it began, and no idle lease. */
 #ifndef LOCKD_INSPECT_LISTING_H
 #define LOCKD_INSPECT_LISTING_H

@@ -1,4 +1,4 @@
-/* A set of names, kept as 64-bit hashes. */
+/* A set of strings of bytes, kept as 64-bit hashes. */
 #include "daemon/redis/inspect/seen.h"
 
 #include "daemon/base/memory.h"
@@ -23,8 +23,8 @@ static void shard_grow(struct seen_shard *shard) {
     free(old.hashes);
 }
 
-bool seen_add(struct seen *seen, const char *name) {
-    uint64_t hash = XXH3_64bits_withSeed(name, strlen(name), seen->seed) | UINT64_C(1) << 63;
+bool seen_add(struct seen *seen, const void *bytes, size_t size) {
+    uint64_t hash = XXH3_64bits_withSeed(bytes, size, seen->seed) | UINT64_C(1) << 63;
     struct seen_shard *shard = &seen->shards[hash % SEEN_SHARDS];
     if (shard->count >= shard->capacity / 4 * 3)
         shard_grow(shard);

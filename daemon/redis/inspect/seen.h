@@ -1,4 +1,4 @@
-/* A set of names, kept as 64-bit hashes, to leave out the fields that HSCAN repeats. */
+/* A set of strings of bytes, kept as 64-bit hashes. */
 #ifndef LOCKD_INSPECT_SEEN_H
 #define LOCKD_INSPECT_SEEN_H
 
@@ -8,7 +8,8 @@
 
 enum { SEEN_SHARDS = 256 };
 
-/* Zeroed but for a secret seed. The shards grow one by one, so that no call stalls the loop. */
+/* Zeroed, it is empty. Give it a secret seed if users choose the strings. The shards grow one by one, so that
+ * no call stalls the loop. */
 struct seen {
     uint64_t seed;
     size_t count;
@@ -19,7 +20,7 @@ struct seen {
 };
 
 /* False if it was there already. */
-bool seen_add(struct seen *seen, const char *name);
+bool seen_add(struct seen *seen, const void *bytes, size_t size);
 void seen_destroy(struct seen *seen);
 
 #endif

@@ -4,6 +4,7 @@
 -- ARGV: the bucket's number, the prefix of channels, the name, a token or 0 for every holder, 1 to free it now.
 -- Returns how many entries the order was for.
 
+--include hash.lua
 --include bucket.lua
 
 local header, name, token, at_once = {bucket = ARGV[1] + 0}, ARGV[3], ARGV[4] + 0, ARGV[5] == '1'

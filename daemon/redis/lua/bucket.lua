@@ -1,4 +1,4 @@
--- A bucket's hash, KEYS[1], and the fields that every script starts from. daemon/redis/script.c puts the
+-- The fields of a bucket's hash that every script starts from. Needs hash.lua. daemon/redis/script.c puts the
 -- constants, readers and writers of daemon/lease/wire.h before each script.
 --
 --   marker      FORMAT BUCKETS EPOCH CAUSE OPEN VERSION VOUCHED LONGEST DUE_STAMP DUE_AGE UPKEEP_AT REPLID RUN_ID
@@ -10,44 +10,6 @@
 -- the changes of the roster, and a session is admitted once VOUCHED has reached its JOINED. UPKEEP_AT is when
 -- the roster or the records are next due to be looked through. SKEW is the clock less the wall clock of LAST_SENDER,
 -- the last admitted member to send a batch.
---
--- Numbers are written with %.0f, since %d has only 32 bits on some servers.
-
-local KEY, call, format, find, sub = KEYS[1], redis.call, string.format, string.find, string.sub
-local NEVER = 2 ^ 53
-
-local function flag(value)
-    return value and 1 or 0
-end
-
--- Writes are gathered, and made together at the end. False deletes a field.
-local pending = {}
-
-local function get(field)
-    local value = pending[field]
-    if value == nil then
-        return call('HGET', KEY, field)
-    end
-    return value
-end
-
-local function flush()
-    local sets, set_count, deletes, delete_count = {}, 0, {}, 0
-    for field, value in pairs(pending) do
-        if value then
-            sets[set_count + 1], sets[set_count + 2], set_count = field, value, set_count + 2
-        else
-            deletes[delete_count + 1], delete_count = field, delete_count + 1
-        end
-    end
-    for first = 1, delete_count, 4000 do
-        call('HDEL', KEY, unpack(deletes, first, math.min(first + 3999, delete_count)))
-    end
-    for first = 1, set_count, 4000 do
-        call('HSET', KEY, unpack(sets, first, math.min(first + 3999, set_count)))
-    end
-    pending = {}
-end
 
 local function marker_parse(value)
     local storage, buckets, epoch, cause, open, version, vouched, longest, due_stamp, due_age, upkeep_at, replid,

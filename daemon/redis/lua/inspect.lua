@@ -5,6 +5,7 @@
 -- of key=value fields parted by tabs, which are `session=`, an `entry=` for its hold and its want, and then its
 -- description.
 
+--include hash.lua
 --include bucket.lua
 
 local BYTES_MAX, ANSWER_TIME = 262144, 2 * RECALL_TIMEOUT
@@ -32,8 +33,8 @@ local function entry_rows(record, entry)
     local kept, _, kept_until = keeps_left(entry)
     if s and entry.count > 0 and entry_due(entry) > clock then
         local ends = math.min(s.stamp + s.lease, entry_due(entry))
-        rows = entry_row('hold', entry, 'count=%d token=%.0f expires_ms=%.0f sure=%d', entry.count, entry.token,
-            ms(ends - clock), flag(entry.strict == 1 or clock - entry.stamp > ANSWER_TIME))
+        rows = entry_row('hold', entry, 'count=%d token=%.0f expires_ms=%.0f sure=%d keeps=%d', entry.count,
+            entry.token, ms(ends - clock), flag(entry.strict == 1 or clock - entry.stamp > ANSWER_TIME), flag(kept > 0))
     elseif not s and kept > 0 and not live_session(entry.id) then
         rows = entry_row('keep', entry, 'count=%d token=%.0f expires_ms=%.0f age_ms=%.0f', kept, entry.token,
             ms(kept_until - clock), ms(clock - entry.token))

@@ -5,6 +5,7 @@
 local GRANTS_MAX = 32 -- in one go; the next host is woken to go on
 local CLOCK_NOISE = 1000 -- by which two estimates of one arrival may differ
 local orphans_due = NEVER
+local abandoned = {} -- a name and a description for each hold that a dead host has left, for the history
 
 -- How many more of this kind fit beside so many of the places held.
 local function room(record, count, want)
@@ -20,6 +21,11 @@ end
 
 -- Leaves only the keeps of an entry that is not live. If its session is, that has written back all that it has.
 local function entry_retire(record, entry)
+    local description = entry.count > 0 and entry.epoch ~= 0 and not live_session(entry.id) and
+        (entry.description or record.lone == nil and get('d:' .. entry.id .. ':' .. record.name))
+    if description then
+        abandoned[#abandoned + 1], abandoned[#abandoned + 2] = record.name, description
+    end
     want_remove(record, entry)
     hold_remove(record, entry)
     record.holders = ids_without(record.holders, entry.id)

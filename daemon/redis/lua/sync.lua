@@ -5,12 +5,14 @@
 --       daemon, its copy of the roster, a queued for each operation's kind; then each operation's field; then
 --       each one's HOLD_FIELDS KEEPS[|WANT_FIELDS GAPS][LF DESCRIPTION]. OP_RESTORE has its session for a
 --       description.
--- Returns the status, the roster if the copy is old, the hosts that grants wait for, unacknowledged hints, and
--- the index and result of each operation but for those that went the common way: done, and granted in full.
+-- Returns the status, the roster if the copy is old, the hosts that grants wait for, unacknowledged hints, the
+-- holds that dead hosts have left, and the index and result of each operation but for those that went the common
+-- way: done, and granted in full.
 --
 -- Most batches are a heartbeat and common cases. Lua makes a function each time that it passes the definition,
 -- so the parts that they don't need come last, or inside an `if`.
 
+--include hash.lua
 --include bucket.lua
 
 local FIRST_FIELD = 8
@@ -99,7 +101,7 @@ if joined then
 end
 
 -- A name that only one host has to do with is one field. See record.lua.
-local reply, rest = {0, roster, missing, hints}, {}
+local reply, rest = {0, roster, missing, hints, 0}, {}
 if joined and op_count > 0 then
     local mine = '=' .. me .. marker.epoch_text .. ' '
     local prefix, mine_size, byte, writes = mine .. stamp .. ' ', #mine, string.byte, pending
@@ -144,7 +146,7 @@ if #rest > 0 or sweeping or keeps_to_import then
         flush()
         sweep_step()
     end
-    status.publishing = hints_send()
+    status.publishing, reply[5] = hints_send(), abandoned
     orphans_note()
 end
 
