@@ -31,7 +31,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "The Redis of {{ $labels.instance }} keeps restarting, failing over or evicting"
-          description: "Each time, grants pause for one lease. Run `lockctl doctor`."
+          description: "Each time, grants pause until the hosts have written their locks back. Run `lockctl doctor`."
 
       - alert: LockdRedisSlow
         expr: histogram_quantile(0.99, rate(lockd_redis_latency_seconds_bucket[5m])) > 0.1
@@ -41,12 +41,27 @@ groups:
           summary: "Redis takes over 100 ms to answer {{ $labels.instance }}"
           description: "Look at the network and at Redis's SLOWLOG."
 
-      - alert: LockdWaitersStuck
-        expr: min_over_time(lockd_waiters[30m]) > 0 and increase(lockd_grants_total[30m]) == 0
+      # Set these two above your longest job. Leaders hold for ever, and their standbys wait for ever, by design.
+      - alert: LockdHeldTooLong
+        expr: lockd_oldest_hold_seconds > 6 * 3600
         labels: {severity: ticket}
         annotations:
-          summary: "Requests on {{ $labels.instance }} have waited for 30 minutes with no grant"
-          description: "`lockctl top` shows who is in the way. Standbys in a leader election wait by design."
+          summary: "A lock on {{ $labels.instance }} has been held for over 6 hours"
+          description: "`lockctl top` shows it. Its holder may hang."
+
+      - alert: LockdWaitingTooLong
+        expr: lockd_oldest_wait_seconds > 3600
+        labels: {severity: ticket}
+        annotations:
+          summary: "A request on {{ $labels.instance }} has waited for over an hour"
+          description: "`lockctl top` shows who is in the way, and `lockctl deadlocks` whether they wait for each other."
+
+      - alert: LockdHistoryIncomplete
+        expr: increase(lockd_history_dropped_total[1h]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "lockd on {{ $labels.instance }} has left holds out of the history"
+          description: "Redis did not take them in time. The daemon's log says why."
 
       - alert: LockdNearLimit
         expr: lockd_connections / lockd_max_connections > 0.8 or lockd_names / lockd_max_locks > 0.8

@@ -41,6 +41,27 @@ START_TEST(broken_lock_is_free_once_its_promise_has_run_out) {
 }
 END_TEST
 
+/* The holder ignores the notice, or its daemon is dead. The first break of the two came a second earlier. */
+START_TEST(break_tells_when_the_lock_will_be_free) {
+    struct fleet fleet = fleet_start_on(redis_start(), WORDS("--lease", "6s"));
+    struct host *operators = _i % 2 ? fleet.host_a : fleet.host_b;
+    talk_ask(fleet.a, "LOCK x", "OK");
+    WAIT_UNTIL(strstr(reply_fetch(fleet.host_b, "SHOW x"), "break_test"));
+    usec promised = grant_ask(fleet.a, "CHECK x").deadline - 5 * MSEC;
+    if (_i == 2)
+        host_signal(fleet.host_a, SIGKILL);
+    reply_expect(operators, "BREAK x", "ROW", "OK");
+    rig_sleep(SEC);
+    usec asked = rig_now(),
+         free_in = line_integer(strstr(reply_fetch(operators, "BREAK x"), "OK "), "free_ms") * MSEC;
+    usec answered = rig_now();
+    talk_ask(fleet.b, "LOCK x", "OK");
+    /* A dead host's locks are free a little before its lease is over. */
+    ck_assert_int_ge(rig_now(), asked + free_in - 300 * MSEC);
+    ck_assert_int_ge(answered + free_in, promised);
+}
+END_TEST
+
 START_TEST(break_now_frees_the_lock_even_from_a_frozen_host) {
     struct fleet fleet = fleet_start();
     struct grant grant = grant_ask(fleet.a, "LOCK x");
@@ -145,6 +166,7 @@ Suite *test_suite(void) {
     tcase_add_unchecked_fixture(tests, fleet_share_redis, NULL);
     tcase_add_loop_test(tests, broken_lock_stays_taken_until_its_holder_lets_go, 0, 2);
     tcase_add_loop_test(tests, broken_lock_is_free_once_its_promise_has_run_out, 0, 2);
+    tcase_add_loop_test(tests, break_tells_when_the_lock_will_be_free, 0, 3);
     tcase_add_test(tests, break_now_frees_the_lock_even_from_a_frozen_host);
     tcase_add_test(tests, stale_token_breaks_nothing);
     tcase_add_loop_test(tests, token_picks_one_of_several_holders, 0, 4);

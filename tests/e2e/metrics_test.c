@@ -62,6 +62,25 @@ START_TEST(metrics_count_what_happened_and_name_no_lock) {
 }
 END_TEST
 
+START_TEST(oldest_hold_and_wait_are_those_of_now) {
+    struct fleet fleet = fleet_start();
+    struct talk *waiter = talk_open(fleet.host_a->socket);
+    talk_ask(fleet.a, "LOCK old", "OK");
+    talk_send(waiter, "LOCK old");
+    WAIT_UNTIL(sample(metrics_of(fleet.host_a), "lockd_oldest_wait_seconds") > 0.3);
+    talk_ask(fleet.a, "LOCK new", "OK");
+    output_of(ctl_run(fleet.host_a, "upgrade"), 0);
+    ck_assert_double_gt(sample(metrics_of(fleet.host_a), "lockd_oldest_hold_seconds"), 0.3);
+    usec before = rig_now();
+    talk_ask(fleet.a, "UNLOCK old and=new", "OK");
+    talk_expect(waiter, "OK");
+    const char *metrics = metrics_of(fleet.host_a);
+    ck_assert_double_le(sample(metrics, "lockd_oldest_hold_seconds"), (double)(rig_now() - before) / SEC);
+    ck_assert_double_eq(sample(metrics, "lockd_oldest_wait_seconds"), 0);
+    ck_assert_double_eq(sample(metrics_of(fleet.host_b), "lockd_oldest_hold_seconds"), 0);
+}
+END_TEST
+
 START_TEST(manual_and_alert_rules_agree_with_the_metrics) {
     const char *metrics = metrics_of(fleet_start().host_a), *manual = file_read("docs/operations.md");
     for (char *rest = text("%s", metrics); (rest = strstr(rest, "# HELP "));) {
@@ -153,6 +172,7 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("metrics");
     tcase_add_unchecked_fixture(tests, fleet_share_redis, NULL);
     tcase_add_test(tests, metrics_count_what_happened_and_name_no_lock);
+    tcase_add_test(tests, oldest_hold_and_wait_are_those_of_now);
     tcase_add_test(tests, manual_and_alert_rules_agree_with_the_metrics);
     /* NOLINTNEXTLINE(cert-env33-c): a fixed command. Debian's promtool comes only with a whole server. */
     if (system("command -v promtool >/dev/null") == 0)

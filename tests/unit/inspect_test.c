@@ -136,7 +136,7 @@ START_TEST(key_that_scan_repeats_is_known_however_the_set_has_grown) {
     for (int i = 0; i < 2 * COUNT; i++) {
         char name[16];
         snprintf(name, sizeof name, "%d", i % COUNT);
-        fresh[i / COUNT] += seen_add(&seen, name);
+        fresh[i / COUNT] += seen_add(&seen, name, strlen(name));
     }
     ck_assert_int_eq(fresh[0], COUNT);
     ck_assert_int_eq(fresh[1], 0);
