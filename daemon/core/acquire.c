@@ -5,9 +5,12 @@
  * requests can wait for each other that way. */
 #include "daemon/core/acquire.h"
 
-#include "daemon/core/client.h"
+#include "daemon/core/answer.h"
+#include "daemon/core/keep.h"
+#include "daemon/core/loss.h"
 #include "daemon/core/queue.h"
-#include "daemon/core/records.h"
+#include "daemon/core/resume.h"
+#include "daemon/core/save.h"
 #include "daemon/core/trouble.h"
 #include "daemon/core/view.h"
 
@@ -41,13 +44,13 @@ static struct rejection check_new(const struct core *core, const char *name, con
     return (struct rejection){0};
 }
 
-static struct rejection check_limits(const struct core *core, const struct user *user, size_t new_claims) {
+static struct rejection check_limits(const struct core *core, const struct usage *usage, size_t new_claims) {
     const struct core_limits *limits = &core->config.limits;
-    if (user->claims + new_claims > limits->user_locks)
+    if (usage->claims + new_claims > limits->user_locks)
         return (struct rejection){ERROR_LIMIT, "this user has too many locks (max_user_locks)"};
     if (core->claims.count + core->counts.keeps + new_claims > limits->locks)
         return (struct rejection){ERROR_LIMIT, "this host has too many locks (max_locks)"};
-    if (user->requests >= limits->user_waiters)
+    if (usage->requests >= limits->user_waiters)
         return (struct rejection){ERROR_LIMIT, "this user has too many waiting requests (max_user_waiters)"};
     if (core->request_count >= limits->waiters)
         return (struct rejection){ERROR_LIMIT, "this host has too many waiting requests (max_waiters)"};
@@ -69,11 +72,10 @@ static struct rejection check(struct core *core, struct client *client, const st
             return rejection;
         new_claims += !claim;
     }
-    return new_claims ? check_limits(core, client->user, new_claims) : (struct rejection){0};
+    return new_claims ? check_limits(core, client->usage, new_claims) : (struct rejection){0};
 }
 
-void core_lock(struct core *core, struct client *client, const struct lock_args *args, usec now) {
-    buckets_watch(core, now);
+void acquire_start(struct core *core, struct client *client, const struct lock_args *args, usec now) {
     struct rejection rejection = check(core, client, args, now);
     if (rejection.error) {
         answer_error(core, client, args->tag, rejection.error, rejection.message);
@@ -95,7 +97,6 @@ void core_lock(struct core *core, struct client *client, const struct lock_args 
             part->claim->request = request;
         }
     }
-    core_process_changes(core, now);
 }
 
 /* A keep must outlast the daemon from the moment of the grant, so Redis hears of it first. It counts from the

@@ -1,10 +1,11 @@
 /* Gathers operations into batches, no faster than Redis takes them, and hands out the answers. */
 #include "daemon/core/batches.h"
 
-#include "daemon/core/lock.h"
+#include "daemon/core/changes.h"
+#include "daemon/core/loss.h"
 #include "daemon/core/op.h"
-#include "daemon/core/records.h"
-#include "daemon/core/trouble.h"
+#include "daemon/core/queue.h"
+#include "daemon/core/save.h"
 
 enum {
     BATCH_MAX = 128,            /* operations, which keeps a script to a few milliseconds */
@@ -196,7 +197,7 @@ static void batch_end(struct core *core, struct batch *batch, const char *cause,
             op_failed(core, op, cause, now);
     }
     batch_free(batch);
-    bucket_review(core, bucket, now);
+    queues_review(core, bucket, now);
     core_process_changes(core, now);
     early_hints_take(core, bucket, now);
 }

@@ -42,12 +42,5 @@ void bucket_init(struct core *core, struct bucket *bucket);
 void bucket_destroy(struct bucket *bucket);
 void bucket_enqueue(struct bucket *bucket, struct lock *lock, enum urgency urgency);
 size_t bucket_backlog(const struct bucket *bucket);
-/* Passes a change of the session on to the journal, its leases and the ledger. */
-void bucket_apply(struct core *core, struct bucket *bucket, enum session_change change, usec now);
-/* Lets waiters know if the bucket has begun or ceased to grant. */
-void bucket_review(struct core *core, struct bucket *bucket, usec now);
-/* Applies the losses that time has brought to sessions, whether or not a timer has said so. */
-void buckets_watch(struct core *core, usec now);
-void buckets_plan_watch(struct core *core);
 
 #endif

@@ -2,8 +2,8 @@
 #include "daemon/core/claim.h"
 
 #include "daemon/core/keep.h"
-#include "daemon/core/records.h"
 #include "daemon/core/request.h"
+#include "daemon/core/save.h"
 #include "daemon/core/view.h"
 
 #include <xxhash.h>
@@ -41,7 +41,7 @@ struct claim *claim_new(struct core *core, struct client *client, struct lock *l
     memcpy(claim->text + owner_size + note_size, args->task, text_size - owner_size - note_size);
     table_add(&core->claims, &claim->node, claim_hash(client, lock, args->owner));
     LIST_INSERT_HEAD(&client->claims, claim, link);
-    client->user->claims++;
+    client->usage->claims++;
     lock->claim_count++;
     return claim;
 }
@@ -141,22 +141,9 @@ void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec e
     journal_claim(core, claim);
 }
 
-void claim_expire(struct core *core, struct claim *claim, usec now) {
-    buckets_watch(core, now);
-    lock_notify(core, claim->lock, LEASE_TIME, now);
-    if (claim->ends.at <= now)
-        claim_lose(core, claim, LOSS_EXPIRED, now, now);
-}
-
 usec claim_valid(const struct core *core, const struct claim *claim, usec now) {
     usec until = lease_valid_until(&claim->lock->lease, &BUCKET_OF(core, claim->lock)->session);
     return MAX(MIN(claim->ends.at, until) - now, 0);
-}
-
-void claim_limit_answer(const struct core *core, const struct claim *claim, struct answer *answer, usec now) {
-    answer->valid = MIN(answer->valid, claim_valid(core, claim, now));
-    if (claim->ends.at != NEVER)
-        answer->lease = MIN(answer->lease, claim->ends.at - now);
 }
 
 /* A request for several names, or with a keep, is not answered the moment that one name has its place. */
@@ -176,7 +163,7 @@ void claim_free(struct core *core, struct claim *claim, usec now) {
     }
     claim_move(core, claim, CLAIM_LOST, now);
     claim->lock->claim_count--;
-    claim->client->user->claims--;
+    claim->client->usage->claims--;
     LIST_REMOVE(claim, link);
     table_remove(&core->claims, &claim->node);
     if (claim->journaled)

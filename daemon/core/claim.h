@@ -42,13 +42,9 @@ struct claim *claim_new(struct core *core, struct client *client, struct lock *l
 void claim_move(struct core *core, struct claim *claim, enum claim_state state, usec now);
 /* Tells the holder, which keeps its place until `ends`. */
 void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec ends, usec now);
-/* Applies the losses that time has brought, whether or not their timers have fired. */
-void claim_expire(struct core *core, struct claim *claim, usec now);
 void claim_free(struct core *core, struct claim *claim, usec now);
 
 usec claim_valid(const struct core *core, const struct claim *claim, usec now);
-/* Lowers a grant's validity and fixed lease to the claim's. */
-void claim_limit_answer(const struct core *core, const struct claim *claim, struct answer *answer, usec now);
 /* For how long a waiter would need its place from the moment that it gets it, or NEVER if that is not known.
  */
 usec claim_span(const struct claim *claim);

@@ -1,7 +1,11 @@
 /* A client's life, and its session. */
 #include "daemon/core/client.h"
 
-#include "daemon/core/records.h"
+#include "daemon/core/answer.h"
+#include "daemon/core/changes.h"
+#include "daemon/core/loss.h"
+#include "daemon/core/resume.h"
+#include "daemon/core/save.h"
 
 #include <xxhash.h>
 
@@ -10,32 +14,12 @@ enum { CLAIMS_PER_STEP = 1024, PROBES_PER_STEP = 64 };
 #define PROBE_PERIOD (20 * MSEC)
 #define PROBE_GAP (2 * MSEC)
 
-struct user *user_get(struct core *core, uint32_t uid) {
-    struct user *user = LIST_FIRST(&core->users);
-    while (user && user->uid != uid)
-        user = LIST_NEXT(user, link);
-    if (!user) {
-        user = memory_new(sizeof *user);
-        user->uid = uid;
-        LIST_INSERT_HEAD(&core->users, user, link);
-    }
-    user->references++;
-    return user;
-}
-
-void user_put(struct user *user) {
-    if (--user->references)
-        return;
-    LIST_REMOVE(user, link);
-    free(user);
-}
-
 struct client *core_connect(struct core *core, const struct peer *peer, void *conn) {
     struct client *client = memory_new(sizeof *client);
     client->conn = conn;
     client->exit = -1;
     client->peer = *peer;
-    client->user = user_get(core, peer->uid);
+    client->usage = usage_get(core, peer->uid);
     LIST_INSERT_HEAD(&core->clients, client, link);
     journal_client(core, client);
     return client;
@@ -117,7 +101,7 @@ static void client_clear(struct core *core, struct client *client, usec now) {
     if (claim)
         return;
     journal_end(core, client);
-    user_put(client->user);
+    usage_put(client->usage);
     LIST_REMOVE(client, link);
     free(client->job);
     free(client->under);
@@ -198,42 +182,6 @@ enum session_start core_start_session(struct core *core, struct client **client,
     *client = earlier;
     core_disconnect(core, fresh, now);
     return SESSION_RESUMED;
-}
-
-void claim_wait_dormant(struct core *core, struct claim *claim, usec now) {
-    struct lock_args args = {.tag = "", .owner = claim->text, .names = {claim->lock->name}, .name_count = 1};
-    struct request *request = request_new(core, claim->client, REQUEST_LOCK, &args, now);
-    request->dormant = true;
-    request->parts[0].claim = claim;
-    claim->request = request;
-}
-
-/* Its client never heard of a grant, so that leaves no keep behind. */
-static void claim_drop(struct core *core, struct claim *claim, usec now) {
-    if (claim->request) {
-        request_end(core, claim->request, NULL, now);
-        return;
-    }
-    if (claim->state == CLAIM_HELD)
-        keep_free(core, keep_of(core, claim), now);
-    claim_free(core, claim, now);
-}
-
-struct claim *claim_take_over(struct core *core, struct claim *claim, const struct lock_args *args,
-                              usec now) {
-    bool usable = claim->state == CLAIM_HELD || (claim->state == CLAIM_WAITING && args->wait);
-    if (!usable || !claim_is_kind(claim, args->mode, args->limit)) {
-        claim_drop(core, claim, now);
-        return NULL;
-    }
-    if (claim->request) {
-        claim->request->parts[0].claim = NULL;
-        request_end(core, claim->request, NULL, now);
-    }
-    claim->request = NULL;
-    claim->unconfirmed = false;
-    claim->count = 0;
-    return claim;
 }
 
 void core_end_resume(struct core *core, struct client *client, usec now) {

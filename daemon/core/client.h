@@ -5,13 +5,11 @@
  *       |    | the daemon     | it is seen to be dead; or that cannot be seen, and its promises have run out
  *       |    v restarts       |
  *       +-- away -------------+
- *
- * A client that comes back lists what it holds, and asks again for what it wants. Until then its claims are
- * unconfirmed, and a dormant request keeps each wait's place. */
+ */
 #ifndef LOCKD_CORE_CLIENT_H
 #define LOCKD_CORE_CLIENT_H
 
-#include "daemon/core/request.h"
+#include "daemon/core/state.h"
 
 struct client *client_find(const struct core *core, uint32_t uid, const char *secret);
 void client_set_session(struct core *core, struct client *client, const char *secret, uint32_t slot);
@@ -21,9 +19,5 @@ void client_discard(struct core *core, struct client *client, usec now);
 /* Does a bounded share of the work on clients that are leaving or away. */
 void clients_clean_up(struct core *core, usec now);
 usec clients_clean_up_at(const struct core *core);
-
-void claim_wait_dormant(struct core *core, struct claim *claim, usec now);
-/* Makes an unconfirmed claim ready for the LOCK that asks for it again. Returns NULL if it is of no use. */
-struct claim *claim_take_over(struct core *core, struct claim *claim, const struct lock_args *args, usec now);
 
 #endif

@@ -1,8 +1,11 @@
 /* The core's life, and the passing of time. */
+#include "daemon/core/core.h"
+
 #include "daemon/core/acquire.h"
+#include "daemon/core/changes.h"
 #include "daemon/core/client.h"
-#include "daemon/core/holder.h"
 #include "daemon/core/keep.h"
+#include "daemon/core/loss.h"
 #include "daemon/core/trouble.h"
 
 /* The most that one call does, so that a million locks falling due together stall nobody. */
@@ -27,33 +30,6 @@ struct core *core_new(const struct core_config *config, const struct core_sink *
     for (size_t i = 0; i < BUCKETS_MAX; i++)
         bucket_init(core, &core->buckets[i]);
     return core;
-}
-
-static void touch(void *core, struct table_node *node) {
-    lock_touch(core, CONTAINER_OF(node, struct lock, node));
-}
-
-void core_process_changes(struct core *core, usec now) {
-    for (;;) {
-        struct request *request = TAILQ_FIRST(&core->woken);
-        struct lock *lock = core->touched;
-        if (request) {
-            TAILQ_REMOVE(&core->woken, request, woken);
-            request->is_woken = false;
-            if (request->kind == REQUEST_LOCK)
-                acquire_advance(core, request, now);
-            else
-                holder_advance(core, request, now);
-        } else if (lock) {
-            core->touched = lock->contention->next_touched;
-            lock_process_changes(core, lock, now);
-        } else if (core->stopping && !core->closing && !core->counts.holders) {
-            core->closing = true;
-            table_each(&core->locks, touch, core);
-        } else {
-            return;
-        }
-    }
 }
 
 static void timer_fire(struct core *core, struct timer *timer, usec now) {
@@ -115,7 +91,7 @@ void core_shutdown(struct core *core, usec now) {
             core->awaited_holders += claim->awaited;
         }
     }
-    table_each(&core->locks, touch, core);
+    lock_touch_all(core);
     core_process_changes(core, now);
 }
 
@@ -150,7 +126,7 @@ void core_free(struct core *core) {
         core_disconnect(core, LIST_FIRST(&core->clients), 0);
     while (!LIST_EMPTY(&core->leavers))
         core_expire(core, 0);
-    table_each(&core->locks, touch, core);
+    lock_touch_all(core);
     while (core->touched) {
         struct lock *lock = core->touched;
         core->touched = lock->contention->next_touched;
@@ -167,4 +143,9 @@ void core_free(struct core *core) {
         bucket_destroy(&core->buckets[i]);
     free(core->timers.heap);
     free(core);
+}
+
+void core_finish_leavers(struct core *core, usec now) {
+    while (!LIST_EMPTY(&core->leavers))
+        core_expire(core, now);
 }

@@ -1,7 +1,7 @@
 /* Places that stay taken for a minimum time. */
 #include "daemon/core/keep.h"
 
-#include "daemon/core/records.h"
+#include "daemon/core/save.h"
 
 #include <xxhash.h>
 
@@ -32,7 +32,7 @@ struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_v
     *keep = (struct keep){
         .ends = timer_unset(TIMER_KEEP),
         .lock = lock,
-        .user = user_get(core, view->peer->uid),
+        .usage = usage_get(core, view->peer->uid),
         .peer = *view->peer,
         .token = view->token,
         .since = now - view->age,
@@ -67,7 +67,7 @@ void keep_detach(struct core *core, struct keep *keep, usec now) {
     keep->attached = false;
     contention->kept_count++;
     core->counts.keeps++;
-    keep->user->claims++;
+    keep->usage->claims++;
     journal_keep(core, keep);
     /* Readers share one place, so only the keep that ends last matters. */
     if (other && keep->lock->lease.mode == MODE_SHARED)
@@ -83,7 +83,7 @@ void keep_free(struct core *core, struct keep *keep, usec now) {
     TAILQ_REMOVE(keep->attached ? &contention->attached : &contention->kept, keep, link);
     contention->kept_count -= !keep->attached;
     core->counts.keeps -= !keep->attached;
-    keep->user->claims -= !keep->attached;
+    keep->usage->claims -= !keep->attached;
     keep_ends_remove(contention->keep_ends, keep->recorded_until);
     if (TAILQ_EMPTY(&contention->attached) && TAILQ_EMPTY(&contention->kept)) {
         free(contention->keep_ends);
@@ -91,7 +91,7 @@ void keep_free(struct core *core, struct keep *keep, usec now) {
     }
     table_remove(&core->keeps, &keep->node);
     timers_set(&core->timers, &keep->ends, NEVER);
-    user_put(keep->user);
+    usage_put(keep->usage);
     journal_end(core, keep);
     free(keep);
     lock_notify(core, lock, LEASE_KEEPS_CHANGED, now);

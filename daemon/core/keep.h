@@ -10,7 +10,7 @@ struct keep {
     struct timer ends;
     TAILQ_ENTRY(keep) link;
     struct lock *lock;
-    struct user *user;
+    struct usage *usage;
     struct peer peer;
     uint64_t token;
     usec since;

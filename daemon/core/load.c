@@ -1,8 +1,11 @@
 /* Builds the lock table from its records. */
-#include "daemon/core/records.h"
-
+#include "daemon/core/changes.h"
 #include "daemon/core/client.h"
 #include "daemon/core/holder.h"
+#include "daemon/core/keep.h"
+#include "daemon/core/loss.h"
+#include "daemon/core/records.h"
+#include "daemon/core/resume.h"
 #include "proto/duration.h"
 
 /* The latest record with some id. */

@@ -1,10 +1,8 @@
 /* The table of names, and what follows each change to one. */
 #include "daemon/core/lock.h"
 
-#include "daemon/core/keep.h"
-#include "daemon/core/queue.h"
-#include "daemon/core/records.h"
 #include "daemon/core/request.h"
+#include "daemon/core/save.h"
 
 #include <xxhash.h>
 
@@ -89,6 +87,14 @@ void lock_touch(struct core *core, struct lock *lock) {
     core->touched = lock;
 }
 
+static void touch(void *core, struct table_node *node) {
+    lock_touch(core, CONTAINER_OF(node, struct lock, node));
+}
+
+void lock_touch_all(struct core *core) {
+    table_each(&core->locks, touch, core);
+}
+
 void lock_free(struct core *core, struct lock *lock) {
     bucket_enqueue(BUCKET_OF(core, lock), lock, URGENCY_NONE);
     timers_set(&core->timers, &lock->timer, NEVER);
@@ -101,6 +107,22 @@ void lock_free(struct core *core, struct lock *lock) {
 uint32_t lock_used(const struct lock *lock) {
     uint32_t users = lock->holder_count + lock->contention->kept_count;
     return lock->lease.mode == MODE_SHARED ? users > 0 : users;
+}
+
+bool lock_is_full(const struct lock *lock) {
+    return lock->lease.mode != MODE_SHARED && lock_used(lock) >= MAX(lock->lease.limit, 1);
+}
+
+/* True if a TRY has come too late for the operation under way, and need not wait for its answer. */
+static bool needs_peek(const struct lock *lock) {
+    const struct contention *contention = lock->contention;
+    return contention->waiter_count && lease_is_sent(&lock->lease) && !lock->lease.places &&
+           contention->no_wait_count == contention->waiter_count &&
+           TAILQ_LAST(&contention->waiters, claim_list)->since > contention->asked_at;
+}
+
+bool lock_needs_redis(const struct core *core, const struct lock *lock) {
+    return lock->contention->waiter_count && !lock_is_full(lock) && !core->closing;
 }
 
 static bool is_awaited(const struct contention *contention) {
@@ -119,7 +141,7 @@ struct lease_context lock_context(const struct core *core, const struct lock *lo
         .used_since = contention->keep_ends ? 0
                       : oldest              ? oldest->since
                                             : NEVER,
-        .wants_since = queue_needs_redis(core, lock) ? TAILQ_FIRST(&contention->waiters)->since : NEVER,
+        .wants_since = lock_needs_redis(core, lock) ? TAILQ_FIRST(&contention->waiters)->since : NEVER,
         .has_waiters = contention->waiter_count > 0,
         .few = lock->holder_count + contention->kept_count <= BRIEF_PLACES &&
                contention->waiter_count <= BRIEF_WAITERS,
@@ -129,23 +151,6 @@ struct lease_context lock_context(const struct core *core, const struct lock *lo
     return (struct lease_context){&BUCKET_OF(core, lock)->session, demand, now};
 }
 
-void lock_warn(struct core *core, struct lock *lock, usec now) {
-    usec until = lease_valid_until(&lock->lease, &BUCKET_OF(core, lock)->session);
-    for (struct claim *claim = TAILQ_FIRST(&lock->holders), *next; claim; claim = next) {
-        next = TAILQ_NEXT(claim, queue);
-        if (claim->state == CLAIM_HELD && claim->ends.at > until)
-            claim_lose(core, claim, LOSS_UNREACHABLE, until, now);
-    }
-}
-
-/* After a session has ended, Redis and the ledger still have its keeps. */
-static void holders_lose(struct core *core, struct lock *lock, enum loss reason, usec now) {
-    lock_touch(core, lock);
-    keeps_waive(core, lock, 0, now);
-    while (lock->holder_count)
-        claim_lose(core, TAILQ_FIRST(&lock->holders), reason, now, now);
-}
-
 struct lease_outcome lock_step(struct core *core, struct lock *lock, const struct lease_event *event,
                                usec now) {
     struct lease_context context = lock_context(core, lock, now);
@@ -153,32 +158,12 @@ struct lease_outcome lock_step(struct core *core, struct lock *lock, const struc
     BUCKET_OF(core, lock)->unrecorded += (size_t)outcome.unrecorded;
     if (outcome.moving)
         moving_names_add(&core->moving_names, lock->node.hash, now);
-    if (outcome.lost)
-        holders_lose(core, lock, outcome.reason, now);
-    else if (outcome.failing)
-        lock_warn(core, lock, now);
     return outcome;
 }
 
 void lock_notify(struct core *core, struct lock *lock, enum lease_event_kind kind, usec now) {
-    if (kind != LEASE_TIME || lock->lease.until != NEVER)
-        lock_step(core, lock, &(struct lease_event){.kind = kind}, now);
-}
-
-/* An UNLOCK need not wait for Redis if its place is still in use, and nothing waits for a Redis that is out
- * of reach. */
-static void parts_finish_early(struct core *core, struct lock *lock) {
-    const char *failure = BUCKET_OF(core, lock)->failure;
-    bool in_use = lock_used(lock) == lock->lease.places;
-    struct part *part;
-    LIST_FOREACH (part, &lock->contention->parts, link) {
-        if (*failure && part->state != PART_DONE)
-            part_finish(core, part, false, failure);
-        else if (!*failure && (!in_use || part->state == PART_SENT))
-            break; /* the newest come first */
-        else if (part->state == PART_UNSENT && part->request->kind == REQUEST_UNLOCK)
-            part_finish(core, part, false, NULL);
-    }
+    struct lease_outcome outcome = lock_step(core, lock, &(struct lease_event){.kind = kind}, now);
+    assert(!outcome.lost && !outcome.failing);
 }
 
 static bool is_bulk_work(const struct lock *lock) {
@@ -194,7 +179,7 @@ void lock_schedule(struct core *core, struct lock *lock, usec now) {
     enum urgency urgency = lease_urgency(&lock->lease, &context, &next);
     if (urgency == URGENCY_ASK && is_bulk_work(lock))
         urgency = URGENCY_TIDY;
-    else if (queue_needs_peek(lock) && !is_bulk_work(lock))
+    else if (needs_peek(lock) && !is_bulk_work(lock))
         urgency = URGENCY_ASK;
     bucket_enqueue(BUCKET_OF(core, lock), lock, urgency);
     /* A timer that fires early costs less than moving it at every request. */
@@ -202,15 +187,8 @@ void lock_schedule(struct core *core, struct lock *lock, usec now) {
         timers_set(&core->timers, &lock->timer, next);
 }
 
-void lock_process_changes(struct core *core, struct lock *lock, usec now) {
-    lock_notify(core, lock, LEASE_TIME, now);
-    queue_serve(core, lock, NULL, now);
-    parts_finish_early(core, lock);
-    lock->touched = false;
-    if (!TAILQ_EMPTY(&core->woken)) {
-        lock_touch(core, lock); /* Requests go first: how they end decides what the lease needs. */
-        return;
-    }
+void lock_schedule_or_free(struct core *core, struct lock *lock, usec now) {
+    assert(!lock->touched);
     bool simply_held = contention_is_over(lock->contention);
     if (simply_held && !lock->claim_count && lease_is_absent(&lock->lease)) {
         lock_free(core, lock);

@@ -41,22 +41,29 @@ struct lock {
 struct lock *lock_find(struct core *core, const char *name);
 /* Finds or makes it, and touches it. */
 struct lock *lock_get(struct core *core, const char *name);
-/* Has it settled before the public call ends. */
+/* Marks it for core_process_changes(). Call it before changing `lock->contention`. */
 void lock_touch(struct core *core, struct lock *lock);
-void lock_process_changes(struct core *core, struct lock *lock, usec now);
-/* Queues it for a batch, or sets its timer, as its lease needs. */
-void lock_schedule(struct core *core, struct lock *lock, usec now);
+void lock_touch_all(struct core *core);
 void lock_free(struct core *core, struct lock *lock);
 
-/* Places that holders and keeps take. */
+/* How many of the lease's places holders and keeps take. */
 uint32_t lock_used(const struct lock *lock);
+/* True if this host alone has as many holders and keeps as the lock allows. */
+bool lock_is_full(const struct lock *lock);
+/* True if there is a waiter, and it is not simply waiting for a holder on this host. */
+bool lock_needs_redis(const struct core *core, const struct lock *lock);
 struct lease_context lock_context(const struct core *core, const struct lock *lock, usec now);
-/* Takes its lease a step, and tells the holders if that ends or threatens their hold. */
+
+/* Gives its lease an event, and tells no holder. So LEASE_TIME, LEASE_ANSWER, LEASE_HINT and
+ * LEASE_SESSION_EXPIRED, which can end a hold, must go through lock_apply_event() instead. */
 struct lease_outcome lock_step(struct core *core, struct lock *lock, const struct lease_event *event,
                                usec now);
-/* The same for an event that is only a kind. */
+/* The same for an event that has no arguments. */
 void lock_notify(struct core *core, struct lock *lock, enum lease_event_kind kind, usec now);
-/* Tells the holders that would outlast the lease. */
-void lock_warn(struct core *core, struct lock *lock, usec now);
+
+/* Queues it for a batch, or sets its timer, as its lease needs. */
+void lock_schedule(struct core *core, struct lock *lock, usec now);
+/* The same, but frees it if neither this host nor Redis has anything of it left. */
+void lock_schedule_or_free(struct core *core, struct lock *lock, usec now);
 
 #endif

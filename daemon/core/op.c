@@ -2,9 +2,10 @@
 #include "daemon/core/op.h"
 
 #include "daemon/core/keep.h"
+#include "daemon/core/loss.h"
 #include "daemon/core/queue.h"
-#include "daemon/core/records.h"
 #include "daemon/core/request.h"
+#include "daemon/core/save.h"
 
 /* How many waiters one operation asks for. */
 enum { WANT_MAX = 1024 };
@@ -60,7 +61,7 @@ static void peek_build(struct lock *lock, struct op *op) {
 void op_build(struct core *core, struct lock *lock, const struct batch *batch, struct op *op) {
     usec now = batch->sent;
     lock_touch(core, lock);
-    lock_notify(core, lock, LEASE_TIME, now);
+    lock_expire(core, lock, now);
     struct contention *contention = lock->contention;
     *op = (struct op){.subject = lock, .name = lock->name, .name_size = lock->name_size};
     contention->asked_at = now;
@@ -69,7 +70,7 @@ void op_build(struct core *core, struct lock *lock, const struct batch *batch, s
         return;
     }
     usec span = hold_span(core, lock, now);
-    if (queue_needs_redis(core, lock)) {
+    if (lock_needs_redis(core, lock)) {
         usec wanted = want_build(lock, op, now);
         span = MAX(span, wanted);
     }
@@ -114,10 +115,10 @@ void op_answered(struct core *core, const struct batch *batch, struct op *op, us
         return;
     }
     ledger_note(&core->ledger, batch, op);
-    lock_notify(core, lock, LEASE_TIME, now);
+    lock_expire(core, lock, now);
     bool failed = op->result.verdict == VERDICT_FAILED;
     parts_finish(core, lock, op->result.taken, failed ? batch->cause : NULL);
-    lock_step(core, lock, &(struct lease_event){LEASE_ANSWER, .op = op, .batch = batch}, now);
+    lock_apply_event(core, lock, &(struct lease_event){LEASE_ANSWER, .op = op, .batch = batch}, now);
     struct claim *holder = TAILQ_FIRST(&lock->holders);
     if (op->redisson && holder && holder->count)
         journal_claim(core, holder); /* with the key's new TTL */
@@ -146,8 +147,8 @@ void op_hinted(struct core *core, const struct hint *hint, usec now) {
     const union wire_hint *news = &hint->news;
     core->counts.recalls += news->kind == HINT_RECALL;
     lock_touch(core, lock);
-    lock_notify(core, lock, LEASE_TIME, now);
-    if (lock_step(core, lock, &(struct lease_event){LEASE_HINT, .hint = news}, now).granted)
+    lock_expire(core, lock, now);
+    if (lock_apply_event(core, lock, &(struct lease_event){LEASE_HINT, .hint = news}, now).granted)
         queue_serve(core, lock, &(struct verdict_news){0}, now);
     if (news->kind == HINT_BREAK && lock->lease.id == (uint64_t)news->token)
         holders_break(core, lock, news, now);

@@ -1,17 +1,13 @@
 /* Serves a lock's local waiters from its lease, in order, and refuses those that cannot wait. */
 #include "daemon/core/queue.h"
 
-#include "daemon/core/records.h"
 #include "daemon/core/request.h"
+#include "daemon/core/save.h"
 #include "daemon/core/trouble.h"
 #include "daemon/core/view.h"
 
-static bool holders_fill(const struct lock *lock) {
-    return lock->lease.mode != MODE_SHARED && lock_used(lock) >= MAX(lock->lease.limit, 1);
-}
-
 static bool holders_block(const struct lock *lock, const struct claim *claim) {
-    return holders_fill(lock) ||
+    return lock_is_full(lock) ||
            (lock_used(lock) && !claim_is_kind(claim, lock->lease.mode, lock->lease.limit));
 }
 
@@ -19,17 +15,6 @@ bool queue_stuck(const struct lock *lock) {
     const struct claim *first = TAILQ_FIRST(&lock->contention->waiters);
     return holders_block(lock, first) ||
            (!first->no_wait && lock->lease.want == WANT_BLOCKED && !lease_is_sent(&lock->lease));
-}
-
-bool queue_needs_peek(const struct lock *lock) {
-    const struct contention *contention = lock->contention;
-    return contention->waiter_count && lease_is_sent(&lock->lease) && !lock->lease.places &&
-           contention->no_wait_count == contention->waiter_count &&
-           TAILQ_LAST(&contention->waiters, claim_list)->since > contention->asked_at;
-}
-
-bool queue_needs_redis(const struct core *core, const struct lock *lock) {
-    return lock->contention->waiter_count && !holders_fill(lock) && !core->closing;
 }
 
 /* Returns false if the claim cannot have a place now. */
@@ -115,4 +100,29 @@ void queue_serve(struct core *core, struct lock *lock, const struct verdict_news
         queue_refuse_no_wait(core, lock, REASON_NONE, NULL, now);
     if (stuck || lock->lease.want != WANT_NONE || !bucket->was_granting)
         announce_waiters(core, lock, now);
+}
+
+static void wake_waiters(struct core *core, const struct bucket *bucket, usec now) {
+    struct client *client;
+    struct request *request;
+    LIST_FOREACH (client, &core->clients, link)
+        LIST_FOREACH (request, &client->requests, link)
+            for (size_t i = 0; i < request->part_count; i++) {
+                struct lock *lock = request->parts[i].lock;
+                if (BUCKET_OF(core, lock) != bucket)
+                    continue;
+                lock_touch(core, lock);
+                bool paused = lock->lease.want == WANT_PAUSED || lease_is_sent(&lock->lease);
+                if (paused && bucket->was_granting)
+                    lock_notify(core, lock, LEASE_WAKE, now);
+            }
+}
+
+void queues_review(struct core *core, struct bucket *bucket, usec now) {
+    bool granting = bucket_can_grant(bucket, now), troubled = !granting && bucket_reason(bucket, now);
+    if (granting == bucket->was_granting && troubled == bucket->was_troubled)
+        return;
+    bucket->was_granting = granting;
+    bucket->was_troubled = troubled;
+    wake_waiters(core, bucket, now);
 }

@@ -17,9 +17,7 @@ void queue_refuse_no_wait(struct core *core, struct lock *lock, enum reason reas
                           usec now);
 /* True if the first waiter surely has to wait for someone. */
 bool queue_stuck(const struct lock *lock);
-/* True if a TRY has come too late for the operation under way, and need not wait for its answer. */
-bool queue_needs_peek(const struct lock *lock);
-/* True if only Redis can bring the first waiter any further. */
-bool queue_needs_redis(const struct core *core, const struct lock *lock);
+/* Touches the locks that requests wait for, if the bucket has begun or ceased to grant or to refuse. */
+void queues_review(struct core *core, struct bucket *bucket, usec now);
 
 #endif

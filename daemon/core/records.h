@@ -7,8 +7,8 @@
 #ifndef LOCKD_CORE_RECORDS_H
 #define LOCKD_CORE_RECORDS_H
 
-#include "daemon/core/keep.h"
-#include "daemon/core/saved.h"
+#include "daemon/base/record.h"
+#include "daemon/lease/batch.h"
 
 /* In the order in which they are loaded. */
 enum record_kind {
@@ -90,13 +90,5 @@ _Static_assert((int)TAGS <= RECORD_TAGS, "every tag fits in a field's head");
 /* The ids of other records are addresses. */
 #define SESSION_RECORD_ID(bucket) (1 + (bucket))
 #define ROSTER_RECORD_ID(bucket) (1 + BUCKETS_MAX + (bucket))
-
-/* These do nothing while there is no journal. */
-void journal_session(struct core *core, struct bucket *bucket);
-void journal_client(struct core *core, const struct client *client);
-void journal_name(struct core *core, const struct lock *lock);
-void journal_keep(struct core *core, const struct keep *keep);
-void journal_claim(struct core *core, struct claim *claim);
-void journal_end(struct core *core, const void *object);
 
 #endif

@@ -1,8 +1,6 @@
 /* The life of a request that may be answered later. */
 #include "daemon/core/request.h"
 
-#include "daemon/core/view.h"
-
 #include <xxhash.h>
 
 static uint64_t tag_hash(const struct core *core, const struct client *client, const char *tag) {
@@ -13,7 +11,7 @@ static bool can_be_cancelled(const struct request *request) {
     return request->kind == REQUEST_LOCK && *request->tag;
 }
 
-static struct request *tag_find(const struct core *core, const struct client *client, const char *tag) {
+struct request *request_find(const struct core *core, const struct client *client, const char *tag) {
     for (struct table_node *node = table_chain(&core->tags, tag_hash(core, client, tag)); node;
          node = node->next) {
         struct request *request = CONTAINER_OF(node, struct request, node);
@@ -24,7 +22,7 @@ static struct request *tag_find(const struct core *core, const struct client *cl
 }
 
 static void tag_add(struct core *core, struct request *request) {
-    struct request *first = tag_find(core, request->client, request->tag);
+    struct request *first = request_find(core, request->client, request->tag);
     if (!first) {
         table_add(&core->tags, &request->node, tag_hash(core, request->client, request->tag));
         return;
@@ -80,7 +78,7 @@ struct request *request_new(struct core *core, struct client *client, enum reque
         tag_add(core, request);
     LIST_INSERT_HEAD(&client->requests, request, link);
     client->request_count++;
-    client->user->requests++;
+    client->usage->requests++;
     core->request_count++;
     request_wake(core, request);
     return request;
@@ -107,34 +105,9 @@ void request_refuse(struct core *core, struct request *request, enum reason reas
     request_fail(core, request, ERROR_UNAVAILABLE, message);
 }
 
-struct answer request_error(const struct request *request) {
-    return (struct answer){.kind = ANSWER_ERROR,
-                           .error = request->error,
-                           .reason = request->reason,
-                           .message = request->message};
-}
-
-/* Gives up whatever the client was not told that it has. */
-static void drop_claims(struct core *core, struct request *request, usec now) {
-    for (size_t i = 0; i < request->part_count; i++) {
-        struct claim *claim = request->parts[i].claim;
-        if (!claim)
-            continue;
-        if (!claim->count && claim->state != CLAIM_HELD)
-            claim_report(core, claim, EVENT_GIVE_UP, now);
-        claim->request = NULL;
-        if (!claim->count)
-            claim_free(core, claim, now);
-    }
-}
-
-void request_end(struct core *core, struct request *request, const struct answer *answer, usec now) {
+void request_free(struct core *core, struct request *request) {
+    assert(!request_awaits_redis(request));
     struct client *client = request->client;
-    if (answer && !request->dormant)
-        core->sink.answer(client->conn, request->tag, answer);
-    for (size_t i = 0; i < request->part_count; i++)
-        part_set(core, &request->parts[i], PART_IDLE);
-    drop_claims(core, request, now);
     if (request->is_woken)
         TAILQ_REMOVE(&core->woken, request, woken);
     if (can_be_cancelled(request))
@@ -142,7 +115,7 @@ void request_end(struct core *core, struct request *request, const struct answer
     timers_set(&core->timers, &request->deadline, NEVER);
     LIST_REMOVE(request, link);
     client->request_count--;
-    client->user->requests--;
+    client->usage->requests--;
     core->request_count--;
     free(request->message);
     free(request);
@@ -179,20 +152,4 @@ void part_finish(struct core *core, struct part *part, bool lost, const char *fa
         request_fail(core, request, ERROR_LOST, "");
     if (failure && (request->kind == REQUEST_EXTEND || request->kind == REQUEST_LOCK))
         request_refuse(core, request, REASON_REDIS, failure);
-}
-
-void answer_error(struct core *core, struct client *client, const char *tag, enum error_code error,
-                  const char *message) {
-    core->sink.answer(client->conn, tag,
-                      &(struct answer){.kind = ANSWER_ERROR, .error = error, .message = message});
-}
-
-bool core_cancel(struct core *core, struct client *client, const char *tag, usec now) {
-    struct request *request = tag_find(core, client, tag);
-    if (!request)
-        return false;
-    buckets_watch(core, now);
-    request_fail(core, request, ERROR_CANCELLED, "the request was cancelled");
-    core_process_changes(core, now);
-    return true;
 }

@@ -50,12 +50,11 @@ void request_wake(struct core *core, struct request *request);
 void request_fail(struct core *core, struct request *request, enum error_code error, const char *message);
 /* The same for ERROR_UNAVAILABLE. */
 void request_refuse(struct core *core, struct request *request, enum reason reason, const char *message);
-struct answer request_error(const struct request *request);
-/* `answer` is NULL if the client has gone. */
-void request_end(struct core *core, struct request *request, const struct answer *answer, usec now);
 bool request_awaits_redis(const struct request *request);
-void answer_error(struct core *core, struct client *client, const char *tag, enum error_code error,
-                  const char *message);
+/* One of the client's unanswered LOCKs with this tag, or NULL. */
+struct request *request_find(const struct core *core, const struct client *client, const char *tag);
+/* Only for request_end(), which first lets go of its locks and claims. */
+void request_free(struct core *core, struct request *request);
 
 void part_set(struct core *core, struct part *part, enum part_state state);
 /* Redis has heard, or with a `failure` may not have. With `lost` it said that the lease was gone. */

@@ -1,6 +1,7 @@
 /* Writes the records that describe the lock table. */
-#include "daemon/core/records.h"
+#include "daemon/core/save.h"
 
+#include "daemon/core/records.h"
 #include "daemon/core/request.h"
 
 enum {
@@ -239,11 +240,6 @@ bool core_save_some(struct core *core, struct save_cursor *cursor, const struct 
     LIST_FOREACH (client, &core->leavers, link)
         client_write(recorder, client, 0);
     return true;
-}
-
-void core_finish_leavers(struct core *core, usec now) {
-    while (!LIST_EMPTY(&core->leavers))
-        core_expire(core, now);
 }
 
 void core_save_all(struct core *core, const struct recorder *recorder) {

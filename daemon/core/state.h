@@ -6,17 +6,14 @@
 #include "daemon/core/bucket.h"
 #include "daemon/core/saved.h"
 #include "daemon/core/timers.h"
+#include "daemon/core/usage.h"
 #include "daemon/lease/moving_names.h"
 
+#include <assert.h>
 #include <sys/param.h>
 
 /* A client with more requests than this under way works in bulk, and yields to the others. */
 enum { REQUESTS_FEW = 64 };
-
-struct user {
-    LIST_ENTRY(user) link;
-    uint32_t uid, references, claims, requests;
-};
 
 struct client {
     struct table_node node; /* by user and secret */
@@ -29,7 +26,7 @@ struct client {
     bool resuming;     /* it has come back, and may repeat requests that were done */
     char *job, *under; /* as JOB gave them, or NULL */
     int exit;          /* of its job, or -1 */
-    struct user *user;
+    struct usage *usage;
     struct peer peer;
     LIST_HEAD(, claim) claims;
     LIST_HEAD(, request) requests;
@@ -42,7 +39,7 @@ struct core {
     struct core_sink sink;
     struct table locks, claims, keeps, tags, secrets;
     struct timers timers;
-    LIST_HEAD(, user) users;
+    LIST_HEAD(, usage) usages;
     LIST_HEAD(, client) clients, leavers;
     TAILQ_HEAD(, client) away; /* in the order in which they are next probed */
     usec probe_at;
@@ -70,13 +67,5 @@ struct core {
 static inline unsigned bucket_index(const struct core *core, const struct bucket *bucket) {
     return (unsigned)(bucket - core->buckets);
 }
-
-/* Calls only mark the locks and requests that they change. Each public call ends by settling them, so that no
- * object is freed under a caller. */
-void core_process_changes(struct core *core, usec now);
-
-/* Each user_get() needs a user_put(). */
-struct user *user_get(struct core *core, uint32_t uid);
-void user_put(struct user *user);
 
 #endif
