@@ -221,7 +221,7 @@ void acquire_time_out(struct core *core, struct request *request, usec now) {
     enum reason reason = bucket_reason(BUCKET_OF(core, lock), now);
     if (reason) {
         request_refuse(core, request, reason, bucket_trouble(core, BUCKET_OF(core, lock), reason, now));
-    } else if (claim->state == CLAIM_WAITING && queue_stuck(lock)) {
+    } else if (claim->state == CLAIM_WAITING && queue_is_blocked(lock)) {
         claim_move(core, claim, CLAIM_REFUSED, now);
     } else if (claim->state == CLAIM_WAITING && !claim->no_wait) {
         claim->no_wait = true;

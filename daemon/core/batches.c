@@ -30,15 +30,15 @@ static bool is_written_back(const struct core *core, const struct bucket *bucket
 }
 
 static bool is_ready_to_leave(const struct core *core, const struct bucket *bucket) {
-    return core->closing && bucket->session.valid_until && bucket->session.state != SESSION_JOINING &&
+    return core->ending_sessions && bucket->session.valid_until && bucket->session.state != SESSION_JOINING &&
            !bucket_backlog(bucket) && is_written_back(core, bucket);
 }
 
 bool core_drained(const struct core *core) {
     for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++) {
-        bool has_news = core->closing ? bucket->in_flight || bucket->session.valid_until
-                                      : bucket->ops_in_flight || bucket_backlog(bucket);
-        if (has_news && bucket->linked && !*bucket->failure)
+        bool has_unsent = core->ending_sessions ? bucket->in_flight || bucket->session.valid_until
+                                                : bucket->ops_in_flight || bucket_backlog(bucket);
+        if (has_unsent && bucket->connected && !*bucket->failure)
             return false;
     }
     return !core->awaited_holders && LIST_EMPTY(&core->leavers);
@@ -58,25 +58,27 @@ static size_t sendable(const struct core *core, const struct bucket *bucket, enu
     size_t waiting = bucket->queued[urgency];
     if (urgency == URGENCY_RENEW && !TAILQ_EMPTY(&core->ledger.unrestored[bucket_index(core, bucket)]))
         waiting += SHARE_MIN;
-    size_t under_way = urgency == URGENCY_ASK ? bucket->asks_in_flight : bucket->ops_in_flight;
+    size_t under_way = urgency == URGENCY_AWAITED ? bucket->awaited_in_flight : bucket->ops_in_flight;
     size_t window = MAX(bucket->window, WINDOW_MIN);
     return MIN(waiting, window - MIN(under_way, window));
 }
 
 static usec batch_at(const struct core *core, const struct bucket *bucket) {
-    if (!bucket->linked || bucket->session.state == SESSION_LEFT ||
+    if (!bucket->connected || bucket->session.state == SESSION_LEFT ||
         bucket->in_flight >= (*bucket->failure || is_ready_to_leave(core, bucket) ? 1 : BATCHES_MAX))
         return NEVER;
     /* Each batch has a fixed cost, so the more clients wait on those under way, the larger the next must be.
      */
-    size_t asks = sendable(core, bucket, URGENCY_ASK);
-    bool worth_it = asks && 2 * asks + 8 > bucket->asks_in_flight;
-    size_t others = sendable(core, bucket, URGENCY_RENEW) + sendable(core, bucket, URGENCY_TIDY);
-    bool background = asks + others && (bucket->in_flight < BACKGROUND_BATCHES_MAX / 2 ||
-                                        (bucket->in_flight < BACKGROUND_BATCHES_MAX && others >= BATCH_MAX));
-    bool at_once = worth_it || background || *bucket->failure ||
+    size_t awaited = sendable(core, bucket, URGENCY_AWAITED);
+    bool large_enough = awaited && 2 * awaited + 8 > bucket->awaited_in_flight;
+    size_t others = sendable(core, bucket, URGENCY_RENEW) + sendable(core, bucket, URGENCY_BACKGROUND);
+    bool background =
+        awaited + others && (bucket->in_flight < BACKGROUND_BATCHES_MAX / 2 ||
+                             (bucket->in_flight < BACKGROUND_BATCHES_MAX && others >= BATCH_MAX));
+    bool at_once = large_enough || background || *bucket->failure ||
                    (!bucket->in_flight && stage_of(core, bucket) != STAGE_ROUTINE);
-    return MAX(at_once ? 0 : bucket->session.beat_at, MAX(bucket->pause_until, bucket->session.silent_until));
+    return MAX(at_once ? 0 : bucket->session.heartbeat_at,
+               MAX(bucket->pause_until, bucket->session.silent_until));
 }
 
 usec core_next_batch_at(const struct core *core) {
@@ -87,7 +89,7 @@ usec core_next_batch_at(const struct core *core) {
 }
 
 /* Returns their sum. */
-static size_t shares_plan(const struct core *core, const struct bucket *bucket, size_t shares[URGENCY_NONE]) {
+static size_t plan_shares(const struct core *core, const struct bucket *bucket, size_t shares[URGENCY_NONE]) {
     size_t wanted[URGENCY_NONE], count = 0;
     for (enum urgency urgency = 0; urgency < URGENCY_NONE; urgency++) {
         wanted[urgency] = sendable(core, bucket, urgency);
@@ -102,18 +104,20 @@ static size_t shares_plan(const struct core *core, const struct bucket *bucket, 
 }
 
 static struct batch *batch_build(struct core *core, struct bucket *bucket, usec now, int64_t wall) {
-    size_t shares[URGENCY_NONE], most = shares_plan(core, bucket, shares);
+    size_t shares[URGENCY_NONE], most = plan_shares(core, bucket, shares);
     unsigned index = bucket_index(core, bucket);
     struct batch *batch = must(malloc(sizeof *batch + most * sizeof(struct op)));
-    *batch = (struct batch){.sent = now, .asks = shares[URGENCY_ASK], .header.number = ++core->batch_number};
-    bucket_apply(core, bucket, session_send(&bucket->session, batch, stage_of(core, bucket), wall), now);
+    *batch = (struct batch){
+        .sent = now, .awaited = shares[URGENCY_AWAITED], .header.number = ++core->batch_number};
+    bucket_apply_change(core, bucket, session_send(&bucket->session, batch, stage_of(core, bucket), wall),
+                        now);
     if (core->journal.note_batch)
         core->journal.note_batch(core->journal.context, core->batch_number);
     batch->header.bucket = index;
     batch->header.buckets = core->bucket_count;
     batch->header.init = bucket->first_use;
     if (!core->listening && core->locks.count)
-        session_beat_by(&bucket->session, now + POLL);
+        session_heartbeat_by(&bucket->session, now + POLL);
 
     for (enum urgency urgency = 0; urgency < URGENCY_NONE; urgency++)
         for (size_t taken = 0; taken < shares[urgency]; taken++) {
@@ -128,7 +132,7 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
             batch->verify |= op->want.proof_stamp > 0;
             batch->count++;
         }
-    bucket->asks_in_flight += batch->asks;
+    bucket->awaited_in_flight += batch->awaited;
     bucket->ops_in_flight += batch->count;
     bucket->in_flight++;
     core_process_changes(core, now);
@@ -136,8 +140,8 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
 }
 
 struct batch *core_next_batch(struct core *core, usec now, int64_t wall) {
-    if (now >= core->watch_at) {
-        buckets_watch(core, now);
+    if (now >= core->buckets_expire_at) {
+        buckets_expire(core, now);
         core_process_changes(core, now);
     }
     for (unsigned i = 0; i < core->bucket_count; i++)
@@ -147,8 +151,8 @@ struct batch *core_next_batch(struct core *core, usec now, int64_t wall) {
 }
 
 static void hint_apply(struct core *core, const struct hint *hint, usec now) {
-    if (hint->news.bucket < core->bucket_count &&
-        session_accept(&core->buckets[hint->news.bucket].session, hint, now))
+    if (hint->body.bucket < core->bucket_count &&
+        session_accept(&core->buckets[hint->body.bucket].session, hint, now))
         op_hinted(core, hint, now);
 }
 
@@ -185,7 +189,7 @@ static void batch_end(struct core *core, struct batch *batch, const char *cause,
     unsigned index = (unsigned)batch->header.bucket;
     struct bucket *bucket = &core->buckets[index];
     bucket->in_flight--;
-    bucket->asks_in_flight -= batch->asks;
+    bucket->awaited_in_flight -= batch->awaited;
     bucket->ops_in_flight -= batch->count;
     for (struct op *op = batch->ops; op < batch->ops + batch->count; op++) {
         bool done = !cause && !repeat && op->result.verdict != VERDICT_REPEAT;
@@ -204,7 +208,7 @@ static void batch_end(struct core *core, struct batch *batch, const char *cause,
 
 void core_batch_failed(struct core *core, struct batch *batch, const char *cause, usec now) {
     struct bucket *bucket = &core->buckets[batch->header.bucket];
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     snprintf(bucket->failure, sizeof bucket->failure, "%s", cause);
     bucket->pause_until = now + core->config.timing.retry;
     bucket->window = WINDOW_MIN;
@@ -233,21 +237,21 @@ void core_batch_answered(struct core *core, struct batch *batch, usec now) {
         core_batch_failed(core, batch, *batch->cause ? batch->cause : in_doubt, now);
         return;
     }
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     bucket->failure[0] = '\0';
     window_adjust(core, bucket, batch, now);
     enum session_change change = session_answered(session, batch, now);
-    bucket_apply(core, bucket, change, now);
-    buckets_plan_watch(core);
+    bucket_apply_change(core, bucket, change, now);
+    buckets_plan_expiry(core);
     bucket->first_use &= session_in_first_use(session) || core->config.first_use;
     if (batch->status.standing == STANDING_IGNORED)
         bucket->pause_until = now + MSEC;
-    bool void_answer = change == SESSION_STALE || change == SESSION_EXPIRED;
-    for (size_t i = 0; !void_answer && i < batch->hint_count; i++)
+    bool stale = change == SESSION_STALE || change == SESSION_EXPIRED;
+    for (size_t i = 0; !stale && i < batch->hint_count; i++)
         hint_take(core, batch->hints[i], now);
-    if (!void_answer && batch->status.hints > session->hints)
-        session_beat_by(session, now + MSEC);
-    batch_end(core, batch, NULL, void_answer, now);
+    if (!stale && batch->status.hints > session->hints)
+        session_heartbeat_by(session, now + MSEC);
+    batch_end(core, batch, NULL, stale, now);
 }
 
 /* "#BUCKET" asks for a heartbeat, as when a roll call begins or ends. */
@@ -255,16 +259,16 @@ bool core_take_message(struct core *core, const char *message, usec now) {
     if (*message == '#') {
         unsigned long index = strtoul(message + 1, NULL, 10);
         if (index < core->bucket_count)
-            session_beat_by(&core->buckets[index].session, now);
+            session_heartbeat_by(&core->buckets[index].session, now);
         return true;
     }
     struct hint hint;
     if (!hint_parse(message, &hint))
         return false;
-    struct bucket *bucket = &core->buckets[hint.news.bucket % core->bucket_count];
-    buckets_watch(core, now);
-    if (is_early(bucket, hint.news.batch) || !STAILQ_EMPTY(&bucket->early_hints))
-        early_hint_add(bucket, hint.news.batch, message);
+    struct bucket *bucket = &core->buckets[hint.body.bucket % core->bucket_count];
+    buckets_expire(core, now);
+    if (is_early(bucket, hint.body.batch) || !STAILQ_EMPTY(&bucket->early_hints))
+        early_hint_add(bucket, hint.body.batch, message);
     else
         hint_apply(core, &hint, now);
     core_process_changes(core, now);
@@ -275,7 +279,7 @@ void core_wake_waiters(struct core *core, const char *name, usec now) {
     struct lock *lock = lock_find(core, name);
     if (!lock || !lock->contention->waiter_count)
         return;
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     lock_touch(core, lock);
     lock_notify(core, lock, LEASE_WAKE, now);
     core_process_changes(core, now);

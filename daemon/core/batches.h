@@ -31,7 +31,7 @@ void core_set_listening(struct core *core, bool listening, usec now);
 
 /* For `state_dir`, and for operators. */
 const struct session *core_session(const struct core *core, unsigned bucket);
-void core_restore_session(struct core *core, unsigned bucket, struct session_known memory);
+void core_restore_session(struct core *core, unsigned bucket, struct session_known known);
 struct ledger *core_ledger(struct core *core);
 
 /* After core_shutdown(): true once no holder is awaited, and Redis has been told all that it can be told. */

@@ -29,7 +29,7 @@ static uint64_t job_number(const char *id, size_t size) {
 
 static uint64_t task_number(const struct core *core, const struct claim *claim) {
     const struct client *client = claim->client;
-    const char *task = *claim_task(claim) ? claim_task(claim) : claim->text;
+    const char *task = *claim_task(claim) ? claim_task(claim) : claim->owner;
     return client->job ? job_number(client->job, strlen(client->job))
                        : XXH3_64bits_withSeed(task, strlen(task), core->config.seed ^ (uintptr_t)client);
 }

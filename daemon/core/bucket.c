@@ -34,5 +34,6 @@ void bucket_enqueue(struct bucket *bucket, struct lock *lock, enum urgency urgen
 }
 
 size_t bucket_backlog(const struct bucket *bucket) {
-    return bucket->queued[URGENCY_RENEW] + bucket->queued[URGENCY_ASK] + bucket->queued[URGENCY_TIDY];
+    return bucket->queued[URGENCY_RENEW] + bucket->queued[URGENCY_AWAITED] +
+           bucket->queued[URGENCY_BACKGROUND];
 }

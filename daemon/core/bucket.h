@@ -27,14 +27,14 @@ struct bucket {
     size_t unrecorded; /* leases that have yet to be written back */
 
     unsigned in_flight;
-    size_t ops_in_flight, asks_in_flight;
+    size_t ops_in_flight, awaited_in_flight;
     size_t window; /* how many operations may be under way; it follows Redis's speed */
     usec pause_until;
     STAILQ_HEAD(, early_hint) early_hints; /* empty while no batch is under way */
     usec ledger_review_at;
 
-    bool linked, first_use;
-    bool was_granting, was_troubled; /* when the waiters last looked */
+    bool connected, first_use;
+    bool was_granting, was_refusing; /* when the waiters last looked */
     char failure[TROUBLE_SIZE];      /* "" if the last batch was answered */
 };
 

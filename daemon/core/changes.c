@@ -39,7 +39,7 @@ void core_process_changes(struct core *core, usec now) {
         struct request *request = TAILQ_FIRST(&core->woken);
         struct lock *lock = core->touched;
         if (request) {
-            TAILQ_REMOVE(&core->woken, request, woken);
+            TAILQ_REMOVE(&core->woken, request, woken_link);
             request->is_woken = false;
             if (request->kind == REQUEST_LOCK)
                 acquire_advance(core, request, now);
@@ -48,8 +48,8 @@ void core_process_changes(struct core *core, usec now) {
         } else if (lock) {
             core->touched = lock->contention->next_touched;
             lock_process(core, lock, now);
-        } else if (core->stopping && !core->closing && !core->counts.holders) {
-            core->closing = true;
+        } else if (core->stopping && !core->ending_sessions && !core->counts.holders) {
+            core->ending_sessions = true;
             lock_touch_all(core);
         } else {
             return;

@@ -18,7 +18,7 @@ struct claim *claim_find(struct core *core, struct client *client, struct lock *
     for (struct table_node *node = table_chain(&core->claims, claim_hash(client, lock, owner)); node;
          node = node->next) {
         struct claim *claim = CONTAINER_OF(node, struct claim, node);
-        if (claim->lock == lock && claim->client == client && strcmp(claim->text, owner) == 0)
+        if (claim->lock == lock && claim->client == client && strcmp(claim->owner, owner) == 0)
             return claim;
     }
     return NULL;
@@ -28,7 +28,7 @@ struct claim *claim_new(struct core *core, struct client *client, struct lock *l
                         const struct lock_args *args) {
     size_t owner_size = strlen(args->owner) + 1, note_size = strlen(args->note) + 1;
     size_t text_size = owner_size + note_size + strlen(args->task) + 1;
-    struct claim *claim = must(malloc(MAX(sizeof *claim, offsetof(struct claim, text) + text_size)));
+    struct claim *claim = must(malloc(MAX(sizeof *claim, offsetof(struct claim, owner) + text_size)));
     *claim = (struct claim){
         .ends = timer_unset(TIMER_CLAIM),
         .lock = lock,
@@ -36,9 +36,9 @@ struct claim *claim_new(struct core *core, struct client *client, struct lock *l
         .mode = args->mode,
         .limit = args->limit,
     };
-    memcpy(claim->text, args->owner, owner_size);
-    memcpy(claim->text + owner_size, args->note, note_size);
-    memcpy(claim->text + owner_size + note_size, args->task, text_size - owner_size - note_size);
+    memcpy(claim->owner, args->owner, owner_size);
+    memcpy(claim->owner + owner_size, args->note, note_size);
+    memcpy(claim->owner + owner_size + note_size, args->task, text_size - owner_size - note_size);
     table_add(&core->claims, &claim->node, claim_hash(client, lock, args->owner));
     LIST_INSERT_HEAD(&client->claims, claim, link);
     client->usage->claims++;

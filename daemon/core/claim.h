@@ -33,7 +33,7 @@ struct claim {
     bool journaled : 1;
     bool unconfirmed : 1; /* its client has not spoken of it since the daemon restarted */
     bool awaited : 1;     /* a daemon that is stopping waits for it to leave its place */
-    char text[];          /* the owner, the note and the task */
+    char owner[];         /* the owner, the note and the task */
 };
 
 struct claim *claim_find(struct core *core, struct client *client, struct lock *lock, const char *owner);
@@ -54,7 +54,7 @@ static inline bool claim_is_kind(const struct claim *claim, enum mode mode, uint
 }
 
 static inline const char *claim_note(const struct claim *claim) {
-    return claim->text + strlen(claim->text) + 1;
+    return claim->owner + strlen(claim->owner) + 1;
 }
 
 static inline const char *claim_task(const struct claim *claim) {

@@ -124,7 +124,7 @@ static void client_leave(struct core *core, struct client *client, usec now) {
 }
 
 void core_disconnect(struct core *core, struct client *client, usec now) {
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     client_leave(core, client, now);
     core_process_changes(core, now);
 }
@@ -185,7 +185,7 @@ enum session_start core_start_session(struct core *core, struct client **client,
 }
 
 void core_end_resume(struct core *core, struct client *client, usec now) {
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     client->resuming = false;
     for (struct claim *claim = LIST_FIRST(&client->claims), *next; claim; claim = next) {
         next = LIST_NEXT(claim, link);

@@ -8,7 +8,7 @@
 #include "daemon/core/save.h"
 
 void core_lock(struct core *core, struct client *client, const struct lock_args *args, usec now) {
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     acquire_start(core, client, args, now);
     core_process_changes(core, now);
 }
@@ -17,7 +17,7 @@ bool core_cancel(struct core *core, struct client *client, const char *tag, usec
     struct request *request = request_find(core, client, tag);
     if (!request)
         return false;
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     request_fail(core, request, ERROR_CANCELLED, "the request was cancelled");
     core_process_changes(core, now);
     return true;
@@ -69,7 +69,7 @@ static struct request *await_redis(struct core *core, struct client *client, enu
     return request;
 }
 
-static void leave(struct core *core, struct claim *claim, const struct lock_args *args, usec now) {
+static void unlock_claim(struct core *core, struct claim *claim, const struct lock_args *args, usec now) {
     if (args->keep == 0)
         keep_free(core, keep_of(core, claim), now);
     lock_touch(core, claim->lock);
@@ -99,7 +99,7 @@ void core_unlock(struct core *core, struct client *client, const struct lock_arg
     bool strict = false;
     for (size_t i = 0; i < args->name_count; i++) {
         strict |= claims[i]->lock->lease.hold == HOLD_STRICT;
-        leave(core, claims[i], args, now);
+        unlock_claim(core, claims[i], args, now);
     }
     /* Other hosts take a strict lease to be in use, so it is not free until Redis knows. */
     if (strict) {

@@ -25,7 +25,7 @@ struct core *core_new(const struct core_config *config, const struct core_sink *
     TAILQ_INIT(&core->holders);
     TAILQ_INIT(&core->waiters);
     ledger_init(&core->ledger, config->seed);
-    core->watch_at = NEVER;
+    core->buckets_expire_at = NEVER;
     TAILQ_INIT(&core->woken);
     for (size_t i = 0; i < BUCKETS_MAX; i++)
         bucket_init(core, &core->buckets[i]);
@@ -54,7 +54,7 @@ static void timer_fire(struct core *core, struct timer *timer, usec now) {
 }
 
 void core_expire(struct core *core, usec now) {
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     clients_clean_up(core, now);
     core_process_changes(core, now);
     struct timer *timer = timers_first(&core->timers);
@@ -67,11 +67,11 @@ void core_expire(struct core *core, usec now) {
 
 usec core_next_expiry(const struct core *core) {
     const struct timer *timer = timers_first(&core->timers);
-    return MIN(MIN(timer ? timer->at : NEVER, core->watch_at), clients_clean_up_at(core));
+    return MIN(MIN(timer ? timer->at : NEVER, core->buckets_expire_at), clients_clean_up_at(core));
 }
 
 void core_shutdown(struct core *core, usec now) {
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     core->stopping = true;
     struct client *client;
     struct request *request;
@@ -118,7 +118,7 @@ void core_free(struct core *core) {
     core->sink.event = ignore_event;
     core->on_hold_end = NULL;
     core_set_journal(core, NULL);
-    core->closing = true;
+    core->ending_sessions = true;
     struct client *client;
     LIST_FOREACH (client, &core->clients, link)
         client_discard(core, client, 0);
@@ -130,7 +130,7 @@ void core_free(struct core *core) {
     while (core->touched) {
         struct lock *lock = core->touched;
         core->touched = lock->contention->next_touched;
-        keeps_waive(core, lock, 0, 0);
+        keeps_free(core, lock, 0, 0);
         lock_free(core, lock);
     }
     table_destroy(&core->locks);

@@ -196,9 +196,9 @@ void format1_translate(struct tape *tape, const struct recorder *recorder) {
     if (!tape_require(tape, t.lease >= LEASE_MIN && t.lease <= DURATION_MAX))
         return;
     struct timing timing = timing_for(t.lease);
-    struct session_known memories[BUCKETS_MAX];
+    struct session_known known[BUCKETS_MAX];
     for (size_t i = 0; i < BUCKETS_MAX; i++) {
-        memories[i] = bucket_read(&t);
+        known[i] = bucket_read(&t);
         t.valid_until[i] = t.saved_at + timing.validity;
     }
 
@@ -212,8 +212,8 @@ void format1_translate(struct tape *tape, const struct recorder *recorder) {
         put(&t, TAG_BUCKET, i);
         put(&t, TAG_BUCKETS, t.bucket_count);
         put(&t, TAG_BATCH, batch);
-        put(&t, TAG_TOKEN, (uint64_t)memories[i].token);
-        put(&t, TAG_LONGEST, (uint64_t)memories[i].longest);
+        put(&t, TAG_TOKEN, (uint64_t)known[i].token);
+        put(&t, TAG_LONGEST, (uint64_t)known[i].longest);
         put(&t, TAG_LEASE, (uint64_t)t.lease);
         t.at = record_put_deadline(t.at, TAG_VALID_UNTIL, t.valid_until[i]);
         t.at = record_put_deadline(t.at, TAG_WARN_AT, t.valid_until[i] - timing.notice);

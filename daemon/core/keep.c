@@ -39,8 +39,8 @@ struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_v
         .recorded_until = until,
         .attached = true,
     };
-    memcpy(keep->text, view->owner, owner_size);
-    memcpy(keep->text + owner_size, view->note, note_size);
+    memcpy(keep->owner, view->owner, owner_size);
+    memcpy(keep->owner + owner_size, view->note, note_size);
     table_add(&core->keeps, &keep->node, keep_hash(lock, keep->token));
     timers_set(&core->timers, &keep->ends, until);
 
@@ -98,7 +98,7 @@ void keep_free(struct core *core, struct keep *keep, usec now) {
     lock_step(core, lock, &(struct lease_event){LEASE_CLIENTS_CHANGED, .span = DESCRIBE_AFTER}, now);
 }
 
-void keeps_waive(struct core *core, struct lock *lock, uint64_t token, usec now) {
+void keeps_free(struct core *core, struct lock *lock, uint64_t token, usec now) {
     const struct contention *contention = lock->contention;
     if (token)
         keep_free(core, keep_find(core, lock, token), now);

@@ -16,8 +16,12 @@ struct keep {
     usec since;
     usec recorded_until; /* what Redis is told; no earlier than `ends` */
     bool attached;       /* its holder is still there */
-    char text[];         /* the owner, then the note */
+    char owner[];        /* the owner, then the note */
 };
+
+static inline const char *keep_note(const struct keep *keep) {
+    return keep->owner + strlen(keep->owner) + 1;
+}
 
 /* Makes an attached keep for the holder that `view` describes. */
 struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_view *view, usec until,
@@ -30,6 +34,6 @@ void keep_detach(struct core *core, struct keep *keep, usec now);
 /* Takes NULL. */
 void keep_free(struct core *core, struct keep *keep, usec now);
 /* Frees the keep with this token, or with 0 all. */
-void keeps_waive(struct core *core, struct lock *lock, uint64_t token, usec now);
+void keeps_free(struct core *core, struct lock *lock, uint64_t token, usec now);
 
 #endif

@@ -4,9 +4,9 @@
 #include "daemon/core/queue.h"
 
 /* It has a session here only if the server behind the address has changed its kind over a restart. */
-static void bucket_empty(struct core *core, struct bucket *bucket, usec now) {
+static void bucket_drain(struct core *core, struct bucket *bucket, usec now) {
     if (bucket->session.valid_until)
-        bucket_apply(core, bucket, session_expire(&bucket->session), now);
+        bucket_apply_change(core, bucket, session_expire(&bucket->session), now);
     for (size_t urgency = 0; urgency < URGENCY_NONE; urgency++)
         while (bucket->queued[urgency]) {
             lock_touch(core, TAILQ_FIRST(&bucket->queues[urgency]));
@@ -18,7 +18,7 @@ void core_set_buckets(struct core *core, unsigned count, usec now) {
     if (count == core->bucket_count)
         return;
     for (unsigned i = 0; i < core->bucket_count; i++)
-        bucket_empty(core, &core->buckets[i], now);
+        bucket_drain(core, &core->buckets[i], now);
     core->bucket_count = count;
     for (unsigned i = 0; i < count; i++)
         core->buckets[i].journaled.generation = -1; /* their records say how many there are */
@@ -27,12 +27,12 @@ void core_set_buckets(struct core *core, unsigned count, usec now) {
 
 void core_set_link(struct core *core, unsigned index, struct link_news news, usec now) {
     struct bucket *bucket = &core->buckets[index];
-    if (!news.trouble && !bucket->linked) {
+    if (!news.trouble && !bucket->connected) {
         bucket->pause_until = 0;
-        session_beat_by(&bucket->session, now);
+        session_heartbeat_by(&bucket->session, now);
     }
-    bucket->linked = !news.trouble;
-    session_set_route(&bucket->session, news.behind_dns);
+    bucket->connected = !news.trouble;
+    session_set_behind_dns(&bucket->session, news.behind_dns);
     if (news.trouble && *news.trouble)
         snprintf(bucket->failure, sizeof bucket->failure, "%s", news.trouble);
     queues_review(core, bucket, now);
@@ -42,13 +42,13 @@ void core_set_link(struct core *core, unsigned index, struct link_news news, use
 void core_set_listening(struct core *core, bool listening, usec now) {
     core->listening = listening;
     for (unsigned i = 0; i < core->bucket_count; i++)
-        session_beat_by(&core->buckets[i].session, now);
+        session_heartbeat_by(&core->buckets[i].session, now);
 }
 
 void core_declare_first_use(struct core *core, usec now) {
     for (struct bucket *bucket = core->buckets; bucket < core->buckets + BUCKETS_MAX; bucket++) {
         bucket->first_use = session_in_first_use(&bucket->session);
-        session_beat_by(&bucket->session, now);
+        session_heartbeat_by(&bucket->session, now);
     }
 }
 
@@ -56,8 +56,8 @@ const struct session *core_session(const struct core *core, unsigned bucket) {
     return &core->buckets[bucket].session;
 }
 
-void core_restore_session(struct core *core, unsigned bucket, struct session_known memory) {
-    session_restore(&core->buckets[bucket].session, memory);
+void core_restore_session(struct core *core, unsigned bucket, struct session_known known) {
+    session_restore(&core->buckets[bucket].session, known);
 }
 
 struct ledger *core_ledger(struct core *core) {

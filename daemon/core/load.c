@@ -380,8 +380,8 @@ bool core_load(struct core *core, const struct saved_state *state, usec now) {
     }
     /* No daemon sends a batch every microsecond, so these are above those of all that ran here before. */
     core->batch_number = MAX(MAX(core->batch_number, state->last_batch), now);
-    buckets_plan_watch(core);
-    buckets_watch(core, now);
+    buckets_plan_expiry(core);
+    buckets_expire(core, now);
     core_process_changes(core, now);
     return true;
 }

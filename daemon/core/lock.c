@@ -16,7 +16,7 @@
 
 static const struct contention no_contention = CONTENTION_EMPTY(no_contention);
 
-static void contention_end(struct lock *lock) {
+static void contention_free(struct lock *lock) {
     if (lock->contention != &no_contention)
         free(lock->contention);
     lock->contention = (struct contention *)&no_contention;
@@ -99,7 +99,7 @@ void lock_free(struct core *core, struct lock *lock) {
     bucket_enqueue(BUCKET_OF(core, lock), lock, URGENCY_NONE);
     timers_set(&core->timers, &lock->timer, NEVER);
     table_remove(&core->locks, &lock->node);
-    contention_end(lock);
+    contention_free(lock);
     journal_end(core, lock);
     free(lock);
 }
@@ -122,7 +122,7 @@ static bool needs_peek(const struct lock *lock) {
 }
 
 bool lock_needs_redis(const struct core *core, const struct lock *lock) {
-    return lock->contention->waiter_count && !lock_is_full(lock) && !core->closing;
+    return lock->contention->waiter_count && !lock_is_full(lock) && !core->ending_sessions;
 }
 
 static bool is_awaited(const struct contention *contention) {
@@ -143,10 +143,10 @@ struct lease_context lock_context(const struct core *core, const struct lock *lo
                                             : NEVER,
         .wants_since = lock_needs_redis(core, lock) ? TAILQ_FIRST(&contention->waiters)->since : NEVER,
         .has_waiters = contention->waiter_count > 0,
-        .few = lock->holder_count + contention->kept_count <= BRIEF_PLACES &&
-               contention->waiter_count <= BRIEF_WAITERS,
+        .few_clients = lock->holder_count + contention->kept_count <= BRIEF_PLACES &&
+                       contention->waiter_count <= BRIEF_WAITERS,
         .awaited = is_awaited(contention),
-        .eager = core->stopping,
+        .stopping = core->stopping,
     };
     return (struct lease_context){&BUCKET_OF(core, lock)->session, demand, now};
 }
@@ -177,10 +177,10 @@ void lock_schedule(struct core *core, struct lock *lock, usec now) {
     struct lease_context context = lock_context(core, lock, now);
     usec next = NEVER;
     enum urgency urgency = lease_urgency(&lock->lease, &context, &next);
-    if (urgency == URGENCY_ASK && is_bulk_work(lock))
-        urgency = URGENCY_TIDY;
+    if (urgency == URGENCY_AWAITED && is_bulk_work(lock))
+        urgency = URGENCY_BACKGROUND;
     else if (needs_peek(lock) && !is_bulk_work(lock))
-        urgency = URGENCY_ASK;
+        urgency = URGENCY_AWAITED;
     bucket_enqueue(BUCKET_OF(core, lock), lock, urgency);
     /* A timer that fires early costs less than moving it at every request. */
     if (next < lock->timer.at)
@@ -196,5 +196,5 @@ void lock_schedule_or_free(struct core *core, struct lock *lock, usec now) {
     }
     lock_schedule(core, lock, now);
     if (simply_held)
-        contention_end(lock);
+        contention_free(lock);
 }

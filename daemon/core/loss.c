@@ -17,7 +17,7 @@ static void holders_warn(struct core *core, struct lock *lock, usec now) {
 /* After a session has ended, Redis and the ledger still have its keeps. */
 static void holders_lose(struct core *core, struct lock *lock, enum loss reason, usec now) {
     lock_touch(core, lock);
-    keeps_waive(core, lock, 0, now);
+    keeps_free(core, lock, 0, now);
     while (lock->holder_count)
         claim_lose(core, TAILQ_FIRST(&lock->holders), reason, now, now);
 }
@@ -37,7 +37,7 @@ void lock_expire(struct core *core, struct lock *lock, usec now) {
         lock_apply_event(core, lock, &(struct lease_event){.kind = LEASE_TIME}, now);
 }
 
-struct change {
+struct change_visit {
     struct core *core;
     const struct bucket *bucket;
     enum session_change kind;
@@ -45,7 +45,7 @@ struct change {
 };
 
 static void apply_to_lock(void *context, struct table_node *node) {
-    const struct change *change = context;
+    const struct change_visit *change = context;
     struct core *core = change->core;
     struct lock *lock = CONTAINER_OF(node, struct lock, node);
     if (BUCKET_OF(core, lock) != change->bucket)
@@ -61,11 +61,11 @@ static void apply_to_lock(void *context, struct table_node *node) {
     }
 }
 
-void bucket_apply(struct core *core, struct bucket *bucket, enum session_change change, usec now) {
+void bucket_apply_change(struct core *core, struct bucket *bucket, enum session_change change, usec now) {
     const struct session *session = &bucket->session;
     journal_session(core, bucket);
     if (change != SESSION_SAME && change != SESSION_STALE)
-        table_each(&core->locks, apply_to_lock, &(struct change){core, bucket, change, now});
+        table_each(&core->locks, apply_to_lock, &(struct change_visit){core, bucket, change, now});
     if (change == SESSION_JOINED || (session->state == SESSION_ADMITTED && now >= bucket->ledger_review_at)) {
         bucket->ledger_review_at = now + core->config.timing.lease;
         ledger_review(&core->ledger, &(struct ledger_scope){bucket_index(core, bucket), core->bucket_count,
@@ -73,22 +73,23 @@ void bucket_apply(struct core *core, struct bucket *bucket, enum session_change 
     }
 }
 
-void buckets_plan_watch(struct core *core) {
-    core->watch_at = NEVER;
+void buckets_plan_expiry(struct core *core) {
+    core->buckets_expire_at = NEVER;
     for (unsigned i = 0; i < core->bucket_count; i++)
-        core->watch_at = MIN(core->watch_at, session_watch_at(&core->buckets[i].session));
+        core->buckets_expire_at =
+            MIN(core->buckets_expire_at, session_next_expiry(&core->buckets[i].session));
 }
 
-void buckets_watch(struct core *core, usec now) {
-    if (now < core->watch_at)
+void buckets_expire(struct core *core, usec now) {
+    if (now < core->buckets_expire_at)
         return;
     for (struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++)
-        bucket_apply(core, bucket, session_watch(&bucket->session, now), now);
-    buckets_plan_watch(core);
+        bucket_apply_change(core, bucket, session_on_time(&bucket->session, now), now);
+    buckets_plan_expiry(core);
 }
 
 void claim_expire(struct core *core, struct claim *claim, usec now) {
-    buckets_watch(core, now);
+    buckets_expire(core, now);
     lock_expire(core, claim->lock, now);
     if (claim->ends.at <= now)
         claim_lose(core, claim, LOSS_EXPIRED, now, now);

@@ -8,16 +8,16 @@
 struct lease_outcome lock_apply_event(struct core *core, struct lock *lock, const struct lease_event *event,
                                       usec now);
 /* Passes a change of the bucket's session on to the journal, its locks and the ledger. */
-void bucket_apply(struct core *core, struct bucket *bucket, enum session_change change, usec now);
+void bucket_apply_change(struct core *core, struct bucket *bucket, enum session_change change, usec now);
 
 /* These apply what has run out by `now`. A timer can fire late, so they come before whatever relies on a
  * hold. */
-void buckets_watch(struct core *core, usec now);
+void buckets_expire(struct core *core, usec now);
 void lock_expire(struct core *core, struct lock *lock, usec now);
 /* It covers the claim's lock and the sessions too. */
 void claim_expire(struct core *core, struct claim *claim, usec now);
 
-/* Works out when buckets_watch() next has work. Call it after a session's validity has changed. */
-void buckets_plan_watch(struct core *core);
+/* Works out when buckets_expire() next has work. Call it after a session's validity has changed. */
+void buckets_plan_expiry(struct core *core);
 
 #endif

@@ -109,9 +109,9 @@ void op_failed(struct core *core, struct op *op, const char *cause, usec now) {
 
 void op_answered(struct core *core, const struct batch *batch, struct op *op, usec now) {
     struct lock *lock = op_end(core, op);
-    struct verdict_news news = {op, batch->sent};
+    struct redis_reply reply = {op, batch->sent};
     if (op->kind == OP_PEEK) {
-        queue_serve(core, lock, &news, now);
+        queue_serve(core, lock, &reply, now);
         return;
     }
     ledger_note(&core->ledger, batch, op);
@@ -125,11 +125,11 @@ void op_answered(struct core *core, const struct batch *batch, struct op *op, us
     if (failed)
         queue_refuse_no_wait(core, lock, REASON_REDIS, batch->cause, now);
     else
-        queue_serve(core, lock, &news, now);
+        queue_serve(core, lock, &reply, now);
 }
 
 static void holders_break(struct core *core, struct lock *lock, const union wire_hint *order, usec now) {
-    keeps_waive(core, lock, (uint64_t)order->target, now);
+    keeps_free(core, lock, (uint64_t)order->target, now);
     for (struct claim *claim = TAILQ_FIRST(&lock->holders), *next; claim; claim = next) {
         next = TAILQ_NEXT(claim, queue);
         if ((!order->target || claim->token == (uint64_t)order->target) &&
@@ -144,12 +144,12 @@ void op_hinted(struct core *core, const struct hint *hint, usec now) {
     struct lock *lock = lock_find(core, hint->name);
     if (!lock)
         return;
-    const union wire_hint *news = &hint->news;
-    core->counts.recalls += news->kind == HINT_RECALL;
+    const union wire_hint *body = &hint->body;
+    core->counts.recalls += body->kind == HINT_RECALL;
     lock_touch(core, lock);
     lock_expire(core, lock, now);
-    if (lock_apply_event(core, lock, &(struct lease_event){LEASE_HINT, .hint = news}, now).granted)
-        queue_serve(core, lock, &(struct verdict_news){0}, now);
-    if (news->kind == HINT_BREAK && lock->lease.id == (uint64_t)news->token)
-        holders_break(core, lock, news, now);
+    if (lock_apply_event(core, lock, &(struct lease_event){LEASE_HINT, .hint = body}, now).granted)
+        queue_serve(core, lock, &(struct redis_reply){0}, now);
+    if (body->kind == HINT_BREAK && lock->lease.id == (uint64_t)body->token)
+        holders_break(core, lock, body, now);
 }

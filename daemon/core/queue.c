@@ -11,7 +11,7 @@ static bool holders_block(const struct lock *lock, const struct claim *claim) {
            (lock_used(lock) && !claim_is_kind(claim, lock->lease.mode, lock->lease.limit));
 }
 
-bool queue_stuck(const struct lock *lock) {
+bool queue_is_blocked(const struct lock *lock) {
     const struct claim *first = TAILQ_FIRST(&lock->contention->waiters);
     return holders_block(lock, first) ||
            (!first->no_wait && lock->lease.want == WANT_BLOCKED && !lease_is_sent(&lock->lease));
@@ -23,7 +23,7 @@ static bool serve(struct core *core, struct lock *lock, struct claim *claim, boo
     struct lease_context context = lock_context(core, lock, now);
     if (!lease_can_serve(&lock->lease, &context, claim->mode, claim->limit, claim->since,
                          claim_span(claim)) ||
-        *bucket->failure || core->closing)
+        *bucket->failure || core->ending_sessions)
         return false;
     uint64_t token = session_next_token(&bucket->session, now);
     if (!token)
@@ -32,7 +32,7 @@ static bool serve(struct core *core, struct lock *lock, struct claim *claim, boo
     core->counts.local_grants += local;
     /* So that the next such grant finds Redis's last answer fresh too. */
     if (local && !bucket->in_flight)
-        session_beat_by(&bucket->session, bucket->session.confirmed_at + ANSWER_AGE_MAX / 2);
+        session_heartbeat_by(&bucket->session, bucket->session.confirmed_at + ANSWER_AGE_MAX / 2);
     claim_move(core, claim, CLAIM_HELD, now);
     request_wake(core, claim->request);
     return true;
@@ -57,13 +57,13 @@ void queue_refuse_no_wait(struct core *core, struct lock *lock, enum reason reas
 }
 
 /* Serves or refuses the first waiter, if it can be done now. */
-static bool decide_first(struct core *core, struct lock *lock, const struct verdict_news *news, usec now) {
+static bool decide_first(struct core *core, struct lock *lock, const struct redis_reply *reply, usec now) {
     struct claim *claim = TAILQ_FIRST(&lock->contention->waiters);
-    if (lock->lease.places && serve(core, lock, claim, !news, now))
+    if (lock->lease.places && serve(core, lock, claim, !reply, now))
         return true;
     /* Redis's word says nothing about a request that came after the question went out. */
-    const struct op *op = news ? news->op : NULL;
-    bool covered = op && op->want.count && claim->since <= news->sent &&
+    const struct op *op = reply ? reply->op : NULL;
+    bool covered = op && op->want.count && claim->since <= reply->sent &&
                    claim_is_kind(claim, (enum mode)op->want.mode, (uint32_t)op->want.limit);
     if (covered && op->result.verdict == VERDICT_CONFLICT)
         request_fail(core, claim->request, ERROR_CONFLICT, LIMIT_MESSAGE);
@@ -86,19 +86,19 @@ static void announce_waiters(struct core *core, struct lock *lock, usec now) {
     }
 }
 
-void queue_serve(struct core *core, struct lock *lock, const struct verdict_news *news, usec now) {
+void queue_serve(struct core *core, struct lock *lock, const struct redis_reply *reply, usec now) {
     const struct bucket *bucket = BUCKET_OF(core, lock);
     enum reason reason = lock->contention->no_wait_count ? bucket_reason(bucket, now) : REASON_NONE;
     if (reason)
         queue_refuse_no_wait(core, lock, reason, bucket_trouble(core, bucket, reason, now), now);
-    while (lock->contention->waiter_count && decide_first(core, lock, news, now))
+    while (lock->contention->waiter_count && decide_first(core, lock, reply, now))
         ;
     if (!lock->contention->waiter_count)
         return;
-    bool stuck = queue_stuck(lock);
-    if (stuck)
+    bool blocked = queue_is_blocked(lock);
+    if (blocked)
         queue_refuse_no_wait(core, lock, REASON_NONE, NULL, now);
-    if (stuck || lock->lease.want != WANT_NONE || !bucket->was_granting)
+    if (blocked || lock->lease.want != WANT_NONE || !bucket->was_granting)
         announce_waiters(core, lock, now);
 }
 
@@ -119,10 +119,10 @@ static void wake_waiters(struct core *core, const struct bucket *bucket, usec no
 }
 
 void queues_review(struct core *core, struct bucket *bucket, usec now) {
-    bool granting = bucket_can_grant(bucket, now), troubled = !granting && bucket_reason(bucket, now);
-    if (granting == bucket->was_granting && troubled == bucket->was_troubled)
+    bool granting = bucket_can_grant(bucket, now), refusing = !granting && bucket_reason(bucket, now);
+    if (granting == bucket->was_granting && refusing == bucket->was_refusing)
         return;
     bucket->was_granting = granting;
-    bucket->was_troubled = troubled;
+    bucket->was_refusing = refusing;
     wake_waiters(core, bucket, now);
 }

@@ -5,18 +5,18 @@
 #include "daemon/core/claim.h"
 
 /* What Redis has just said. `op` is NULL for a hint. */
-struct verdict_news {
+struct redis_reply {
     const struct op *op;
     usec sent;
 };
 
-/* `news` may be NULL. */
-void queue_serve(struct core *core, struct lock *lock, const struct verdict_news *news, usec now);
+/* `reply` may be NULL. */
+void queue_serve(struct core *core, struct lock *lock, const struct redis_reply *reply, usec now);
 /* With a `reason` they get that error and sentence, else BUSY. */
 void queue_refuse_no_wait(struct core *core, struct lock *lock, enum reason reason, const char *trouble,
                           usec now);
 /* True if the first waiter surely has to wait for someone. */
-bool queue_stuck(const struct lock *lock);
+bool queue_is_blocked(const struct lock *lock);
 /* Touches the locks that requests wait for, if the bucket has begun or ceased to grant or to refuse. */
 void queues_review(struct core *core, struct bucket *bucket, usec now);
 

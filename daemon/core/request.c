@@ -27,23 +27,23 @@ static void tag_add(struct core *core, struct request *request) {
         table_add(&core->tags, &request->node, tag_hash(core, request->client, request->tag));
         return;
     }
-    request->previous_twin = first;
-    request->next_twin = first->next_twin;
-    first->next_twin = request;
-    if (request->next_twin)
-        request->next_twin->previous_twin = request;
+    request->previous_same_tag = first;
+    request->next_same_tag = first->next_same_tag;
+    first->next_same_tag = request;
+    if (request->next_same_tag)
+        request->next_same_tag->previous_same_tag = request;
 }
 
 static void tag_remove(struct core *core, struct request *request) {
-    if (request->next_twin)
-        request->next_twin->previous_twin = request->previous_twin;
-    if (request->previous_twin) {
-        request->previous_twin->next_twin = request->next_twin;
+    if (request->next_same_tag)
+        request->next_same_tag->previous_same_tag = request->previous_same_tag;
+    if (request->previous_same_tag) {
+        request->previous_same_tag->next_same_tag = request->next_same_tag;
         return;
     }
     table_remove(&core->tags, &request->node);
-    if (request->next_twin)
-        table_add(&core->tags, &request->next_twin->node, request->node.hash);
+    if (request->next_same_tag)
+        table_add(&core->tags, &request->next_same_tag->node, request->node.hash);
 }
 
 static int by_name(const void *a, const void *b) {
@@ -88,7 +88,7 @@ void request_wake(struct core *core, struct request *request) {
     if (request->is_woken)
         return;
     request->is_woken = true;
-    TAILQ_INSERT_TAIL(&core->woken, request, woken);
+    TAILQ_INSERT_TAIL(&core->woken, request, woken_link);
 }
 
 void request_fail(struct core *core, struct request *request, enum error_code error, const char *message) {
@@ -109,7 +109,7 @@ void request_free(struct core *core, struct request *request) {
     assert(!request_awaits_redis(request));
     struct client *client = request->client;
     if (request->is_woken)
-        TAILQ_REMOVE(&core->woken, request, woken);
+        TAILQ_REMOVE(&core->woken, request, woken_link);
     if (can_be_cancelled(request))
         tag_remove(core, request);
     timers_set(&core->timers, &request->deadline, NEVER);

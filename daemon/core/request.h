@@ -22,11 +22,11 @@ struct part {
 struct request {
     struct table_node node; /* by client and tag, for a tagged LOCK */
     /* A list of those with the same client and tag. Only its head is in the table, to keep chains short. */
-    struct request *previous_twin, *next_twin;
+    struct request *previous_same_tag, *next_same_tag;
     struct timer deadline;
     struct client *client;
     LIST_ENTRY(request) link;
-    TAILQ_ENTRY(request) woken; /* in core->moved while `is_woken` */
+    TAILQ_ENTRY(request) woken_link; /* in core->moved while `is_woken` */
     enum request_kind kind;
     bool is_woken;
     bool no_wait; /* it may not wait, or not any longer */

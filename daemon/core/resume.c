@@ -5,7 +5,7 @@
 #include "daemon/core/keep.h"
 
 void claim_wait_dormant(struct core *core, struct claim *claim, usec now) {
-    struct lock_args args = {.tag = "", .owner = claim->text, .names = {claim->lock->name}, .name_count = 1};
+    struct lock_args args = {.tag = "", .owner = claim->owner, .names = {claim->lock->name}, .name_count = 1};
     struct request *request = request_new(core, claim->client, REQUEST_LOCK, &args, now);
     request->dormant = true;
     request->parts[0].claim = claim;

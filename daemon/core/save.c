@@ -83,8 +83,8 @@ static void keep_write(const struct recorder *recorder, const struct keep *keep)
     const struct lease *lease = &keep->lock->lease;
     char buffer[RECORD_ROOM], *at = begin(buffer, RECORD_KEEP, (uintptr_t)keep);
     at = peer_put(name_put(at, keep->lock), &keep->peer);
-    at = record_put_text(at, TAG_OWNER, keep->text);
-    at = record_put_text(at, TAG_NOTE, keep->text + strlen(keep->text) + 1);
+    at = record_put_text(at, TAG_OWNER, keep->owner);
+    at = record_put_text(at, TAG_NOTE, keep_note(keep));
     at = record_put(at, TAG_MODE, lease->mode);
     at = record_put(at, TAG_LIMIT, lease->limit);
     at = record_put(at, TAG_LEASE_ID, lease->id);
@@ -100,7 +100,7 @@ static void claim_write(const struct recorder *recorder, const struct claim *cla
     char buffer[RECORD_ROOM], *at = begin(buffer, RECORD_CLAIM, (uintptr_t)claim);
     at = name_put(at, claim->lock);
     at = record_put(at, TAG_CLIENT, (uintptr_t)claim->client);
-    at = record_put_text(at, TAG_OWNER, claim->text);
+    at = record_put_text(at, TAG_OWNER, claim->owner);
     at = record_put_text(at, TAG_NOTE, claim_note(claim));
     at = record_put_text(at, TAG_TASK, claim_task(claim));
     at = record_put(at, TAG_MODE, claim->mode);

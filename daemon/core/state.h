@@ -48,11 +48,11 @@ struct core {
     TAILQ_HEAD(, request) woken;
     struct bucket buckets[BUCKETS_MAX];
     unsigned bucket_count;
-    usec watch_at; /* the earliest session_watch_at() */
+    usec buckets_expire_at; /* the earliest session_next_expiry() */
     int64_t batch_number;
     bool listening;
-    bool stopping; /* only clients with a session are served */
-    bool closing;  /* it is stopping with no holder left, so it gives up its sessions in Redis */
+    bool stopping;        /* only clients with a session are served */
+    bool ending_sessions; /* it is stopping with no holder left, so it gives up its sessions in Redis */
     size_t awaited_holders;
     uint32_t request_count;
     struct core_counts counts;

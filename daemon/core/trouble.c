@@ -2,7 +2,7 @@
 #include "daemon/core/trouble.h"
 
 /* A live host vouches for a newcomer within a heartbeat, so a TRY waits for that. */
-#define SPONSOR_TIMEOUT (1200 * MSEC)
+#define VOUCH_TIMEOUT (1200 * MSEC)
 
 static const char *const grace_causes[GRACE_CAUSE_COUNT] = {
     [GRACE_EMPTIED] = "Redis has lost its data",
@@ -58,7 +58,7 @@ enum reason bucket_reason(const struct bucket *bucket, usec now) {
         return REASON_FULL;
     if (session_in_first_use(session))
         return bucket->first_use ? REASON_NONE : REASON_FIRST_USE;
-    bool newcomer = session->state == SESSION_UNVOUCHED && now - session->since < SPONSOR_TIMEOUT;
+    bool newcomer = session->state == SESSION_UNVOUCHED && now - session->since < VOUCH_TIMEOUT;
     return session_pause_left(session, now) && !newcomer ? REASON_GRACE : REASON_NONE;
 }
 
@@ -73,7 +73,7 @@ const char *bucket_trouble(struct core *core, const struct bucket *bucket, enum 
     case REASON_OTHER:
         return "the journal was out of date, so grants wait a lease for the holders that it lacks";
     case REASON_STARTING:
-        return bucket->linked ? "starting: joining the fleet" : "starting: connecting to Redis";
+        return bucket->connected ? "starting: joining the fleet" : "starting: connecting to Redis";
     default:
         return pause_trouble(core, &bucket->session, now);
     }
@@ -111,7 +111,7 @@ const char *core_trouble(struct core *core, usec now) {
 usec core_grace_left(const struct core *core, usec now) {
     usec left = 0;
     for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++)
-        if (bucket->session.state != SESSION_UNVOUCHED || now - bucket->session.since >= SPONSOR_TIMEOUT)
+        if (bucket->session.state != SESSION_UNVOUCHED || now - bucket->session.since >= VOUCH_TIMEOUT)
             left = MAX(left, session_pause_left(&bucket->session, now));
     return left;
 }

@@ -11,7 +11,7 @@ enum { SLOTS_PER_SCAN = 512 };
 struct claim_view claim_view(const struct claim *claim, usec now) {
     return (struct claim_view){
         .name = claim->lock->name,
-        .owner = claim->text,
+        .owner = claim->owner,
         .note = claim_note(claim),
         .peer = &claim->client->peer,
         .mode = claim->mode,
@@ -63,8 +63,8 @@ static struct claim_view keep_view(const struct keep *keep, usec now) {
     const struct lock *lock = keep->lock;
     return (struct claim_view){
         .name = lock->name,
-        .owner = keep->text,
-        .note = keep->text + strlen(keep->text) + 1,
+        .owner = keep->owner,
+        .note = keep_note(keep),
         .peer = &keep->peer,
         .mode = lock->lease.mode,
         .limit = lock->lease.limit,

@@ -28,16 +28,16 @@ bool hint_parse(const char *text, struct hint *hint) {
     memcpy(hint->session, text, SESSION_LENGTH);
     hint->session[SESSION_LENGTH] = '\0';
     text += SESSION_LENGTH;
-    union wire_hint *news = &hint->news;
-    for (size_t i = 0; i < COUNT_OF(news->fields); i++) {
+    union wire_hint *body = &hint->body;
+    for (size_t i = 0; i < COUNT_OF(body->fields); i++) {
         char *end;
-        news->fields[i] = strtoll(text, &end, 10);
-        if (end == text || (uint64_t)news->fields[i] > TOKEN_MAX)
+        body->fields[i] = strtoll(text, &end, 10);
+        if (end == text || (uint64_t)body->fields[i] > TOKEN_MAX)
             return false;
         text = end;
     }
     hint->name = text + 1;
-    return *text == ' ' && *hint->name && strlen(hint->name) <= NAME_SIZE_MAX && news->bucket < BUCKETS_MAX &&
-           news->kind < HINT_KIND_COUNT && news->mode <= MODE_SEMAPHORE && news->limit <= PLACES_MAX &&
-           news->count <= PLACES_MAX;
+    return *text == ' ' && *hint->name && strlen(hint->name) <= NAME_SIZE_MAX && body->bucket < BUCKETS_MAX &&
+           body->kind < HINT_KIND_COUNT && body->mode <= MODE_SEMAPHORE && body->limit <= PLACES_MAX &&
+           body->count <= PLACES_MAX;
 }

@@ -33,7 +33,7 @@ struct op {
 
 struct hint {
     char session[SESSION_LENGTH + 1];
-    union wire_hint news;
+    union wire_hint body;
     const char *name;
 };
 
@@ -53,7 +53,7 @@ struct batch {
     size_t hint_count;
     char cause[TROUBLE_SIZE]; /* of VERDICT_FAILED, or of a `trusted_at` that is falling behind */
 
-    size_t asks; /* how many of the operations a client waits for */
+    size_t awaited; /* how many of the operations a client waits for */
     size_t count;
     struct op ops[];
 };

@@ -15,7 +15,7 @@ static void mark_stale(struct lease *lease) {
     lease->sync = lease_is_sent(lease) ? SYNC_SENT_STALE : SYNC_STALE;
 }
 
-static void hold_end(struct lease *lease) {
+static void clear_hold(struct lease *lease) {
     lease->hold = HOLD_NONE;
     lease->places = 0;
     lease->id = 0;
@@ -23,7 +23,7 @@ static void hold_end(struct lease *lease) {
 }
 
 static struct lease_outcome lose(struct lease *lease, enum loss reason) {
-    hold_end(lease);
+    clear_hold(lease);
     mark_stale(lease);
     return (struct lease_outcome){.lost = true, .reason = reason};
 }
@@ -57,7 +57,7 @@ static enum description description_for(const struct lease *lease, const struct 
         return DESCRIBE_FULLY;
     /* Such leases are often gone before their description is due. */
     bool contended = lease->hold == HOLD_STRICT || lease->want != WANT_NONE || lease->rival_since != NEVER;
-    return !contended ? DESCRIBE_NOTHING : context->demand.few ? DESCRIBE_FULLY : DESCRIBE_BRIEFLY;
+    return !contended ? DESCRIBE_NOTHING : context->demand.few_clients ? DESCRIBE_FULLY : DESCRIBE_BRIEFLY;
 }
 
 static enum op_kind kind_of(const struct op *op) {
@@ -91,7 +91,7 @@ static void on_send(struct lease *lease, const struct lease_context *context,
 
     lease->places = places;
     if (!places)
-        hold_end(lease);
+        clear_hold(lease);
     else if (strict)
         lease->hold = HOLD_STRICT;
     if (places && ttl)

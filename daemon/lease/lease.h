@@ -71,9 +71,9 @@ struct demand {
     usec used_since;  /* the oldest holder; 0 with a keep, and NEVER with neither */
     usec wants_since; /* the first waiter, if only Redis can bring it further; else NEVER */
     bool has_waiters;
-    bool few;     /* a brief description has all its clients */
-    bool awaited; /* a request waits until Redis has heard of a change */
-    bool eager;   /* nothing may linger, as the daemon is about to stop */
+    bool few_clients; /* a brief description has all its clients */
+    bool awaited;     /* a request waits until Redis has heard of a change */
+    bool stopping;    /* nothing may linger, as the daemon is about to stop */
 };
 
 enum lease_event_kind {
@@ -121,7 +121,7 @@ struct lease_context {
 };
 
 /* Why a lease needs Redis. Every batch has room for each, so that none can starve another. */
-enum urgency { URGENCY_RENEW, URGENCY_ASK, URGENCY_TIDY, URGENCY_NONE };
+enum urgency { URGENCY_RENEW, URGENCY_AWAITED, URGENCY_BACKGROUND, URGENCY_NONE };
 
 struct lease lease_new(enum lease_policy policy);
 struct lease_outcome lease_step(struct lease *lease, const struct lease_event *event,

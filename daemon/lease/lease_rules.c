@@ -73,8 +73,8 @@ static usec on_tick(usec at) {
 }
 
 static usec strict_at(const struct lease *lease, const struct lease_context *context) {
-    if (lease->hold == HOLD_STRICT || lease->policy == POLICY_REDISSON || context->demand.eager ||
-        context->session->round_trip > FAR)
+    if (lease->hold == HOLD_STRICT || lease->policy == POLICY_REDISSON || context->demand.stopping ||
+        context->session->round_trip > FAR_ROUND_TRIP)
         return 0;
     return context->demand.used_since == NEVER ? NEVER : context->demand.used_since + STRICT_AFTER;
 }
@@ -91,7 +91,7 @@ usec lease_release_at(const struct lease *lease, const struct lease_context *con
 usec lease_describe_at(const struct lease *lease, const struct lease_context *context) {
     if (lease->describe_at == NEVER || (!context->demand.used && !context->demand.has_waiters))
         return NEVER;
-    return context->demand.eager ? 0 : lease->describe_at;
+    return context->demand.stopping ? 0 : lease->describe_at;
 }
 
 /* True if `at` has come. If not, `next` is lowered to it. */
@@ -108,7 +108,7 @@ static usec renew_at(const struct lease *lease, const struct session *session) {
 }
 
 /* True if a client, here or on another host, waits for the next operation. */
-static bool is_asked_for(const struct lease *lease, const struct lease_context *context, usec *next) {
+static bool is_awaited(const struct lease *lease, const struct lease_context *context, usec *next) {
     const struct demand *demand = &context->demand;
     bool stale = lease->sync == SYNC_STALE, idle = lease->places > demand->used;
     if (demand->awaited)
@@ -121,7 +121,7 @@ static bool is_asked_for(const struct lease *lease, const struct lease_context *
     return (idle && !lease_release_at(lease, context)) || (stale && lease->hold != HOLD_LAZY);
 }
 
-static bool is_untidy(const struct lease *lease, const struct lease_context *context, usec *next) {
+static bool has_background_work(const struct lease *lease, const struct lease_context *context, usec *next) {
     const struct demand *demand = &context->demand;
     usec now = context->now;
     if (lease->sync == SYNC_STALE)
@@ -141,7 +141,7 @@ enum urgency lease_urgency(const struct lease *lease, const struct lease_context
         return URGENCY_NONE;
     if (lease->unrecorded || due(renew_at(lease, context->session), now, next))
         return URGENCY_RENEW;
-    if (is_asked_for(lease, context, next))
-        return URGENCY_ASK;
-    return is_untidy(lease, context, next) ? URGENCY_TIDY : URGENCY_NONE;
+    if (is_awaited(lease, context, next))
+        return URGENCY_AWAITED;
+    return has_background_work(lease, context, next) ? URGENCY_BACKGROUND : URGENCY_NONE;
 }

@@ -17,7 +17,7 @@ struct moving_names {
 };
 
 /* `hash` is the name's. */
-void moving_names_add(struct moving_names *moving_names, uint64_t hash, usec now);
-bool moving_names_has(const struct moving_names *moving_names, uint64_t hash, usec now);
+void moving_names_add(struct moving_names *names, uint64_t hash, usec now);
+bool moving_names_has(const struct moving_names *names, uint64_t hash, usec now);
 
 #endif

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 /* The pause between batches while Redis has more to do, or a sponsor or a check of the server is due. */
-#define SOON (2 * MSEC)
+#define BUSY_PAUSE (2 * MSEC)
 #define VERIFY_WAIT (25 * MSEC)
 
 /* The last generation stands for a daemon of storage format 1; see old_format.lua. */
@@ -30,11 +30,11 @@ void session_destroy(struct session *session) {
     free(session->missing);
 }
 
-void session_restore(struct session *session, struct session_known memory) {
+void session_restore(struct session *session, struct session_known known) {
     if (session->known.epoch)
         return;
-    session->known = memory;
-    session->clock.reading = MAX(memory.clock, memory.token);
+    session->known = known;
+    session->clock.reading = MAX(known.clock, known.token);
 }
 
 void session_resume(struct session *session, const struct saved_session *saved) {
@@ -68,7 +68,7 @@ bool session_must_save(const struct session *session, const struct session_known
            (granting && session->known.token - saved->token > session->timing->lease / 2);
 }
 
-void session_set_route(struct session *session, bool behind_dns) {
+void session_set_behind_dns(struct session *session, bool behind_dns) {
     session->behind_dns = behind_dns;
 }
 
@@ -120,8 +120,8 @@ static usec proof_due_at(const struct session *session) {
     return MIN(death_due_at(session), session_in_grace(session) ? pause_ends_at(session) : NEVER);
 }
 
-void session_beat_by(struct session *session, usec at) {
-    session->beat_at = MIN(session->beat_at, at);
+void session_heartbeat_by(struct session *session, usec at) {
+    session->heartbeat_at = MIN(session->heartbeat_at, at);
 }
 
 /* What it has seen of others' silence no longer counts: they may have been on another server meanwhile. */
@@ -129,7 +129,7 @@ static void rejoin(struct session *session) {
     session->state = SESSION_JOINING;
     session->answered = session->hints = session->returned = 0;
     session->clock.sample_count = 0;
-    session->beat_at = 0;
+    session->heartbeat_at = 0;
 }
 
 enum session_change session_expire(struct session *session) {
@@ -190,7 +190,7 @@ enum session_change session_send(struct session *session, struct batch *batch, e
         session->lease = timing->lease;
     session->lease = MAX(session->lease, timing->lease);
     bucket_clock_slew(&session->clock, wall, now);
-    session->beat_at = now + timing->heartbeat;
+    session->heartbeat_at = now + timing->heartbeat;
     header_fill(session, batch, stage, wall);
     if (stage < STAGE_LEAVE)
         return SESSION_SAME;
@@ -200,12 +200,12 @@ enum session_change session_send(struct session *session, struct batch *batch, e
     return SESSION_EXPIRED;
 }
 
-usec session_watch_at(const struct session *session) {
+usec session_next_expiry(const struct session *session) {
     return session->valid_until ? MIN(session->warn_at, session->valid_until) : NEVER;
 }
 
-enum session_change session_watch(struct session *session, usec now) {
-    if (now < session_watch_at(session))
+enum session_change session_on_time(struct session *session, usec now) {
+    if (now < session_next_expiry(session))
         return SESSION_SAME;
     session->warn_at = NEVER;
     return now < session->valid_until ? SESSION_WARNED : session_expire(session);
@@ -262,15 +262,15 @@ static void take_status(struct session *session, struct batch *batch, usec now) 
 
 static void plan_heartbeat(struct session *session, const struct batch *batch, usec now) {
     if (session->status.busy)
-        session_beat_by(session, now + SOON);
+        session_heartbeat_by(session, now + BUSY_PAUSE);
     /* Often at first, since most waits end at once. */
     if (session->state == SESSION_REPORTED || session->state == SESSION_UNVOUCHED)
-        session_beat_by(session, now + MAX(now - session->since, 2 * SOON));
+        session_heartbeat_by(session, now + MAX(now - session->since, 2 * BUSY_PAUSE));
     usec due = proof_due_at(session);
     if (due > batch->sent)
-        session_beat_by(session, due);
+        session_heartbeat_by(session, due);
     else if (batch->verify)
-        session_beat_by(session, session->trusted_at >= due ? now : now + MAX(now - due, VERIFY_WAIT));
+        session_heartbeat_by(session, session->trusted_at >= due ? now : now + MAX(now - due, VERIFY_WAIT));
 }
 
 static void note_clock(struct session *session, int64_t clock, usec now) {
@@ -325,15 +325,15 @@ enum session_change session_answered(struct session *session, struct batch *batc
 }
 
 bool session_accept(struct session *session, const struct hint *hint, usec now) {
-    if (strcmp(hint->session, session->id) != 0 || hint->news.epoch < session->known.epoch ||
+    if (strcmp(hint->session, session->id) != 0 || hint->body.epoch < session->known.epoch ||
         session->state == SESSION_JOINING)
         return false;
-    if (hint->news.epoch > session->known.epoch || hint->news.serial > session->hints + 1)
-        session_beat_by(session, now);
-    if (hint->news.epoch > session->known.epoch || hint->news.serial != session->hints + 1)
+    if (hint->body.epoch > session->known.epoch || hint->body.serial > session->hints + 1)
+        session_heartbeat_by(session, now);
+    if (hint->body.epoch > session->known.epoch || hint->body.serial != session->hints + 1)
         return false;
     session->hints++;
-    note_clock(session, hint->news.clock, now);
+    note_clock(session, hint->body.clock, now);
     return true;
 }
 

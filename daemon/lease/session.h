@@ -64,7 +64,7 @@ struct session {
     usec confirmed_at, trusted_at, round_trip;
     usec valid_until, warn_at; /* 0 and NEVER while there is nothing to lose */
     usec fresh_until;          /* a loss of data that it learns of until then finds it fresh */
-    usec beat_at;
+    usec heartbeat_at;
     usec unanswered_since; /* when its first batch since the last answer went out, or 0 */
     usec silent_until;     /* it must send nothing before then */
     bool fresh, behind_dns;
@@ -83,26 +83,26 @@ enum session_change {
 /* `timing` must outlive it. */
 void session_init(struct session *session, const struct timing *timing, const char *member);
 void session_destroy(struct session *session);
-void session_restore(struct session *session, struct session_known memory);
+void session_restore(struct session *session, struct session_known known);
 /* Goes on where an earlier daemon ended, or with the next generation if the session had ended too. */
 void session_resume(struct session *session, const struct saved_session *saved);
 void session_resume_roster(struct session *session, const char *roster);
 /* True if `state_dir` must have `known` before a client hears of another grant. */
 bool session_must_save(const struct session *session, const struct session_known *saved, bool granting);
-void session_set_route(struct session *session, bool behind_dns);
+void session_set_behind_dns(struct session *session, bool behind_dns);
 
 /* Fills in the batch's header, but for its bucket and `init`. The batch has its number, and `sent` is the
  * time. */
 enum session_change session_send(struct session *session, struct batch *batch, enum session_stage stage,
                                  int64_t wall);
 enum session_change session_answered(struct session *session, struct batch *batch, usec now);
-enum session_change session_watch(struct session *session, usec now);
+enum session_change session_on_time(struct session *session, usec now);
 /* Ends it now. The next generation starts with nothing. */
 enum session_change session_expire(struct session *session);
-/* When session_watch() has more to say. */
-usec session_watch_at(const struct session *session);
+/* When session_on_time() has more to say. */
+usec session_next_expiry(const struct session *session);
 /* Brings the next heartbeat forward. */
-void session_beat_by(struct session *session, usec at);
+void session_heartbeat_by(struct session *session, usec at);
 /* True if the hint is the session's next. A gap brings a heartbeat, whose answer has the missing ones. */
 bool session_accept(struct session *session, const struct hint *hint, usec now);
 

@@ -26,7 +26,7 @@
 /* A TRY waits twice this long for the answer to a recall, so that one stall of Redis cannot use it all. */
 #define RECALL_TIMEOUT (250 * MSEC)
 /* A host this far from Redis cannot answer a recall in time, so its leases do not linger. */
-#define FAR (50 * MSEC)
+#define FAR_ROUND_TRIP (50 * MSEC)
 /* A TTL outlasts its holders by this much, which spares those who follow at once a round trip. */
 #define TTL_SLACK (100 * MSEC)
 /* How far a token may be ahead of the bucket's clock. */
@@ -39,7 +39,8 @@ _Static_assert(VALID_PERMILLE *(100 + DRIFT_PERCENT) <= DEAD_PERMILLE * 100,
 _Static_assert(DEAD_PERMILLE < 1000, "a dead host's locks are free within a lease");
 _Static_assert((DEAD_PERMILLE - VALID_PERMILLE) * LEASE_MIN / 1000 > TOKEN_LEAD,
                "the clock passes a dead host's tokens before its locks are free");
-_Static_assert(LINGER + TICK + 2 * FAR < RECALL_TIMEOUT, "an idle lease goes before a TRY gives up on it");
+_Static_assert(LINGER + TICK + 2 * FAR_ROUND_TRIP < RECALL_TIMEOUT,
+               "an idle lease goes before a TRY gives up on it");
 _Static_assert(TURN < LINGER && LINGER + TICK < STRICT_AFTER, "only a lease that is in use turns strict");
 
 /* The times that follow from the `lease` setting. */
