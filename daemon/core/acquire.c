@@ -1,4 +1,4 @@
-/* LOCK and TRY, for one name or several.
+/* Takes a LOCK or TRY from its arrival to its answer.
  *
  * Several names are tried all at once, which costs one round trip when they are free. The request then
  * waits for the first, in byte order, that it did not get, and holds only the names before that one. No two
@@ -24,7 +24,7 @@ static struct rejection check_reentry(const struct claim *claim, const struct lo
         return (struct rejection){ERROR_CONFLICT, "this owner is still waiting for that lock"};
     if (claim->state != CLAIM_HELD)
         return (struct rejection){ERROR_LOST, LOST_MESSAGE};
-    if (claim->mode != args->mode || claim->limit != args->limit)
+    if (!claim_is_kind(claim, args->mode, args->limit))
         return (struct rejection){ERROR_CONFLICT, "this owner holds that lock in another mode or limit"};
     if (*args->tag && !*args->owner)
         return (struct rejection){ERROR_CONFLICT,
@@ -57,8 +57,8 @@ static struct rejection check_limits(const struct core *core, const struct usage
     return (struct rejection){0};
 }
 
-static struct rejection check(struct core *core, struct client *client, const struct lock_args *args,
-                              usec now) {
+static struct rejection check_request(struct core *core, struct client *client, const struct lock_args *args,
+                                      usec now) {
     size_t new_claims = 0;
     for (size_t i = 0; i < args->name_count; i++) {
         struct lock *lock = lock_find(core, args->names[i]);
@@ -76,7 +76,7 @@ static struct rejection check(struct core *core, struct client *client, const st
 }
 
 void acquire_start(struct core *core, struct client *client, const struct lock_args *args, usec now) {
-    struct rejection rejection = check(core, client, args, now);
+    struct rejection rejection = check_request(core, client, args, now);
     if (rejection.error) {
         answer_error(core, client, args->tag, rejection.error, rejection.message);
     } else if (core->stopping && !client->secret) {
@@ -99,8 +99,9 @@ void acquire_start(struct core *core, struct client *client, const struct lock_a
     }
 }
 
-/* A keep must outlast the daemon from the moment of the grant, so Redis hears of it first. It counts from the
- * grant, so Redis is told a little more, and again if its answer took longer than that. */
+/* True if Redis has the request's keeps; otherwise makes them. A keep must survive this daemon from the
+ * moment of the grant, so Redis hears of it first. It counts from the grant, so Redis is told a little more,
+ * and is told again if its answer took longer than that. */
 static bool keeps_are_recorded(struct core *core, struct request *request, usec now) {
     if (!request->keep || request_awaits_redis(request) || request->kept_until >= now + request->keep)
         return !request_awaits_redis(request);
@@ -117,7 +118,7 @@ static bool keeps_are_recorded(struct core *core, struct request *request, usec 
     return !request_awaits_redis(request);
 }
 
-/* Its terms count from the moment that the client has all its names. */
+/* A fixed lease and a keep count from the moment that the client has all its names. */
 static void start_hold(struct core *core, struct claim *claim, usec now) {
     const struct request *request = claim->request;
     struct keep *keep = keep_of(core, claim);
@@ -136,14 +137,8 @@ static void start_hold(struct core *core, struct claim *claim, usec now) {
 
 static void grant(struct core *core, struct request *request, usec now) {
     uint64_t tokens[NAMES_MAX];
-    struct answer answer = {
-        .kind = ANSWER_GRANT,
-        .tokens = tokens,
-        .token_count = request->part_count,
-        .valid = NEVER,
-        .lease = NEVER,
-        .waited = now - request->arrival,
-    };
+    struct answer answer = answer_grant(tokens, request->part_count);
+    answer.waited = now - request->arrival;
     for (const struct part *part = request->parts; part < request->parts + request->part_count; part++) {
         struct claim *claim = part->claim;
         if (claim->count++ == 0)
@@ -166,7 +161,7 @@ static void enqueue(struct core *core, struct claim *claim, bool no_wait, usec n
 static struct part *first_missing(struct core *core, struct request *request, usec now) {
     struct part *part = request->parts;
     for (; part < request->parts + request->part_count; part++) {
-        /* Names that were taken earlier may have run out while the daemon stood still. */
+        /* A name that was taken earlier may have run out since. */
         if (request->part_count > 1 && part->claim->state == CLAIM_HELD)
             claim_expire(core, part->claim, now);
         if (part->claim->state != CLAIM_HELD)
@@ -178,7 +173,7 @@ static struct part *first_missing(struct core *core, struct request *request, us
 void acquire_advance(struct core *core, struct request *request, usec now) {
     struct part *end = request->parts + request->part_count;
     struct part *missing = request->error ? end : first_missing(core, request, now);
-    if (request->error) {
+    if (request->error) { /* which first_missing() may have caused */
         struct answer answer = request_error(request);
         request_end(core, request, &answer, now);
         return;
@@ -196,6 +191,7 @@ void acquire_advance(struct core *core, struct request *request, usec now) {
         request_end(core, request, &(struct answer){.kind = ANSWER_BUSY}, now);
         return;
     }
+    /* The first time, all names are tried. After that it waits for one, and gives back the later ones. */
     bool try_all = state == CLAIM_UNASKED && (request->no_wait || missing + 1 < end);
     if (state != CLAIM_WAITING)
         enqueue(core, missing->claim, try_all, now);
@@ -208,7 +204,7 @@ void acquire_advance(struct core *core, struct request *request, usec now) {
     }
 }
 
-/* A wait that runs out is no worse off than a TRY: it gets BUSY only if someone surely has the lock. */
+/* From now on it is treated as a TRY: it gets BUSY only if someone surely has the lock. */
 void acquire_time_out(struct core *core, struct request *request, usec now) {
     struct part *missing = first_missing(core, request, now);
     if (missing == request->parts + request->part_count) {

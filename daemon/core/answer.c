@@ -16,13 +16,17 @@ struct answer request_error(const struct request *request) {
                            .message = request->message};
 }
 
+struct answer answer_grant(const uint64_t *tokens, size_t count) {
+    return (struct answer){ANSWER_GRANT, .tokens = tokens, .token_count = count, .valid = NEVER,
+                           .lease = NEVER};
+}
+
 void claim_limit_answer(const struct core *core, const struct claim *claim, struct answer *answer, usec now) {
     answer->valid = MIN(answer->valid, claim_valid(core, claim, now));
     if (claim->ends.at != NEVER)
         answer->lease = MIN(answer->lease, claim->ends.at - now);
 }
 
-/* Gives up whatever the client was not told that it has. */
 static void drop_claims(struct core *core, struct request *request, usec now) {
     for (size_t i = 0; i < request->part_count; i++) {
         struct claim *claim = request->parts[i].claim;

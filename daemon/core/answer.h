@@ -9,6 +9,8 @@ void answer_error(struct core *core, struct client *client, const char *tag, enu
                   const char *message);
 /* The answer for a request that has failed. */
 struct answer request_error(const struct request *request);
+/* A grant with no limit yet on its validity. */
+struct answer answer_grant(const uint64_t *tokens, size_t count);
 /* Lowers a grant's validity and fixed lease to the claim's. */
 void claim_limit_answer(const struct core *core, const struct claim *claim, struct answer *answer, usec now);
 /* Sends `answer`, unless that is NULL, and frees the request with the claims that it has not been granted. */

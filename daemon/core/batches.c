@@ -57,18 +57,18 @@ static size_t sendable(const struct core *core, const struct bucket *bucket, enu
         return 0;
     size_t waiting = bucket->queued[urgency];
     if (urgency == URGENCY_RENEW && !TAILQ_EMPTY(&core->ledger.unrestored[bucket_index(core, bucket)]))
-        waiting += SHARE_MIN;
+        waiting += SHARE_MIN; /* for the ledger's keeps */
     size_t under_way = urgency == URGENCY_AWAITED ? bucket->awaited_in_flight : bucket->ops_in_flight;
     size_t window = MAX(bucket->window, WINDOW_MIN);
     return MIN(waiting, window - MIN(under_way, window));
 }
 
+/* When the bucket's next batch is due. */
 static usec batch_at(const struct core *core, const struct bucket *bucket) {
     if (!bucket->connected || bucket->session.state == SESSION_LEFT ||
         bucket->in_flight >= (*bucket->failure || is_ready_to_leave(core, bucket) ? 1 : BATCHES_MAX))
         return NEVER;
-    /* Each batch has a fixed cost, so the more clients wait on those under way, the larger the next must be.
-     */
+    /* A batch has a fixed cost, so the more that is under way, the larger the next must be. */
     size_t awaited = sendable(core, bucket, URGENCY_AWAITED);
     bool large_enough = awaited && 2 * awaited + 8 > bucket->awaited_in_flight;
     size_t others = sendable(core, bucket, URGENCY_RENEW) + sendable(core, bucket, URGENCY_BACKGROUND);
@@ -88,7 +88,7 @@ usec core_next_batch_at(const struct core *core) {
     return at;
 }
 
-/* Returns their sum. */
+/* Divides the next batch among the urgencies. Returns the sum of the shares. */
 static size_t plan_shares(const struct core *core, const struct bucket *bucket, size_t shares[URGENCY_NONE]) {
     size_t wanted[URGENCY_NONE], count = 0;
     for (enum urgency urgency = 0; urgency < URGENCY_NONE; urgency++) {
@@ -132,6 +132,7 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
             batch->verify |= op->want.proof_stamp > 0;
             batch->count++;
         }
+    assert(batch->count <= BATCH_MAX);
     bucket->awaited_in_flight += batch->awaited;
     bucket->ops_in_flight += batch->count;
     bucket->in_flight++;
@@ -162,6 +163,7 @@ static void hint_take(struct core *core, const char *text, usec now) {
         hint_apply(core, &hint, now);
 }
 
+/* True if a hint follows from a batch whose answer has yet to come. */
 static bool is_early(const struct bucket *bucket, int64_t batch) {
     return bucket->in_flight && batch > bucket->session.answered;
 }
@@ -188,6 +190,7 @@ static void early_hints_take(struct core *core, struct bucket *bucket, usec now)
 static void batch_end(struct core *core, struct batch *batch, const char *cause, bool repeat, usec now) {
     unsigned index = (unsigned)batch->header.bucket;
     struct bucket *bucket = &core->buckets[index];
+    assert(bucket->in_flight && bucket->ops_in_flight >= batch->count);
     bucket->in_flight--;
     bucket->awaited_in_flight -= batch->awaited;
     bucket->ops_in_flight -= batch->count;
@@ -254,7 +257,7 @@ void core_batch_answered(struct core *core, struct batch *batch, usec now) {
     batch_end(core, batch, NULL, stale, now);
 }
 
-/* "#BUCKET" asks for a heartbeat, as when a roll call begins or ends. */
+/* "#BUCKET" asks for a heartbeat, as when a roll call begins or ends. Any other message is a hint. */
 bool core_take_message(struct core *core, const char *message, usec now) {
     if (*message == '#') {
         unsigned long index = strtoul(message + 1, NULL, 10);

@@ -1,4 +1,4 @@
-/* This host's share of the graph in which deadlocks are sought: who holds what others want, and waits too. */
+/* Lists this host's part of the wait-for graph, in which deadlocks are sought. */
 #include "daemon/core/trouble.h"
 #include "daemon/core/view.h"
 
@@ -11,13 +11,13 @@ struct blocked_visit {
     usec now;
 };
 
-/* A holder that has been told to stop loses its place by itself. */
+/* True if it holds what someone waits for. One that has been told to stop will lose its place anyway. */
 static bool is_in_the_way(const struct claim *claim) {
     const struct lock *lock = claim->lock;
     return claim->state == CLAIM_HELD && (lock->contention->waiter_count || lock->lease.rival_since != NEVER);
 }
 
-/* While grants are paused, a reader may be waiting for that alone. */
+/* True if it waits for a holder. While grants are paused, a reader may be waiting for that alone. */
 static bool is_blocked(const struct blocked_visit *visit, const struct claim *claim) {
     return claim->state == CLAIM_WAITING && claim->announced && !claim->no_wait &&
            (claim->mode != MODE_SHARED || bucket_can_grant(BUCKET_OF(visit->core, claim->lock), visit->now));

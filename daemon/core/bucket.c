@@ -1,4 +1,4 @@
-/* A bucket's queues, and what its session means for its locks. */
+/* A bucket's queues of locks that have an operation to send. */
 #include "daemon/core/bucket.h"
 
 #include "daemon/core/lock.h"
@@ -23,6 +23,7 @@ void bucket_enqueue(struct bucket *bucket, struct lock *lock, enum urgency urgen
     if (lock->urgency == urgency)
         return;
     if (lock->urgency != URGENCY_NONE) {
+        assert(bucket->queued[lock->urgency]);
         TAILQ_REMOVE(&bucket->queues[lock->urgency], lock, queue);
         bucket->queued[lock->urgency]--;
     }

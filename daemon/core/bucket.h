@@ -1,4 +1,4 @@
-/* The names that share a hash in Redis, and so a session and its batches. */
+/* A bucket: the names that share one Redis hash, and with it a session and its batches. */
 #ifndef LOCKD_CORE_BUCKET_H
 #define LOCKD_CORE_BUCKET_H
 
@@ -21,25 +21,27 @@ struct early_hint {
 
 struct bucket {
     struct session session;
-    struct session_summary journaled;
-    TAILQ_HEAD(, lock) queues[URGENCY_NONE];
+    struct session_summary journaled;        /* as the journal last had it */
+    TAILQ_HEAD(, lock) queues[URGENCY_NONE]; /* the locks that have an operation to send, by urgency */
     size_t queued[URGENCY_NONE];
     size_t unrecorded; /* leases that have yet to be written back */
 
-    unsigned in_flight;
-    size_t ops_in_flight, awaited_in_flight;
-    size_t window; /* how many operations may be under way; it follows Redis's speed */
-    usec pause_until;
+    unsigned in_flight;                      /* batches */
+    size_t ops_in_flight, awaited_in_flight; /* their operations: all, and those of URGENCY_AWAITED */
+    size_t window;    /* how many operations may be under way; it follows Redis's speed */
+    usec pause_until; /* no batch goes out before then */
     STAILQ_HEAD(, early_hint) early_hints; /* empty while no batch is under way */
     usec ledger_review_at;
 
-    bool connected, first_use;
-    bool was_granting, was_refusing; /* when the waiters last looked */
-    char failure[TROUBLE_SIZE];      /* "" if the last batch was answered */
+    bool connected;
+    bool first_use;                  /* tell Redis that this is a first use */
+    bool was_granting, was_refusing; /* at the last queues_review() */
+    char failure[TROUBLE_SIZE];      /* why the last batch or the connection failed; "" after an answer */
 };
 
 void bucket_init(struct core *core, struct bucket *bucket);
 void bucket_destroy(struct bucket *bucket);
+/* Moves the lock to that queue, or with URGENCY_NONE out of the one that it is in. */
 void bucket_enqueue(struct bucket *bucket, struct lock *lock, enum urgency urgency);
 size_t bucket_backlog(const struct bucket *bucket);
 

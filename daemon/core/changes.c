@@ -1,4 +1,4 @@
-/* Works off the woken requests and the touched locks. */
+/* Processes the woken requests and the touched locks. */
 #include "daemon/core/changes.h"
 
 #include "daemon/core/acquire.h"
@@ -6,8 +6,8 @@
 #include "daemon/core/loss.h"
 #include "daemon/core/queue.h"
 
-/* An UNLOCK need not wait for Redis if its place is still in use, and nothing waits for a Redis that is out
- * of reach. */
+/* An UNLOCK need not wait for Redis if its place has passed to another local holder, and no request waits for
+ * a Redis that is out of reach. */
 static void parts_finish_early(struct core *core, struct lock *lock) {
     const char *failure = BUCKET_OF(core, lock)->failure;
     bool in_use = lock_used(lock) == lock->lease.places;

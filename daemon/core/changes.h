@@ -1,4 +1,4 @@
-/* Works off the woken requests and the touched locks.
+/* Processes the woken requests and the touched locks.
  *
  * Code that changes a request or a lock only marks it, with request_wake() or lock_touch(). The public call
  * then ends with core_process_changes(), which grants, answers and frees. So the lower files never call the

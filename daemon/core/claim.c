@@ -50,8 +50,9 @@ static bool has_place(enum claim_state state) {
     return state == CLAIM_HELD || state == CLAIM_STOPPING;
 }
 
-/* Redis knows of a host's first exclusive waiter only, but of a whole run of the other kinds. A TRY needs a
- * verdict, unless those ahead of it are known to be blocked. */
+/* True if Redis must hear that this waiter has come or gone. It knows of only the first waiter if that one is
+ * exclusive, and otherwise of all that could hold with it. A TRY needs a verdict too, unless those ahead of
+ * it are known to be blocked. */
 static bool matters_to_redis(const struct lock *lock, const struct claim *claim) {
     const struct claim *first = TAILQ_FIRST(&lock->contention->waiters);
     return claim == first || first->mode != MODE_EXCLUSIVE ||
@@ -106,6 +107,7 @@ static void take_place(struct core *core, struct lock *lock, struct claim *claim
 
 void claim_move(struct core *core, struct claim *claim, enum claim_state state, usec now) {
     struct lock *lock = claim->lock;
+    assert(state != CLAIM_HELD || !has_place(claim->state));
     lock_touch(core, lock);
     if (claim->state == CLAIM_WAITING)
         leave_queue(core, lock, claim, now);
@@ -116,7 +118,8 @@ void claim_move(struct core *core, struct claim *claim, enum claim_state state, 
     else if (state == CLAIM_HELD)
         take_place(core, lock, claim, now);
     claim->state = state;
-    if (lock->lease.describe_at == NEVER && !(claim->no_wait && !claim->token))
+    /* A TRY that never got a place is not worth a new description. */
+    if (lock->lease.describe_at == NEVER && (!claim->no_wait || claim->token))
         lock_step(core, lock, &(struct lease_event){LEASE_CLIENTS_CHANGED, .span = DESCRIBE_AFTER}, now);
 }
 
@@ -146,7 +149,7 @@ usec claim_valid(const struct core *core, const struct claim *claim, usec now) {
     return MAX(MIN(claim->ends.at, until) - now, 0);
 }
 
-/* A request for several names, or with a keep, is not answered the moment that one name has its place. */
+/* The hold of a request with several names, or with a keep, begins some time after it gets a place. */
 usec claim_span(const struct claim *claim) {
     const struct request *request = claim->request;
     return request->lease && request->part_count == 1 && !request->keep ? request->lease : NEVER;

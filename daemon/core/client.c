@@ -1,4 +1,4 @@
-/* A client's life, and its session. */
+/* Connects and disconnects clients, and lets those with a session come back after a restart. */
 #include "daemon/core/client.h"
 
 #include "daemon/core/answer.h"
@@ -10,7 +10,7 @@
 #include <xxhash.h>
 
 enum { CLAIMS_PER_STEP = 1024, PROBES_PER_STEP = 64 };
-/* How often each client that is away is looked at. With many, the steps are spaced out instead. */
+/* The time between steps of probing: PROBE_GAP if one step cannot cover all the clients that are away. */
 #define PROBE_PERIOD (20 * MSEC)
 #define PROBE_GAP (2 * MSEC)
 
@@ -66,7 +66,6 @@ void client_set_session(struct core *core, struct client *client, const char *se
     table_add(&core->secrets, &client->node, secret_hash(core, client->peer.uid, secret));
 }
 
-/* With 0 it is no longer away. */
 void client_set_away(struct core *core, struct client *client, usec until) {
     if (client->away_until) {
         TAILQ_REMOVE(&core->away, client, away_link);
@@ -100,6 +99,7 @@ static void client_clear(struct core *core, struct client *client, usec now) {
     }
     if (claim)
         return;
+    assert(!client->request_count && !client->away_until);
     journal_end(core, client);
     usage_put(client->usage);
     LIST_REMOVE(client, link);
@@ -177,7 +177,7 @@ enum session_start core_start_session(struct core *core, struct client **client,
     earlier->slot = slot;
     earlier->resuming = true;
     if (core->counts.away > PROBES_PER_STEP)
-        core->probe_at = now + PROBE_PERIOD; /* a probe is dear among many, and most are about to come back */
+        core->probe_at = now + PROBE_PERIOD; /* probing many is slow, and most are about to come back */
     journal_client(core, earlier);
     *client = earlier;
     core_disconnect(core, fresh, now);

@@ -13,6 +13,7 @@
 
 struct client *client_find(const struct core *core, uint32_t uid, const char *secret);
 void client_set_session(struct core *core, struct client *client, const char *secret, uint32_t slot);
+/* With 0 it is no longer away. Otherwise it goes to the end of the queue for probing. */
 void client_set_away(struct core *core, struct client *client, usec until);
 /* Ends all its requests and claims, and answers nothing. */
 void client_discard(struct core *core, struct client *client, usec now);

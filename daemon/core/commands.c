@@ -28,7 +28,7 @@ void core_check(struct core *core, struct client *client, const struct lock_args
     core_process_changes(core, now);
 }
 
-/* The client's count is the one that matters: it repeats the requests that it has no answer to. */
+/* The client's count replaces the saved one: the client repeats the requests that it has no answer to. */
 void core_confirm(struct core *core, struct client *client, const struct lock_args *args, uint64_t token,
                   uint32_t count, usec now) {
     struct claim *claim = claim_find(core, client, lock_find(core, args->names[0]), args->owner);
@@ -43,7 +43,7 @@ void core_confirm(struct core *core, struct client *client, const struct lock_ar
     core_check(core, client, args, now);
 }
 
-/* A lease's TTL outlasts the fixed leases on it, so it limits only the holders that it does not. */
+/* A lease's TTL counts only if it ends before the hold does. Otherwise it is there for a fixed lease. */
 usec core_renew(struct core *core, struct client *client, usec now) {
     usec valid = NEVER;
     struct claim *claim;
@@ -61,6 +61,7 @@ usec core_renew(struct core *core, struct client *client, usec now) {
     return valid == NEVER ? 0 : valid;
 }
 
+/* Makes a request that is answered once Redis has heard of the change. */
 static struct request *await_redis(struct core *core, struct client *client, enum request_kind kind,
                                    const struct lock_args *args, usec now) {
     struct request *request = request_new(core, client, kind, args, now);
@@ -69,6 +70,7 @@ static struct request *await_redis(struct core *core, struct client *client, enu
     return request;
 }
 
+/* Undoes one grant. The last frees the claim. */
 static void unlock_claim(struct core *core, struct claim *claim, const struct lock_args *args, usec now) {
     if (args->keep == 0)
         keep_free(core, keep_of(core, claim), now);

@@ -1,4 +1,4 @@
-/* The core's life, and the passing of time. */
+/* Makes, stops and frees the core, and fires its timers. */
 #include "daemon/core/core.h"
 
 #include "daemon/core/acquire.h"

@@ -1,6 +1,7 @@
 /* The lock table, as its clients see it. It is given requests and the time, and does no I/O.
  *
- * Results leave through a `core_sink`, during the call that caused them or during a later one. */
+ * Results leave through a `core_sink`, during the call that caused them or during a later one. batches.h is
+ * the side that faces Redis, and saved.h the side that faces the next daemon. state.h maps the inside. */
 #ifndef LOCKD_CORE_CORE_H
 #define LOCKD_CORE_CORE_H
 
@@ -17,7 +18,7 @@ struct peer {
     uint32_t uid;
     char user[33];
     char command[17];
-    char client[CLIENT_SIZE_MAX + 1]; /* its own word; the other fields are the kernel's */
+    char client[CLIENT_SIZE_MAX + 1]; /* as it names itself; the other fields come from the kernel */
 };
 
 enum answer_kind {
@@ -34,8 +35,8 @@ struct answer {
     const char *message;
     const uint64_t *tokens; /* one for each name, in the order asked */
     size_t token_count;
-    uint32_t count;
-    usec valid, waited; /* round both down */
+    uint32_t count;     /* how many UNLOCKs the first name still needs */
+    usec valid, waited; /* to be rounded down */
     usec lease;         /* what is left of a fixed lease, or NEVER */
 };
 
@@ -54,10 +55,6 @@ struct claim_view {
     usec stop_left;                   /* if it is lost: until it gives up its place by itself */
     uint32_t holders, keeps, waiters; /* of this name, on this host */
 };
-
-struct line;
-/* Adds pid=, user= and command=, and owner= and note= if there are any. */
-void claim_write_who(const struct claim_view *claim, struct line *row);
 
 enum event_kind { EVENT_WAIT, EVENT_GRANT, EVENT_RELEASE, EVENT_GIVE_UP, EVENT_LOSS, EVENT_KINDS };
 
@@ -93,7 +90,7 @@ struct core_sink {
     void (*answer)(void *conn, const char *tag, const struct answer *answer);
     void (*lost)(void *conn, const struct claim_view *claim, enum loss reason, usec valid);
     void (*event)(void *context, const struct lock_event *event);
-    /* Whether the client that named this slot for its session still runs. */
+    /* Whether a client that is away still runs. `slot` is the byte of a file that it has locked. */
     enum liveness (*probe)(void *context, uint32_t slot);
 };
 
@@ -120,14 +117,26 @@ struct core_counts {
     usec oldest_hold, oldest_wait; /* when they began, or NEVER */
 };
 
+/* core.c: the core's life, and time */
+
 /* The strings in `config` must outlive the core. */
 struct core *core_new(const struct core_config *config, const struct core_sink *sink);
 void core_free(struct core *core);
-/* The handler must not call back into the core. */
-void core_on_hold_end(struct core *core, hold_end_handler *handler, void *context);
+/* Does a bounded share of what is due. */
+void core_expire(struct core *core, usec now);
+/* When core_expire() has more to do. It may be in the past, or NEVER. */
+usec core_next_expiry(const struct core *core);
+/* Clients without a session get LOST for their locks, and an error for their present and later waits. Those
+ * with one are served until the daemon ends, and by the next daemon from then on. */
+void core_shutdown(struct core *core, usec now);
+/* True while a holder that core_shutdown() has told to stop still has its place. */
+bool core_awaits_holders(const struct core *core);
+struct core_counts core_counts(const struct core *core);
+
+/* client.c: clients, and the sessions with which they outlast a restart */
 
 struct client *core_connect(struct core *core, const struct peer *peer, void *conn);
-/* For a client that has said more of itself. The uid must be the same. */
+/* For a client that has given its name. The uid must be the same. */
 void core_set_peer(struct core *core, struct client *client, const struct peer *peer);
 /* JOB. It changes only what is given. */
 void core_set_job(struct core *core, struct client *client, const struct job_args *job);
@@ -140,41 +149,29 @@ enum session_start { SESSION_NEW, SESSION_RESUMED, SESSION_REFUSED };
 /* On SESSION_RESUMED `*client` becomes the one that had this secret and user. `slot` is 0 if it has none. */
 enum session_start core_start_session(struct core *core, struct client **client, const char *secret,
                                       uint32_t slot, usec now);
-/* HOLD: a client that has come back lists one of its locks. */
-void core_confirm(struct core *core, struct client *client, const struct lock_args *args, uint64_t token,
-                  uint32_t count, usec now);
 /* RESUMED: releases what it has neither listed nor asked for again. */
 void core_end_resume(struct core *core, struct client *client, usec now);
 
-/* Requests. Pass a fresh `now` to each: it paces the tokens. */
+/* commands.c: commands on locks. Read the clock afresh for each: tokens cannot run far ahead of it. */
+
 void core_lock(struct core *core, struct client *client, const struct lock_args *args, usec now);
 void core_unlock(struct core *core, struct client *client, const struct lock_args *args, usec now);
 void core_check(struct core *core, struct client *client, const struct lock_args *args, usec now);
 void core_extend(struct core *core, struct client *client, const struct lock_args *args, usec now);
 void core_downgrade(struct core *core, struct client *client, const struct lock_args *args, usec now);
+/* HOLD: a client that has come back lists one of its locks. */
+void core_confirm(struct core *core, struct client *client, const struct lock_args *args, uint64_t token,
+                  uint32_t count, usec now);
 /* For how long all that the client holds is certain, apart from fixed leases; 0 if it holds nothing. */
 usec core_renew(struct core *core, struct client *client, usec now);
 /* Ends the waiting request that has this tag with ERROR_CANCELLED. False if there is none. */
 bool core_cancel(struct core *core, struct client *client, const char *tag, usec now);
 
-/* True while this client brings work faster than Redis takes it: leave its further requests unread,
- * and ask again in a later turn of the loop. */
-bool core_congested(const struct core *core, const struct client *client);
-
-/* Does a bounded share of what is due. */
-void core_expire(struct core *core, usec now);
-/* When core_expire() has more to do. It may be in the past, or NEVER. */
-usec core_next_expiry(const struct core *core);
-
-/* Tells the holders that have no session, fails such waiters, and takes no more. The others are served until
- * the daemon ends, and are the next one's from then on. */
-void core_shutdown(struct core *core, usec now);
-/* True while a holder that it has told still has its place. */
-bool core_awaits_holders(const struct core *core);
+/* trouble.c: whether locks can be granted */
 
 /* NULL if locks can be granted now, else why not. The text lives until the next call. */
 const char *core_trouble(struct core *core, usec now);
-/* The same for programs. */
+/* The same as a code. */
 enum reason core_reason(const struct core *core, usec now);
 /* The longest for which grants should stay paused by a grace period, or 0. */
 usec core_grace_left(const struct core *core, usec now);
@@ -182,28 +179,41 @@ usec core_grace_left(const struct core *core, usec now);
 bool core_has_joined(const struct core *core);
 /* True while some bucket waits because its Redis shows no trace of lockd. */
 bool core_in_first_use(const struct core *core);
-/* An administrator's word that this is a first use. It counts for the buckets that wait for that now. */
-void core_declare_first_use(struct core *core, usec now);
-struct core_counts core_counts(const struct core *core);
 
-/* True if the name is shared with Redisson. */
+/* link.c: `lockctl init`, which ends that wait for the buckets that are in it now. */
+void core_declare_first_use(struct core *core, usec now);
+
+/* batches.c: true while this client brings work faster than Redis takes it. Leave its further requests
+ * unread, and ask again in a later turn of the loop. */
+bool core_congested(const struct core *core, const struct client *client);
+
+/* lock.c: true if the name is shared with Redisson. */
 bool core_is_redisson(const struct core *core, const char *name);
+
+/* view.c: holders and waiters, for operators */
+
+/* The handler must not call back into the core. */
+void core_on_hold_end(struct core *core, hold_end_handler *handler, void *context);
+struct line;
+/* Adds pid=, user= and command=, and client=, owner= and note= if there are any. */
+void claim_write_who(const struct claim_view *claim, struct line *row);
 
 typedef void claim_visitor(void *context, const struct claim_view *claim);
 struct visit_limits {
     uint32_t places, waiters;
 };
-/* Visits the first of a name's holders and kept places on this host, and then of its waiters. */
+/* Visits a name's holders and kept places on this host, and then its waiters, up to the limits. */
 void core_visit(struct core *core, const char *name, struct visit_limits limits, claim_visitor *visit,
                 void *context, usec now);
 /* Visits the holders and kept places of some hundreds of names. Start at cursor 0, and go on until 0 comes
  * back. A name that is held throughout is visited once. */
 uint64_t core_scan(struct core *core, uint64_t cursor, claim_visitor *visit, void *context, usec now);
 
-/* `task` is a number for whoever holds, or is held up by the wait. A job has the same on every host. */
+/* blocked.c: the search for deadlocks */
+
+/* `task` stands for whoever holds, or is held up by the wait. A job has the same number on every host. */
 typedef void task_visitor(void *context, uint64_t task, const struct claim_view *claim);
-/* Visits the holds and waits that may be part of a deadlock. A wait is visited once for each task that it
- * holds up. */
+/* Visits the holds and waits that may be part of a deadlock; a wait once for each task that it holds up. */
 void core_visit_blocked(struct core *core, task_visitor *visit, void *context, usec now);
 
 #endif

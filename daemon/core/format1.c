@@ -2,7 +2,7 @@
  * and waiters; and then, for each client, its other claims and its requests.
  *
  * Format 1 had no sessions: each lease had a key with a TTL. Those keys go on protecting the holders until a
- * session has written the leases back, so that starts with the validity that they all have left. */
+ * session has written the leases back, so the session starts with the least validity that any has left. */
 #include "daemon/core/format1.h"
 
 #include "daemon/core/records.h"

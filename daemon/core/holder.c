@@ -1,4 +1,4 @@
-/* Requests about a lock that is held: UNLOCK, CHECK, HOLD, RENEW, EXTEND and DOWNGRADE. */
+/* Finds a client's held locks, and finishes its UNLOCK, EXTEND or DOWNGRADE. */
 #include "daemon/core/holder.h"
 
 #include "daemon/core/answer.h"
@@ -32,11 +32,7 @@ void holder_answer_check(struct core *core, struct client *client, const struct 
     if (!holder_find_or_answer(core, client, args, claims, now))
         return;
     uint64_t tokens[NAMES_MAX];
-    struct answer answer = {.kind = ANSWER_GRANT,
-                            .tokens = tokens,
-                            .token_count = args->name_count,
-                            .valid = NEVER,
-                            .lease = NEVER};
+    struct answer answer = answer_grant(tokens, args->name_count);
     for (size_t i = args->name_count; i-- > 0;) {
         tokens[i] = claims[i]->token;
         answer.count = claims[i]->count;
@@ -52,7 +48,8 @@ struct answer holder_unlock_answer(bool lost, uint32_t count) {
     return (struct answer){.kind = ANSWER_RELEASED, .count = count};
 }
 
-/* A fixed lease is made longer only once Redis covers the new end. Returns false if it does not. */
+/* Makes the fixed leases longer, or returns false if Redis does not cover the new end. A lock that has been
+ * lost meanwhile is left to holder_answer_check(). */
 static bool finish_extend(struct core *core, const struct request *request, const struct lock_args *args,
                           usec now) {
     struct claim *claims[NAMES_MAX];

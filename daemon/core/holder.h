@@ -1,4 +1,4 @@
-/* Requests about a lock that is held. */
+/* Finds a client's held locks, and finishes its UNLOCK, EXTEND or DOWNGRADE. */
 #ifndef LOCKD_CORE_HOLDER_H
 #define LOCKD_CORE_HOLDER_H
 

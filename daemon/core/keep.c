@@ -1,4 +1,4 @@
-/* Places that stay taken for a minimum time. */
+/* The keeps: places that `keep=` holds for a minimum time. */
 #include "daemon/core/keep.h"
 
 #include "daemon/core/save.h"

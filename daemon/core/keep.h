@@ -1,5 +1,5 @@
-/* Places that stay taken for a minimum time. This host holds them as it would for a client, and Redis knows
- * when they end in case it dies. */
+/* A keep: a place that `keep=` holds for a minimum time, even after its holder has left. This host holds it
+ * as it would for a client. Redis knows when it ends, in case the host dies. */
 #ifndef LOCKD_CORE_KEEP_H
 #define LOCKD_CORE_KEEP_H
 
@@ -16,7 +16,7 @@ struct keep {
     usec since;
     usec recorded_until; /* what Redis is told; no earlier than `ends` */
     bool attached;       /* its holder is still there */
-    char owner[];        /* the owner, then the note */
+    char owner[];        /* followed by the note */
 };
 
 static inline const char *keep_note(const struct keep *keep) {
@@ -33,7 +33,7 @@ void keep_end_at(struct core *core, struct keep *keep, usec at);
 void keep_detach(struct core *core, struct keep *keep, usec now);
 /* Takes NULL. */
 void keep_free(struct core *core, struct keep *keep, usec now);
-/* Frees the keep with this token, or with 0 all. */
+/* Frees the lock's keep that has this token, or all its keeps if the token is 0. */
 void keeps_free(struct core *core, struct lock *lock, uint64_t token, usec now);
 
 #endif

@@ -1,9 +1,10 @@
-/* Takes what the Redis side knows of its connections, and gives it the sessions and the ledger. */
+/* Takes news of the connections to Redis, and shares the sessions and the ledger with daemon/redis. */
 #include "daemon/core/changes.h"
 #include "daemon/core/loss.h"
 #include "daemon/core/queue.h"
 
-/* It has a session here only if the server behind the address has changed its kind over a restart. */
+/* Ends its session, and takes its locks out of its queues. It has a session by now only if Redis has changed
+ * between a Cluster and a single server over a restart. */
 static void bucket_drain(struct core *core, struct bucket *bucket, usec now) {
     if (bucket->session.valid_until)
         bucket_apply_change(core, bucket, session_expire(&bucket->session), now);

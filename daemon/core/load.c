@@ -11,10 +11,10 @@
 /* The latest record with some id. */
 struct item {
     struct table_node node;
-    struct record_bytes bytes; /* none once it has been replaced */
-    enum record_kind kind;
+    struct record_bytes bytes;
+    enum record_kind kind; /* RECORD_END once it has been replaced */
     usec since;
-    struct client *client; /* that it has become */
+    struct client *client; /* made from a RECORD_CLIENT */
 };
 
 struct loader {
@@ -27,9 +27,10 @@ struct loader {
     struct client **connected; /* oldest first */
     size_t connected_count;
     usec promised_until;          /* no holder was promised more */
-    uint64_t tokens[BUCKETS_MAX]; /* the highest, by a name's bucket out of that many */
+    uint64_t tokens[BUCKETS_MAX]; /* the highest among the claims, by lock->bucket */
 };
 
+/* Marks the records as bad unless the condition holds. False if they are bad by now. */
 static bool require(struct loader *loader, bool condition) {
     loader->bad |= !condition;
     return !loader->bad;
@@ -168,7 +169,7 @@ static bool place_restore(struct loader *loader, struct lock *lock, const struct
     if (!require(loader, fits && hold.token && (hold.mode == MODE_SEMAPHORE) == (hold.limit > 0)))
         return false;
     if (lease->policy == POLICY_REDISSON && until == NEVER)
-        until = loader->promised_until; /* in a trial of new settings */
+        until = loader->promised_until; /* the name has become a Redisson name, in a trial of new settings */
     lock_step(loader->core, lock, &(struct lease_event){LEASE_RESTORED, .span = until, .hold = &hold},
               loader->now);
     return true;
@@ -234,7 +235,7 @@ static void claim_load(struct loader *loader, struct item *item, const struct re
     claim->unconfirmed = !client->conn || record_number(record, TAG_UNCONFIRMED, 1);
     claim->no_wait = !claim->unconfirmed && record_number(record, TAG_NO_WAIT, 1);
     claim->announced = true;
-    /* A journal does not follow a claim between its wait and its grant. */
+    /* A journal records only a claim's wait and its grant, so one that was not granted waits again. */
     if (!loader->state->connected && !count)
         state = CLAIM_WAITING;
     if (state == CLAIM_HELD || state == CLAIM_STOPPING)
@@ -273,7 +274,7 @@ static void request_load(struct loader *loader, struct item *item, const struct 
     enum error_code error = record_number(record, TAG_ERROR, ERROR_CODES - 1);
     if (error)
         request_fail(core, request, error, record_text(record, TAG_MESSAGE, LINE_SIZE_MAX));
-    /* Only a LOCK's deadline is its client's. The others measure Redis, which was not asked meanwhile. */
+    /* A LOCK's deadline is its wait=. The others are timeouts on Redis, which start again. */
     timers_set(&core->timers, &request->deadline,
                kind == REQUEST_LOCK ? record_deadline(record, TAG_ENDS) : loader->now + HOLDER_TIMEOUT);
     uint64_t done = record_number(record, TAG_DONE, UINT64_MAX);
@@ -323,7 +324,8 @@ static void claim_check(void *context, struct table_node *node) {
     require(context, claim->count || claim->request);
 }
 
-/* A keep whose holder is not there was never granted. */
+/* A lease needs a session. An attached keep without a holder was never granted, so it is freed: the others
+ * are first moved to the front of the list. */
 static void lock_check(void *context, struct table_node *node) {
     struct loader *loader = context;
     struct lock *lock = CONTAINER_OF(node, struct lock, node);
@@ -371,14 +373,13 @@ bool core_load(struct core *core, const struct saved_state *state, usec now) {
     table_each(&core->claims, claim_check, &loader);
     table_each(&core->locks, lock_check, &loader);
 
-    /* No change may be processed until it has all gone: it breaks the rules that the rest of the core relies
-     * on. */
+    /* What was loaded may break the core's invariants, so it must go before any change is processed. */
     if (loader.bad) {
         LIST_FOREACH (client, &core->clients, link)
             client_discard(core, client, now);
         return false;
     }
-    /* No daemon sends a batch every microsecond, so these are above those of all that ran here before. */
+    /* No daemon sends a batch every microsecond, so `now` is above every earlier daemon's numbers. */
     core->batch_number = MAX(MAX(core->batch_number, state->last_batch), now);
     buckets_plan_expiry(core);
     buckets_expire(core, now);

@@ -1,4 +1,4 @@
-/* The table of names, and what follows each change to one. */
+/* The table of locks, and each lock's link to its lease. */
 #include "daemon/core/lock.h"
 
 #include "daemon/core/request.h"
@@ -96,6 +96,7 @@ void lock_touch_all(struct core *core) {
 }
 
 void lock_free(struct core *core, struct lock *lock) {
+    assert(!lock->claim_count && !lock->contention->keep_ends);
     bucket_enqueue(BUCKET_OF(core, lock), lock, URGENCY_NONE);
     timers_set(&core->timers, &lock->timer, NEVER);
     table_remove(&core->locks, &lock->node);
@@ -105,8 +106,8 @@ void lock_free(struct core *core, struct lock *lock) {
 }
 
 uint32_t lock_used(const struct lock *lock) {
-    uint32_t users = lock->holder_count + lock->contention->kept_count;
-    return lock->lease.mode == MODE_SHARED ? users > 0 : users;
+    uint32_t count = lock->holder_count + lock->contention->kept_count;
+    return lock->lease.mode == MODE_SHARED ? count > 0 : count; /* readers share one place */
 }
 
 bool lock_is_full(const struct lock *lock) {
@@ -125,6 +126,7 @@ bool lock_needs_redis(const struct core *core, const struct lock *lock) {
     return lock->contention->waiter_count && !lock_is_full(lock) && !core->ending_sessions;
 }
 
+/* True if a request waits for Redis to hear of a change. */
 static bool is_awaited(const struct contention *contention) {
     const struct part *part;
     LIST_FOREACH (part, &contention->parts, link)
@@ -166,7 +168,8 @@ void lock_notify(struct core *core, struct lock *lock, enum lease_event_kind kin
     assert(!outcome.lost && !outcome.failing);
 }
 
-static bool is_bulk_work(const struct lock *lock) {
+/* True if the client that waits has many requests under way, and no other host waits. */
+static bool is_background_work(const struct lock *lock) {
     const struct part *part = LIST_FIRST(&lock->contention->parts);
     const struct claim *last = TAILQ_LAST(&lock->contention->waiters, claim_list);
     const struct client *client = last ? last->client : part ? part->request->client : NULL;
@@ -177,9 +180,9 @@ void lock_schedule(struct core *core, struct lock *lock, usec now) {
     struct lease_context context = lock_context(core, lock, now);
     usec next = NEVER;
     enum urgency urgency = lease_urgency(&lock->lease, &context, &next);
-    if (urgency == URGENCY_AWAITED && is_bulk_work(lock))
+    if (urgency == URGENCY_AWAITED && is_background_work(lock))
         urgency = URGENCY_BACKGROUND;
-    else if (needs_peek(lock) && !is_bulk_work(lock))
+    else if (needs_peek(lock) && !is_background_work(lock))
         urgency = URGENCY_AWAITED;
     bucket_enqueue(BUCKET_OF(core, lock), lock, urgency);
     /* A timer that fires early costs less than moving it at every request. */
@@ -189,12 +192,12 @@ void lock_schedule(struct core *core, struct lock *lock, usec now) {
 
 void lock_schedule_or_free(struct core *core, struct lock *lock, usec now) {
     assert(!lock->touched);
-    bool simply_held = contention_is_over(lock->contention);
-    if (simply_held && !lock->claim_count && lease_is_absent(&lock->lease)) {
+    bool uncontended = contention_is_over(lock->contention);
+    if (uncontended && !lock->claim_count && lease_is_absent(&lock->lease)) {
         lock_free(core, lock);
         return;
     }
     lock_schedule(core, lock, now);
-    if (simply_held)
+    if (uncontended)
         contention_free(lock);
 }

@@ -1,4 +1,4 @@
-/* A name that this host has to do with: its local holders and waiters, and the lease behind them. */
+/* A name that this host holds or wants: its local holders and waiters, and the lease behind them. */
 #ifndef LOCKD_CORE_LOCK_H
 #define LOCKD_CORE_LOCK_H
 
@@ -7,30 +7,30 @@
 TAILQ_HEAD(claim_list, claim);
 TAILQ_HEAD(keep_list, keep);
 
-/* What a lock needs only while it is more than simply held. The others share one that is empty and read-only:
- * lock_touch() gives a lock its own, and lock_process_changes() takes it away. */
+/* The fields that a lock does not need while it is merely held. To save memory, such locks share one empty,
+ * read-only copy. lock_touch() gives a lock its own, and lock_schedule_or_free() takes it away. */
 struct contention {
     struct claim_list waiters;
     uint32_t waiter_count, no_wait_count;
-    LIST_HEAD(, part) parts;
+    LIST_HEAD(, part) parts;         /* of requests that wait for Redis to hear of a change; newest first */
     struct keep_ends *keep_ends;     /* NULL if there is no keep */
     struct keep_list attached, kept; /* keeps whose holders are still there, and the others */
     uint32_t kept_count;
-    uint32_t peeks; /* under way */
+    uint32_t peeks; /* OP_PEEKs under way */
     usec asked_at;  /* when the last operation or peek was sent */
     struct lock *next_touched;
 };
 
 struct lock {
     struct table_node node;
-    struct timer timer;
-    TAILQ_ENTRY(lock) queue; /* in its bucket's queue for `urgency` */
-    struct claim_list holders;
+    struct timer timer;        /* when its lease may next need Redis, or run out */
+    TAILQ_ENTRY(lock) queue;   /* in its bucket's queue for `urgency` */
+    struct claim_list holders; /* oldest first */
     struct contention *contention;
     struct lease lease;
     uint32_t claim_count, holder_count;
     uint16_t name_size;
-    uint8_t bucket; /* its bucket, out of BUCKETS_MAX */
+    uint8_t bucket; /* as if there were BUCKETS_MAX; see BUCKET_OF() */
     enum urgency urgency : 2;
     bool touched : 1;
     char name[];

@@ -14,7 +14,7 @@ static void holders_warn(struct core *core, struct lock *lock, usec now) {
     }
 }
 
-/* After a session has ended, Redis and the ledger still have its keeps. */
+/* The keeps go too. If it is the session that has ended, Redis and the ledger still have them. */
 static void holders_lose(struct core *core, struct lock *lock, enum loss reason, usec now) {
     lock_touch(core, lock);
     keeps_free(core, lock, 0, now);

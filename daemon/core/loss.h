@@ -10,8 +10,7 @@ struct lease_outcome lock_apply_event(struct core *core, struct lock *lock, cons
 /* Passes a change of the bucket's session on to the journal, its locks and the ledger. */
 void bucket_apply_change(struct core *core, struct bucket *bucket, enum session_change change, usec now);
 
-/* These apply what has run out by `now`. A timer can fire late, so they come before whatever relies on a
- * hold. */
+/* These apply what has run out by `now`. Timers can be late, so call them before relying on a hold. */
 void buckets_expire(struct core *core, usec now);
 void lock_expire(struct core *core, struct lock *lock, usec now);
 /* It covers the claim's lock and the sessions too. */

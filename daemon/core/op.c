@@ -1,4 +1,4 @@
-/* Carries a lock's side of its lease's operations and hints. */
+/* Turns a lock into an operation for Redis, and applies the answers and hints to it. */
 #include "daemon/core/op.h"
 
 #include "daemon/core/keep.h"
@@ -7,10 +7,10 @@
 #include "daemon/core/request.h"
 #include "daemon/core/save.h"
 
-/* How many waiters one operation asks for. */
+/* The most waiters that one operation asks for. */
 enum { WANT_MAX = 1024 };
 
-/* How long the places in use are needed, as far as that is shorter than a lease. */
+/* For how long the places in use are needed. Past the `lease` setting it is not exact. */
 static usec hold_span(const struct core *core, const struct lock *lock, usec now) {
     const struct contention *contention = lock->contention;
     usec span = contention->keep_ends ? keep_ends_last(contention->keep_ends) - now : 0;
@@ -25,7 +25,7 @@ static usec hold_span(const struct core *core, const struct lock *lock, usec now
 }
 
 /* Asks for the first waiter, and for those right behind it that could hold together with it. Returns the
- * longest for which any of them would. */
+ * longest claim_span() among them. */
 static usec want_build(const struct lock *lock, struct op *op, usec now) {
     const struct contention *contention = lock->contention;
     const struct claim *first = TAILQ_FIRST(&contention->waiters), *claim = first;
@@ -90,10 +90,10 @@ static void parts_finish(struct core *core, struct lock *lock, bool lost, const 
             part_finish(core, part, lost, failure);
 }
 
-/* Whatever a peek leaves undecided, the next operation decides. */
 static struct lock *op_end(struct core *core, const struct op *op) {
     struct lock *lock = op->subject;
     lock_touch(core, lock);
+    assert(op->kind != OP_PEEK || lock->contention->peeks);
     lock->contention->peeks -= op->kind == OP_PEEK;
     return lock;
 }
@@ -101,7 +101,7 @@ static struct lock *op_end(struct core *core, const struct op *op) {
 void op_failed(struct core *core, struct op *op, const char *cause, usec now) {
     struct lock *lock = op_end(core, op);
     if (op->kind == OP_PEEK)
-        return;
+        return; /* the next operation decides instead */
     lock_step(core, lock, &(struct lease_event){LEASE_FAILURE, .op = op}, now);
     if (cause)
         parts_finish(core, lock, false, cause);
@@ -128,6 +128,7 @@ void op_answered(struct core *core, const struct batch *batch, struct op *op, us
         queue_serve(core, lock, &reply, now);
 }
 
+/* Carries out an operator's `break`. */
 static void holders_break(struct core *core, struct lock *lock, const union wire_hint *order, usec now) {
     keeps_free(core, lock, (uint64_t)order->target, now);
     for (struct claim *claim = TAILQ_FIRST(&lock->holders), *next; claim; claim = next) {

@@ -17,7 +17,7 @@ bool queue_is_blocked(const struct lock *lock) {
            (!first->no_wait && lock->lease.want == WANT_BLOCKED && !lease_is_sent(&lock->lease));
 }
 
-/* Returns false if the claim cannot have a place now. */
+/* Gives the claim a place and a token, if it can have them now. `local` if Redis was not asked for it. */
 static bool serve(struct core *core, struct lock *lock, struct claim *claim, bool local, usec now) {
     struct bucket *bucket = BUCKET_OF(core, lock);
     struct lease_context context = lock_context(core, lock, now);
@@ -28,9 +28,10 @@ static bool serve(struct core *core, struct lock *lock, struct claim *claim, boo
     uint64_t token = session_next_token(&bucket->session, now);
     if (!token)
         return false;
+    assert(claim->state == CLAIM_WAITING && claim->request);
     claim->token = token;
     core->counts.local_grants += local;
-    /* So that the next such grant finds Redis's last answer fresh too. */
+    /* A local grant needs a recent answer from Redis, so get one for the next. */
     if (local && !bucket->in_flight)
         session_heartbeat_by(&bucket->session, bucket->session.confirmed_at + ANSWER_AGE_MAX / 2);
     claim_move(core, claim, CLAIM_HELD, now);
@@ -61,7 +62,7 @@ static bool decide_first(struct core *core, struct lock *lock, const struct redi
     struct claim *claim = TAILQ_FIRST(&lock->contention->waiters);
     if (lock->lease.places && serve(core, lock, claim, !reply, now))
         return true;
-    /* Redis's word says nothing about a request that came after the question went out. */
+    /* An answer says nothing about a waiter that came after the operation went out. */
     const struct op *op = reply ? reply->op : NULL;
     bool covered = op && op->want.count && claim->since <= reply->sent &&
                    claim_is_kind(claim, (enum mode)op->want.mode, (uint32_t)op->want.limit);
@@ -74,6 +75,7 @@ static bool decide_first(struct core *core, struct lock *lock, const struct redi
     return true;
 }
 
+/* Reports and journals the new waiters. That is put off until they really have to wait, since most do not. */
 static void announce_waiters(struct core *core, struct lock *lock, usec now) {
     for (struct claim *claim = TAILQ_LAST(&lock->contention->waiters, claim_list); claim && !claim->announced;
          claim = TAILQ_PREV(claim, claim_list, queue)) {

@@ -4,15 +4,15 @@
 
 #include "daemon/core/claim.h"
 
-/* What Redis has just said. `op` is NULL for a hint. */
+/* What Redis has just said: the answer to `op`, which went out at `sent`; or a hint, if `op` is NULL. */
 struct redis_reply {
     const struct op *op;
     usec sent;
 };
 
-/* `reply` may be NULL. */
+/* `reply` is NULL unless Redis has just spoken of this lock. */
 void queue_serve(struct core *core, struct lock *lock, const struct redis_reply *reply, usec now);
-/* With a `reason` they get that error and sentence, else BUSY. */
+/* Refuses the waiters that cannot wait: with BUSY, or given a `reason` with that error and sentence. */
 void queue_refuse_no_wait(struct core *core, struct lock *lock, enum reason reason, const char *trouble,
                           usec now);
 /* True if the first waiter surely has to wait for someone. */

@@ -1,4 +1,4 @@
-/* The records that describe the lock table, and the calls that write them to the journal.
+/* The format of the records that describe the lock table. save.c writes them, and load.c reads them.
  *
  * Each has an id. A later record replaces an earlier one with the same id, and RECORD_END removes it. Leases
  * are not saved: a new daemon works them out from their holders, and states each of them to Redis again.
@@ -16,7 +16,7 @@ enum record_kind {
     RECORD_SESSION,
     RECORD_ROSTER,
     RECORD_CLIENT,
-    RECORD_NAME, /* that Redis may have this host down for */
+    RECORD_NAME, /* on which Redis may have a hold or a wait of this host */
     RECORD_KEEP,
     RECORD_CLAIM,
     RECORD_REQUEST, /* only for an upgrade */

@@ -1,4 +1,4 @@
-/* The life of a request that may be answered later. */
+/* A request that may be answered later, and its parts. */
 #include "daemon/core/request.h"
 
 #include <xxhash.h>
@@ -141,7 +141,7 @@ void part_set(struct core *core, struct part *part, enum part_state state) {
 
 void part_finish(struct core *core, struct part *part, bool lost, const char *failure) {
     struct request *request = part->request;
-    /* A LOCK that may wait outlasts the trouble. */
+    /* A LOCK that may wait tries again when Redis is back. */
     if (failure && request->kind == REQUEST_LOCK && !request->no_wait) {
         part->state = PART_UNSENT;
         return;

@@ -9,8 +9,7 @@
 
 /* Gives an unconfirmed waiter a dormant request, which keeps its place in the queue. */
 void claim_wait_dormant(struct core *core, struct claim *claim, usec now);
-/* Hands an unconfirmed claim to the LOCK that asks for it again. If it does not fit, frees it and returns
- * NULL. */
+/* Hands an unconfirmed claim to the LOCK that asks for it again, or frees it and returns NULL. */
 struct claim *claim_take_over(struct core *core, struct claim *claim, const struct lock_args *args, usec now);
 /* Frees an unconfirmed claim. Its client never heard of a grant, so that leaves no keep behind. */
 void claim_drop(struct core *core, struct claim *claim, usec now);

@@ -5,11 +5,14 @@
 #include "daemon/core/request.h"
 
 enum {
-    /* For any record but a roster or a request, and for those besides their long texts. */
+    /* Enough for any record, apart from a roster's text and a request's names and message. */
     RECORD_ROOM = TAGS * RECORD_FIELD_ROOM + NAME_SIZE_MAX + 2 * OWNER_SIZE_MAX + NOTE_SIZE_MAX +
                   2 * sizeof(struct peer),
     SLOTS_PER_STEP = 512,
 };
+
+_Static_assert(SECRET_SIZE_MAX + 2 * JOB_SIZE_MAX < NAME_SIZE_MAX,
+               "a client's texts fit in the room for a name");
 
 static char *begin(char *buffer, enum record_kind kind, uintptr_t id) {
     *buffer = (char)kind;
@@ -194,7 +197,7 @@ void journal_end(struct core *core, const void *object) {
         finish(&core->journal, buffer, begin(buffer, RECORD_END, (uintptr_t)object));
 }
 
-/* All of it */
+/* The whole table */
 
 static void visit_name(void *recorder, struct table_node *node) {
     name_write(recorder, CONTAINER_OF(node, struct lock, node));

@@ -13,8 +13,9 @@ struct recorder {
     void *context;
 };
 
-/* From now on the core writes each change there, before any client or Redis can hear of it. NULL stops that.
- */
+/* save.c: writing */
+
+/* Each later change is written there before any client or Redis can hear of it. NULL stops that. */
 void core_set_journal(struct core *core, const struct recorder *journal);
 
 /* Zeroed at first. */
@@ -25,28 +26,31 @@ struct save_cursor {
 /* Writes a bounded share of what a journal must start with. Returns true after the last. */
 bool core_save_some(struct core *core, struct save_cursor *cursor, const struct recorder *recorder);
 
-/* Finishes with the clients that have gone, which may answer others. It must come before core_save_all(). */
-void core_finish_leavers(struct core *core, usec now);
 /* Gives a client its place among the connections that an upgrade passes on, from 1. */
 void core_number_client(struct client *client, size_t number);
 /* For an upgrade. The core can carry on afterwards. */
 void core_save_all(struct core *core, const struct recorder *recorder);
 
+/* True if no client holds, awaits or has lost anything. */
+bool core_idle(const struct core *core);
+int64_t core_last_batch(const struct core *core);
+unsigned core_bucket_count(const struct core *core);
+
+/* core.c: releases the rest of what disconnected clients held. Call it before core_save_all(). */
+void core_finish_leavers(struct core *core, usec now);
+
+/* load.c: reading */
+
 struct saved_state {
     const struct record_bytes *records;
     size_t count;
-    /* The clients that were connected have connected to the new core, in the same order. Otherwise they are
-     * away. */
+    /* In an upgrade, the clients have been connected to the new core in the same order. Else they are away.
+     */
     bool connected;
     bool slots_known;   /* the files in which clients show that they are alive are the same as before */
     int64_t last_batch; /* the number of the last batch that was sent, if this is a journal; else 0 */
 };
 /* Fills a new core. Any bytes may be given; after a failure the core is fit only to be freed. */
 bool core_load(struct core *core, const struct saved_state *state, usec now);
-
-/* True if no client holds, awaits or has lost anything. */
-bool core_idle(const struct core *core);
-int64_t core_last_batch(const struct core *core);
-unsigned core_bucket_count(const struct core *core);
 
 #endif

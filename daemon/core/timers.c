@@ -3,6 +3,8 @@
 
 #include "daemon/base/memory.h"
 
+#include <assert.h>
+
 enum { CAPACITY_MIN = 256 };
 
 static void place(struct timers *timers, struct timer *timer, uint32_t index) {
@@ -10,6 +12,7 @@ static void place(struct timers *timers, struct timer *timer, uint32_t index) {
     timer->index = index;
 }
 
+/* Moves the timer up or down from `index` to where it belongs. */
 static void sift(struct timers *timers, struct timer *timer, uint32_t index) {
     struct timer **heap = timers->heap;
     for (; index > 0 && heap[(index - 1) / 2]->at > timer->at; index = (index - 1) / 2)
@@ -33,6 +36,7 @@ void timers_set(struct timers *timers, struct timer *timer, usec at) {
     usec before = timer->at;
     if (at == before)
         return;
+    assert(before == NEVER || timers->heap[timer->index] == timer);
     timer->at = at;
     if (before == NEVER) {
         if (timers->count == timers->capacity)

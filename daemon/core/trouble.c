@@ -79,9 +79,9 @@ const char *bucket_trouble(struct core *core, const struct bucket *bucket, enum 
     }
 }
 
-/* Returns the bucket that it is about too. */
+/* `*worst` becomes the bucket that the reason is about. */
 static enum reason worst_reason(const struct core *core, const struct bucket **worst, usec now) {
-    enum reason passing = REASON_NONE;
+    enum reason transient = REASON_NONE;
     *worst = core->buckets;
     if (core->stopping)
         return REASON_SHUTDOWN;
@@ -92,9 +92,9 @@ static enum reason worst_reason(const struct core *core, const struct bucket **w
         *worst = bucket;
         if (reason || bucket->session.state == SESSION_ADMITTED)
             return reason ? reason : REASON_REDIS;
-        passing = REASON_STARTING;
+        transient = REASON_STARTING;
     }
-    return passing;
+    return transient;
 }
 
 enum reason core_reason(const struct core *core, usec now) {

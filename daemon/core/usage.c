@@ -17,6 +17,7 @@ struct usage *usage_get(struct core *core, uint32_t uid) {
 }
 
 void usage_put(struct usage *usage) {
+    assert(usage->references);
     if (--usage->references)
         return;
     LIST_REMOVE(usage, link);

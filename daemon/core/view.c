@@ -1,4 +1,4 @@
-/* Shows holders and waiters to operators. */
+/* Describes holders and waiters, for events, listings and the history. */
 #include "daemon/core/view.h"
 
 #include "daemon/core/keep.h"

@@ -1,4 +1,4 @@
-/* Batches and hints. */
+/* Frees batches, parses hints, and maps names to buckets. */
 #include "daemon/lease/batch.h"
 
 #include "daemon/base/memory.h"

@@ -12,15 +12,16 @@
 
 enum { BUCKETS_MAX = 16, TROUBLE_SIZE = 320, GAPS_MAX = 7 };
 
+/* How much an operation says of the name's clients. A brief description lists only the first few. */
 enum description { DESCRIBE_NOTHING, DESCRIBE_BRIEFLY, DESCRIBE_FULLY };
 enum { BRIEF_PLACES = 16, BRIEF_WAITERS = 2 };
 
 struct op {
-    void *subject; /* the sender's own */
+    void *subject; /* the lock, or for OP_RESTORE the ledger's entry */
     const char *name;
     size_t name_size;
     enum op_kind kind;
-    enum description description; /* of the name's clients, for operators */
+    enum description description;
     bool redisson;
     union wire_hold hold;
     struct keep_ends *keeps; /* or NULL; freed with the batch */
@@ -31,6 +32,7 @@ struct op {
     union wire_result result;
 };
 
+/* A message from a script to one session, about one name. */
 struct hint {
     char session[SESSION_LENGTH + 1];
     union wire_hint body;
@@ -41,7 +43,7 @@ struct batch {
     usec sent;
     char session[SESSION_LENGTH + 1];
     union wire_header header;
-    const char *roster_copy; /* with a report; read it before the next call to the core */
+    const char *roster_copy; /* from STAGE_REPORT on; it lives until the next call to the core */
     bool verify;             /* a proof waits for a newer check that the server is still the primary */
 
     /* The answer. All that it points to is freed with the batch. */
@@ -53,7 +55,7 @@ struct batch {
     size_t hint_count;
     char cause[TROUBLE_SIZE]; /* of VERDICT_FAILED, or of a `trusted_at` that is falling behind */
 
-    size_t awaited; /* how many of the operations a client waits for */
+    size_t awaited; /* how many of the operations have URGENCY_AWAITED */
     size_t count;
     struct op ops[];
 };

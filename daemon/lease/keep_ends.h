@@ -1,6 +1,6 @@
-/* When a lease's keeps end, which is what Redis goes by if their host dies.
+/* When a lease's keeps end, for Redis to go by if their host dies.
  *
- * It has a fixed size: past that, the two ends that are closest together become the later one. */
+ * It has a fixed size. Past that, an end is moved to the next later one, where that adds the least time. */
 #ifndef LOCKD_LEASE_KEEP_ENDS_H
 #define LOCKD_LEASE_KEEP_ENDS_H
 

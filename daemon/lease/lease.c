@@ -1,4 +1,4 @@
-/* The steps of a lease: how it changes. */
+/* How each event changes a lease. */
 #include "daemon/lease/lease.h"
 
 #include "daemon/lease/lease_rules.h"
@@ -34,7 +34,8 @@ static struct lease_outcome on_time(struct lease *lease, const struct lease_cont
     return (struct lease_outcome){.failing = lease_warn_at(lease, context->session) <= context->now};
 }
 
-/* A dead host's places should be free when their holders' fixed leases end, and not before. */
+/* Has the TTL set anew unless it suits this hold. A dead host's places should be free when their holders'
+ * fixed leases end, and not before. */
 static void on_hold_began(struct lease *lease, const struct lease_context *context, usec span) {
     usec ttl = lease_ttl_for(lease, context->session, span);
     usec excess = lease->until == NEVER || !ttl ? 0 : lease->until - context->now - span;
@@ -55,7 +56,7 @@ static enum description description_for(const struct lease *lease, const struct 
         return DESCRIBE_NOTHING;
     if (due <= context->now)
         return DESCRIBE_FULLY;
-    /* Such leases are often gone before their description is due. */
+    /* A contended lease is often gone before its description is due, so that goes out early. */
     bool contended = lease->hold == HOLD_STRICT || lease->want != WANT_NONE || lease->rival_since != NEVER;
     return !contended ? DESCRIBE_NOTHING : context->demand.few_clients ? DESCRIBE_FULLY : DESCRIBE_BRIEFLY;
 }
@@ -66,7 +67,7 @@ static enum op_kind kind_of(const struct op *op) {
     return op->hold.token || op->want.barrier ? OP_SYNC : OP_TAKE;
 }
 
-/* Redis may act on it at any moment from now on, so all that it gives up is gone already. */
+/* Redis may act on the operation at any moment from now on, so what it gives up counts as gone already. */
 static void on_send(struct lease *lease, const struct lease_context *context,
                     const struct lease_event *event) {
     assert(!lease_is_sent(lease));
@@ -110,6 +111,7 @@ static void on_failure(struct lease *lease, const struct op *op) {
         lease->describe_at = 0;
 }
 
+/* Turns a reading of the bucket's clock into a time on this host's. */
 static usec rival_since(const struct lease_context *context, int64_t rival) {
     int64_t clock = bucket_clock_estimate(&context->session->clock, context->now);
     return rival ? context->now - MAX(clock - rival, 0) : NEVER;
@@ -132,13 +134,15 @@ static void add_places(struct lease *lease, const struct lease_context *context,
         lease->rival_since = MAX(lease->rival_since, context->demand.wants_since);
 }
 
+/* A TRY elsewhere asks whether the lease is in use. The next operation releases it, or says that it is. */
 static void answer_recall(struct lease *lease) {
     if (lease->hold == HOLD_LAZY)
         lease->hold = HOLD_STRICT;
     mark_stale(lease);
 }
 
-/* A server that a stale name still leads to may end the old TTL, for as long as the roll call lasts. */
+/* While DNS may still lead other hosts to the replaced server, that one can end the old TTL. So during a roll
+ * call, a TTL that ends in that time is not taken to be renewed. */
 static bool may_lengthen(const struct lease *lease, const struct session *session) {
     return !session->behind_dns || !session_in_grace(session) ||
            lease->until - session->since > session->timing->stale_dns;
@@ -198,7 +202,7 @@ static struct lease_outcome on_answer(struct lease *lease, const struct lease_co
                    &(union wire_hold){
                        {result->token, op->want.mode, op->want.limit, result->granted, op->hold.strict, 0}});
     take_verdict(lease, context, event);
-    /* A later answer has overtaken this one, and the end of the pause has woken nobody. */
+    /* The pause has ended since this answer was made, so nothing else would make the lease ask again. */
     if (lease->want == WANT_PAUSED && session_can_grant(context->session, context->now))
         mark_stale(lease);
     if (result->urgent && lease->places)

@@ -1,7 +1,7 @@
-/* This host's standing in Redis on one name: the places that it holds, and its place in the queue.
+/* A lease: the places that this host holds in Redis on one name, and its entry in the queue there.
  *
- * A lease knows nothing of clients. The local table tells it what is used and wanted, and lease_step() is
- * the only thing that changes it. Its state has three parts:
+ * A lease knows nothing of clients. The core tells it what is used and wanted, and lease_step() is the only
+ * thing that changes it. A place is room for one holder, or for all local readers. The state has three parts:
  *
  *   hold    NONE --grant--> LAZY --held for long, or a TRY asks--> STRICT
  *            ^                |                                      |
@@ -33,52 +33,54 @@ enum want_state {
     WANT_PAUSED,
 };
 
+/* Whether Redis knows the lease's state. SENT_STALE: it has changed since the operation went out. */
 enum sync_state { SYNC_CURRENT, SYNC_STALE, SYNC_SENT, SYNC_SENT_STALE };
 
 enum lease_policy {
     POLICY_PLAIN,
-    /* The name has a key in Redisson's layout too. That key has a TTL, so the lease is renewed by itself. It
-     * is taken and released for each holder, so the lease is never handed over, reused or left to linger. */
+    /* The name has a key in Redisson's layout too. That key has a TTL, so the lease needs renewals of its
+     * own. It is taken and released for each holder, so the lease is never handed over, reused or left to
+     * linger. */
     POLICY_REDISSON,
 };
 
 struct lease {
     uint64_t id;       /* the token of its first grant */
     int64_t batch;     /* that carried its last operation */
-    int64_t overdue;   /* as in the last result */
+    int64_t overdue;   /* `overdue` of the last wire_result */
     usec until;        /* when its TTL ends, or NEVER if it lasts as long as the session */
     usec linger_until; /* when idle places are given up */
     usec describe_at;  /* NEVER if Redis's description of the clients is current */
     usec rival_since;  /* when the first waiter on another host came, or NEVER */
-    usec turn_until;   /* until then, later waiters here may pass that one */
+    usec turn_until;   /* until then, local waiters may pass that one; see TURN */
     usec recheck_at;   /* when to ask again if no hint comes; after a failure, not before then */
-    uint32_t places;   /* one serves any number of readers */
-    uint32_t limit;
+    uint32_t places;   /* how many it holds */
+    uint32_t limit;    /* of a semaphore, else 0 */
     enum mode mode : 2;
     enum hold_state hold : 2;
     enum want_state want : 3;
     enum sync_state sync : 2;
     enum lease_policy policy : 1;
     bool unrecorded : 1;       /* it has yet to be written back in this epoch */
-    bool final_ttl : 1;        /* its TTL outlasts its holders */
-    bool backing_off : 1;      /* its last operation failed by itself */
+    bool final_ttl : 1;        /* its TTL outlasts its holders, so it needs no renewal */
+    bool backing_off : 1;      /* its last operation got VERDICT_FAILED */
     unsigned recalled_ms : 16; /* how long a TRY has waited for the answer to a recall */
 };
 
-/* What the local table does with the name. */
+/* What the local clients hold and want of the name. */
 struct demand {
     uint32_t used;    /* places, by holders and keeps */
-    usec used_since;  /* the oldest holder; 0 with a keep, and NEVER with neither */
-    usec wants_since; /* the first waiter, if only Redis can bring it further; else NEVER */
+    usec used_since;  /* when the oldest holder began; 0 with a keep, and NEVER with neither */
+    usec wants_since; /* when the first waiter came; NEVER if it does not need Redis */
     bool has_waiters;
-    bool few_clients; /* a brief description has all its clients */
+    bool few_clients; /* DESCRIBE_BRIEFLY would list them all */
     bool awaited;     /* a request waits until Redis has heard of a change */
     bool stopping;    /* nothing may linger, as the daemon is about to stop */
 };
 
 enum lease_event_kind {
     LEASE_TIME,         /* time has passed */
-    LEASE_WANT_CHANGED, /* the waiters that Redis was told of are others now */
+    LEASE_WANT_CHANGED, /* the waiters are not the ones that Redis was told of */
     LEASE_KEEPS_CHANGED,
     LEASE_CLIENTS_CHANGED, /* `span` is how soon their description should follow */
     LEASE_HOLD_BEGAN,      /* with a fixed length, `span` */
@@ -88,16 +90,15 @@ enum lease_event_kind {
     LEASE_ANSWER,  /* to `op` in `batch` */
     LEASE_FAILURE, /* `op` may or may not have been done */
     LEASE_HINT,
-    LEASE_WAKE,     /* what blocked the want may have gone */
-    LEASE_RESTORED, /* an earlier daemon had to do with it; `hold` may add a place, which lasts until `span`
-                     */
+    LEASE_WAKE,           /* what blocked the want may have gone */
+    LEASE_RESTORED,       /* from an earlier daemon; `hold` may add a place, which ends at `span` */
     LEASE_SESSION_JOINED, /* these two are as in enum session_change */
     LEASE_SESSION_EXPIRED,
 };
 
 struct lease_event {
     enum lease_event_kind kind;
-    usec span;
+    usec span; /* see each kind */
     struct op *op;
     const struct batch *batch;
     const union wire_hint *hint;
@@ -110,7 +111,7 @@ struct lease_outcome {
     bool lost;    /* it has none any more, for `reason` */
     enum loss reason;
     bool failing;   /* it cannot be renewed: tell holders that would outlast it */
-    bool moving;    /* the name is moving between hosts */
+    bool moving;    /* another host wants or has the name: see moving_names.h */
     int unrecorded; /* +1 or -1 as that field changes */
 };
 
@@ -121,13 +122,22 @@ struct lease_context {
 };
 
 /* Why a lease needs Redis. Every batch has room for each, so that none can starve another. */
-enum urgency { URGENCY_RENEW, URGENCY_AWAITED, URGENCY_BACKGROUND, URGENCY_NONE };
+enum urgency {
+    URGENCY_RENEW,      /* it must be written back or renewed, or it will be lost */
+    URGENCY_AWAITED,    /* a client, here or elsewhere, waits for the operation */
+    URGENCY_BACKGROUND, /* the rest, such as releasing an idle lease */
+    URGENCY_NONE,
+};
+
+/* lease.c: changes */
 
 struct lease lease_new(enum lease_policy policy);
 struct lease_outcome lease_step(struct lease *lease, const struct lease_event *event,
                                 const struct lease_context *context);
 
-/* `next` is lowered to when the answer may change, or the lease has more to say to LEASE_TIME. */
+/* lease_rules.c: questions */
+
+/* `*next` is lowered to when the result may change, or LEASE_TIME may have an effect. */
 enum urgency lease_urgency(const struct lease *lease, const struct lease_context *context, usec *next);
 /* True if it lasts for a hold of this length, or NEVER, that begins now. */
 bool lease_covers(const struct lease *lease, const struct session *session, usec span, usec now);
@@ -135,8 +145,9 @@ bool lease_covers(const struct lease *lease, const struct session *session, usec
 bool lease_can_serve(const struct lease *lease, const struct lease_context *context, enum mode mode,
                      uint32_t limit, usec since, usec span);
 usec lease_valid_until(const struct lease *lease, const struct session *session);
+/* True while an operation is under way. */
 bool lease_is_sent(const struct lease *lease);
-/* True if Redis has nothing of it, and will get nothing. */
+/* True if Redis has no entry for it, and nothing is to be sent. */
 bool lease_is_absent(const struct lease *lease);
 /* NULL, or the invariant that it breaks. */
 const char *lease_fault(const struct lease *lease);

@@ -1,4 +1,4 @@
-/* Questions about a lease: what it is worth, and when it needs Redis. Nothing here changes it. */
+/* Questions about a lease: what it allows, and when it needs Redis. Nothing here changes it. */
 #include "daemon/lease/lease_rules.h"
 
 #include <sys/param.h>
@@ -68,6 +68,7 @@ bool lease_can_serve(const struct lease *lease, const struct lease_context *cont
     return since <= lease->rival_since || (in_turn && mode != MODE_SHARED);
 }
 
+/* Rounds up to the next TICK. */
 static usec on_tick(usec at) {
     return at == NEVER ? NEVER : at - at % TICK + TICK;
 }

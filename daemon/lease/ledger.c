@@ -3,6 +3,7 @@
 
 #include "daemon/base/memory.h"
 
+#include <assert.h>
 #include <xxhash.h>
 
 struct ledger_entry {
@@ -158,6 +159,7 @@ bool ledger_next_op(struct ledger *ledger, unsigned bucket, struct op *op) {
 
 void ledger_op_ended(struct ledger *ledger, unsigned bucket, const struct op *op, int64_t epoch) {
     struct ledger_entry *entry = op->subject;
+    assert(entry->restoring);
     if (!epoch) {
         TAILQ_INSERT_TAIL(&ledger->unrestored[bucket], entry, link);
         return;

@@ -24,8 +24,8 @@ struct ledger {
     struct table entries;
     uint64_t seed;
     TAILQ_HEAD(ledger_queue, ledger_entry) unrestored[BUCKETS_MAX];
-    size_t restoring[BUCKETS_MAX]; /* queued or under way */
-    ledger_visitor *changed;       /* may be NULL */
+    size_t restoring[BUCKETS_MAX]; /* how many are in `unrestored`, or under way */
+    ledger_visitor *changed;       /* called for each change; may be NULL */
     void *context;
 };
 
@@ -38,13 +38,14 @@ void ledger_put(struct ledger *ledger, const struct ledger_record *record);
 void ledger_note(struct ledger *ledger, const struct batch *batch, const struct op *op);
 void ledger_each(const struct ledger *ledger, ledger_visitor *visit, void *context);
 
-/* Queues the bucket's records of other sessions that this epoch may lack, and drops those that have ended. */
+/* A bucket, and its present session and epoch. */
 struct ledger_scope {
     unsigned bucket, bucket_count;
     const char *session;
     int64_t epoch;
     usec now;
 };
+/* Queues the bucket's records of other sessions that this epoch may lack, and drops those that have ended. */
 void ledger_review(struct ledger *ledger, const struct ledger_scope *scope);
 /* Makes an OP_RESTORE for the next that is queued. False if there is none. */
 bool ledger_next_op(struct ledger *ledger, unsigned bucket, struct op *op);

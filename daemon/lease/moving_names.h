@@ -1,5 +1,5 @@
-/* Remembers, in a fixed amount of memory, which names move between hosts. A recall costs more than lingering
- * saves, so their leases are given up at once, for a time that doubles with each recall. */
+/* Remembers, in a fixed amount of memory, which names have lately moved between hosts. A recall costs more
+ * than lingering saves, so their leases do not linger, for a period that doubles while the recalls go on. */
 #ifndef LOCKD_LEASE_MOVING_NAMES_H
 #define LOCKD_LEASE_MOVING_NAMES_H
 
@@ -11,7 +11,8 @@ enum { MOVING_NAMES_MAX = 16384 };
 
 struct moving_names {
     struct moving_name {
-        uint32_t hash, span;
+        uint32_t hash; /* the top half of the name's */
+        uint32_t span; /* the period, in microseconds */
         usec until;
     } slots[MOVING_NAMES_MAX];
 };

@@ -1,4 +1,4 @@
-/* A host's session with one bucket. */
+/* How batches, answers and time change a session. */
 #include "daemon/lease/session.h"
 
 #include "daemon/base/memory.h"
@@ -7,7 +7,7 @@
 #include <assert.h>
 #include <sys/param.h>
 
-/* The pause between batches while Redis has more to do, or a sponsor or a check of the server is due. */
+/* The pause between batches while Redis has more to do, and the least while a check of the server is due. */
 #define BUSY_PAUSE (2 * MSEC)
 #define VERIFY_WAIT (25 * MSEC)
 
@@ -61,8 +61,8 @@ void session_resume_roster(struct session *session, const char *roster) {
     session->roster = must(strdup(roster));
 }
 
-/* A roll call that nobody can cut short lasts a lease, in which the clock moves on from what is saved. So the
- * tokens that are granted must stay well within a lease of that. */
+/* A roll call that nobody can cut short lasts a lease, in which the clock moves on from the saved reading. So
+ * tokens rise across it only if they stay well within a lease of that reading. */
 bool session_must_save(const struct session *session, const struct session_known *saved, bool granting) {
     return session->known.epoch != saved->epoch || session->known.longest != saved->longest ||
            (granting && session->known.token - saved->token > session->timing->lease / 2);
@@ -124,7 +124,7 @@ void session_heartbeat_by(struct session *session, usec at) {
     session->heartbeat_at = MIN(session->heartbeat_at, at);
 }
 
-/* What it has seen of others' silence no longer counts: they may have been on another server meanwhile. */
+/* Forgets the clock's samples too: hosts that seemed silent may have been on another server. */
 static void rejoin(struct session *session) {
     session->state = SESSION_JOINING;
     session->answered = session->hints = session->returned = 0;
@@ -194,7 +194,7 @@ enum session_change session_send(struct session *session, struct batch *batch, e
     header_fill(session, batch, stage, wall);
     if (stage < STAGE_LEAVE)
         return SESSION_SAME;
-    /* Redis may act on it at any moment from now on, so it is the session's last word. */
+    /* Redis may act on it at any moment from now on, so the session counts as over. */
     session->state = SESSION_LEFT;
     session->valid_until = session->fresh_until = 0;
     return SESSION_EXPIRED;
@@ -211,13 +211,13 @@ enum session_change session_on_time(struct session *session, usec now) {
     return now < session->valid_until ? SESSION_WARNED : session_expire(session);
 }
 
-/* Count from sending: no other host can have seen this batch's stamp earlier. A primary that has been deposed
- * since `trusted_at` answers in vain, and its successor waits only one lease from then. */
+/* Renews the session, from the sending: no other host can have seen this batch's stamp earlier. It counts
+ * from `trusted_at` too: the primary may have been replaced since, and its successor waits only one lease. */
 static void confirm(struct session *session, const struct batch *batch, usec now) {
     const struct timing *timing = session->timing;
     usec until =
         MIN(batch->sent + timing->validity, MIN(batch->trusted_at, batch->sent) + timing->trusted_validity);
-    /* Each step is written to the journal, so the smallest are left out. */
+    /* Each change is written to the journal, so the smallest are left out. */
     if (until > session->valid_until + timing->heartbeat / 16) {
         session->valid_until = until;
         if (session->warn_at != NEVER || until - timing->notice > now)
@@ -229,7 +229,7 @@ static void confirm(struct session *session, const struct batch *batch, usec now
     session->round_trip = session->round_trip ? (3 * session->round_trip + round_trip) / 4 : round_trip;
 }
 
-/* From here on, answers from earlier epochs are not believed. */
+/* From here on, answers from earlier epochs are ignored. */
 static void enter_epoch(struct session *session, int64_t epoch, usec now) {
     session->fresh = now < session->fresh_until;
     session->known.epoch = epoch;
@@ -263,7 +263,7 @@ static void take_status(struct session *session, struct batch *batch, usec now) 
 static void plan_heartbeat(struct session *session, const struct batch *batch, usec now) {
     if (session->status.busy)
         session_heartbeat_by(session, now + BUSY_PAUSE);
-    /* Often at first, since most waits end at once. */
+    /* It asks often at first, since most waits are short. */
     if (session->state == SESSION_REPORTED || session->state == SESSION_UNVOUCHED)
         session_heartbeat_by(session, now + MAX(now - session->since, 2 * BUSY_PAUSE));
     usec due = proof_due_at(session);
@@ -297,8 +297,8 @@ enum session_change session_answered(struct session *session, struct batch *batc
         return SESSION_STALE;
     if (batch->header.number < session->answered)
         return SESSION_SAME;
-    /* A daemon has run since the journal was written, and its holders may be at work. Its session must run
-     * out. */
+    /* Another daemon has used this session since the journal was written, and its holders may still be at
+     * work. So the session must be left to run out. */
     if (session->last_batch && status->previous > session->last_batch &&
         status->previous < session->first_batch) {
         session->silent_until = now + MAX(session->timing->lease, status->longest);

@@ -11,7 +11,7 @@
 #define DEAD_PERMILLE 965
 #define LEASE_MIN SEC
 
-/* How long an idle lease is kept. */
+/* How long an idle lease is held on to. */
 #define LINGER (30 * MSEC)
 /* Background work waits for the next tick, so that it shares a batch. */
 #define TICK (10 * MSEC)
@@ -25,9 +25,9 @@
 #define TURN (4 * MSEC)
 /* A TRY waits twice this long for the answer to a recall, so that one stall of Redis cannot use it all. */
 #define RECALL_TIMEOUT (250 * MSEC)
-/* A host this far from Redis cannot answer a recall in time, so its leases do not linger. */
+/* A host this far from Redis cannot answer a recall in time, so its leases are strict. */
 #define FAR_ROUND_TRIP (50 * MSEC)
-/* A TTL outlasts its holders by this much, which spares those who follow at once a round trip. */
+/* A TTL outlasts its holders by this much, so that a holder who follows at once needs no round trip. */
 #define TTL_SLACK (100 * MSEC)
 /* How far a token may be ahead of the bucket's clock. */
 #define TOKEN_LEAD (20 * MSEC)
@@ -51,10 +51,9 @@ struct timing {
     usec trusted_validity; /* the same, from when the server was last known to be the primary */
     usec notice;           /* holders are told this long before their session ends */
     usec stale_dns;        /* how long a name may still lead to a server that has been replaced */
-    usec
-        check_gap; /* in a gap this long in its checks, the address may have led to another server and back */
-    usec congested; /* a round trip this long means that Redis has too much to do */
-    usec retry;
+    usec check_gap;        /* between checks of the server, this long could hide a failover and back */
+    usec congested;        /* a round trip this long means that Redis has too much to do */
+    usec retry;            /* the pause after a failure */
 };
 
 struct timing timing_for(usec lease);

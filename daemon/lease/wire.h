@@ -1,7 +1,8 @@
 /* What the daemon and its scripts say to each other. Each list makes a C type here, and the matching Lua
  * constants, readers and writers in daemon/redis/script.c.
  *
- * Times are in microseconds. A "stamp" or "clock" is a reading of the bucket's clock. */
+ * Times are in microseconds. A "stamp" or "clock" is a reading of the bucket's clock. A "hold" is the places
+ * that a host has on a name, and a "want" is its entry in the queue. "It" is the batch's sender. */
 #ifndef LOCKD_LEASE_WIRE_H
 #define LOCKD_LEASE_WIRE_H
 
@@ -20,10 +21,10 @@ enum { STORAGE_FORMAT = 2, MEMBER_LENGTH = 12, SESSION_LENGTH = MEMBER_LENGTH + 
 
 #define VERDICTS(X)                                                                                          \
     X(VERDICT_NONE)                                                                                          \
-    X(VERDICT_BLOCKED)   /* someone surely holds it, or waits ahead */                                       \
+    X(VERDICT_BLOCKED)   /* someone surely holds the name, or waits ahead */                                 \
     X(VERDICT_RECALLING) /* only leases that may be idle or over are in the way */                           \
     X(VERDICT_PAUSED)    /* Redis grants this host nothing now */                                            \
-    X(VERDICT_CONFLICT)  /* its holders have another limit */                                                \
+    X(VERDICT_CONFLICT)  /* the holders use another limit */                                                 \
     X(VERDICT_REPEAT)    /* not done: send it again */                                                       \
     X(VERDICT_FAILED)    /* done, but Redisson's key is in doubt */
 
@@ -41,9 +42,9 @@ enum { STORAGE_FORMAT = 2, MEMBER_LENGTH = 12, SESSION_LENGTH = MEMBER_LENGTH + 
 
 #define STANDINGS(X)                                                                                         \
     X(STANDING_IGNORED)   /* the batch came too late, and changed nothing */                                 \
-    X(STANDING_OUTDATED)  /* it was for another epoch, and changed nothing of its host's */                  \
+    X(STANDING_OUTDATED)  /* the batch was for another epoch, and changed nothing of this host's */          \
     X(STANDING_AWAITED)   /* a roll call waits for this host's report */                                     \
-    X(STANDING_REPORTED)  /* it waits for others */                                                          \
+    X(STANDING_REPORTED)  /* a roll call waits for other hosts' reports */                                   \
     X(STANDING_UNVOUCHED) /* no admitted host has shown yet that it knows of this one */                     \
     X(STANDING_ADMITTED)                                                                                     \
     X(STANDING_LEFT)
@@ -73,15 +74,15 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(answered)     /* the number of the last batch that Redis answered in this session and epoch, or 0 */   \
     X(seen)         /* the latest clock that it has seen in that epoch */                                    \
     X(clock)        /* what the clock should be by now, at least */                                          \
-    X(wall)         /* the host's wall clock */                                                              \
+    X(wall)         /* its wall clock */                                                                     \
     X(clock_unsure) /* it has not been admitted since its host booted, so `clock` may be far behind */       \
     X(lease)                                                                                                 \
     X(longest)     /* the longest lease in the fleet; 0 if it has never known a fleet */                     \
     X(version)     /* of its copy of the roster, or 0 if that is from another epoch */                       \
-    X(hints)       /* how many hints it has had */                                                           \
+    X(hints)       /* how many hints it has received */                                                      \
     X(proof_stamp) /* all that was stamped up to here... */                                                  \
     X(proof_age)   /* ...is at least this old */                                                             \
-    X(epoch_age)   /* the same for the epoch's start */                                                      \
+    X(epoch_age)   /* the epoch is at least this old */                                                      \
     X(returned)    /* the clock when it came back from a restart, until it is admitted; else 0 */            \
     X(fresh)       /* it was admitted, and in touch until shortly before it learnt of this epoch */          \
     X(init)        /* an administrator says that this is a first use */
@@ -95,17 +96,17 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(longest)                                                                                               \
     X(version)      /* of the roster */                                                                      \
     X(hints)        /* how many hints the session has been sent */                                           \
-    X(acknowledged) /* and how many it has had */                                                            \
+    X(acknowledged) /* how many of those it has received */                                                  \
     X(previous)     /* the number of its last batch before this one */                                       \
     X(due_stamp)    /* the session that would die first was stamped here... */                               \
     X(due_age)      /* ...and is dead at this age */                                                         \
-    X(busy)         /* there is more to do: send another batch soon */                                       \
+    X(busy)         /* Redis has more to do: send another batch soon */                                      \
     X(full)         /* Redis is at maxmemory */                                                              \
-    X(publishing)
+    X(publishing)   /* whether Redis let the script publish hints: an enum publishing */
 
 enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
 
-/* Part of the storage format: Redis stores these as they come. */
+/* Part of the storage format: Redis stores these fields in this order. */
 #define HOLD_FIELDS(X)                                                                                       \
     X(token) /* the lease's id */                                                                            \
     X(mode)                                                                                                  \
@@ -118,13 +119,13 @@ enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
     X(mode)                                                                                                  \
     X(limit)                                                                                                 \
     X(count)                                                                                                 \
-    X(no_wait)  /* some waiter is a TRY */                                                                   \
-    X(can_wait) /* some waiter is not */                                                                     \
-    X(presume)  /* take leases whose hosts have not answered the recall to be in use */                      \
-    X(ticket)   /* the same for as long as the first waiter is */                                            \
-    X(age)      /* of the first waiter */                                                                    \
-    X(barrier)  /* how long after it the first waiter of another kind came, or 0 */                          \
-    X(proof_stamp)                                                                                           \
+    X(no_wait)     /* some waiter is a TRY */                                                                \
+    X(can_wait)    /* some waiter is not */                                                                  \
+    X(presume)     /* the recall has timed out: presume that the leases are in use */                        \
+    X(ticket)      /* identifies the first waiter, which keeps its place while this stays the same */        \
+    X(age)         /* of the first waiter */                                                                 \
+    X(barrier)     /* how long after it the first waiter of another kind came, or 0 */                       \
+    X(proof_stamp) /* these two are as in the header, for `overdue` */                                       \
     X(proof_age)
 
 #define RESULT_FIELDS(X)                                                                                     \
@@ -134,15 +135,16 @@ enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
     X(token)                                                                                                 \
     X(queued)  /* this host is in the queue */                                                               \
     X(rival)   /* the clock when the first waiter on another host came, or 0 */                              \
-    X(urgent)  /* as in a recall */                                                                          \
-    X(recheck) /* when to ask again if no hint comes, or 0 */                                                \
-    X(overdue) /* the stamp of a hold whose TTL seems to be over, for the next proof */
+    X(urgent)  /* as in HINT_RECALL */                                                                       \
+    X(recheck) /* how soon to ask again if no hint comes, or 0 */                                            \
+    X(overdue) /* the stamp of another host's hold whose TTL seems over: prove its age next time */
 
+/* From `token` on, they are as in a hold, a result, or the comment on the kind. */
 #define HINT_FIELDS(X)                                                                                       \
     X(bucket)                                                                                                \
     X(epoch)                                                                                                 \
     X(serial) /* counts a session's hints from 1 */                                                          \
-    X(batch)  /* the session's last batch before it */                                                       \
+    X(batch)  /* the session's last batch before this hint */                                                \
     X(clock)                                                                                                 \
     X(kind)                                                                                                  \
     X(token)                                                                                                 \
