@@ -1,13 +1,16 @@
-/* LOCK and TRY, for one name or several.
+/* Takes a LOCK or TRY from its arrival to its answer.
  *
  * Several names are tried all at once, which costs one round trip when they are free. The request then
  * waits for the first, in byte order, that it did not get, and holds only the names before that one. No two
  * requests can wait for each other that way. */
 #include "daemon/core/acquire.h"
 
-#include "daemon/core/client.h"
+#include "daemon/core/answer.h"
+#include "daemon/core/keep.h"
+#include "daemon/core/loss.h"
 #include "daemon/core/queue.h"
-#include "daemon/core/records.h"
+#include "daemon/core/resume.h"
+#include "daemon/core/save.h"
 #include "daemon/core/trouble.h"
 #include "daemon/core/view.h"
 
@@ -21,7 +24,7 @@ static struct rejection check_reentry(const struct claim *claim, const struct lo
         return (struct rejection){ERROR_CONFLICT, "this owner is still waiting for that lock"};
     if (claim->state != CLAIM_HELD)
         return (struct rejection){ERROR_LOST, LOST_MESSAGE};
-    if (claim->mode != args->mode || claim->limit != args->limit)
+    if (!claim_is_kind(claim, args->mode, args->limit))
         return (struct rejection){ERROR_CONFLICT, "this owner holds that lock in another mode or limit"};
     if (*args->tag && !*args->owner)
         return (struct rejection){ERROR_CONFLICT,
@@ -41,21 +44,21 @@ static struct rejection check_new(const struct core *core, const char *name, con
     return (struct rejection){0};
 }
 
-static struct rejection check_limits(const struct core *core, const struct user *user, size_t new_claims) {
+static struct rejection check_limits(const struct core *core, const struct usage *usage, size_t new_claims) {
     const struct core_limits *limits = &core->config.limits;
-    if (user->claims + new_claims > limits->user_locks)
+    if (usage->claims + new_claims > limits->user_locks)
         return (struct rejection){ERROR_LIMIT, "this user has too many locks (max_user_locks)"};
     if (core->claims.count + core->counts.keeps + new_claims > limits->locks)
         return (struct rejection){ERROR_LIMIT, "this host has too many locks (max_locks)"};
-    if (user->requests >= limits->user_waiters)
+    if (usage->requests >= limits->user_waiters)
         return (struct rejection){ERROR_LIMIT, "this user has too many waiting requests (max_user_waiters)"};
     if (core->request_count >= limits->waiters)
         return (struct rejection){ERROR_LIMIT, "this host has too many waiting requests (max_waiters)"};
     return (struct rejection){0};
 }
 
-static struct rejection check(struct core *core, struct client *client, const struct lock_args *args,
-                              usec now) {
+static struct rejection check_request(struct core *core, struct client *client, const struct lock_args *args,
+                                      usec now) {
     size_t new_claims = 0;
     for (size_t i = 0; i < args->name_count; i++) {
         struct lock *lock = lock_find(core, args->names[i]);
@@ -69,12 +72,11 @@ static struct rejection check(struct core *core, struct client *client, const st
             return rejection;
         new_claims += !claim;
     }
-    return new_claims ? check_limits(core, client->user, new_claims) : (struct rejection){0};
+    return new_claims ? check_limits(core, client->usage, new_claims) : (struct rejection){0};
 }
 
-void core_lock(struct core *core, struct client *client, const struct lock_args *args, usec now) {
-    buckets_watch(core, now);
-    struct rejection rejection = check(core, client, args, now);
+void acquire_start(struct core *core, struct client *client, const struct lock_args *args, usec now) {
+    struct rejection rejection = check_request(core, client, args, now);
     if (rejection.error) {
         answer_error(core, client, args->tag, rejection.error, rejection.message);
     } else if (core->stopping && !client->secret) {
@@ -95,11 +97,11 @@ void core_lock(struct core *core, struct client *client, const struct lock_args 
             part->claim->request = request;
         }
     }
-    core_process_changes(core, now);
 }
 
-/* A keep must outlast the daemon from the moment of the grant, so Redis hears of it first. It counts from the
- * grant, so Redis is told a little more, and again if its answer took longer than that. */
+/* True if Redis has the request's keeps; otherwise makes them. A keep must survive this daemon from the
+ * moment of the grant, so Redis hears of it first. It counts from the grant, so Redis is told a little more,
+ * and is told again if its answer took longer than that. */
 static bool keeps_are_recorded(struct core *core, struct request *request, usec now) {
     if (!request->keep || request_awaits_redis(request) || request->kept_until >= now + request->keep)
         return !request_awaits_redis(request);
@@ -116,7 +118,7 @@ static bool keeps_are_recorded(struct core *core, struct request *request, usec 
     return !request_awaits_redis(request);
 }
 
-/* Its terms count from the moment that the client has all its names. */
+/* A fixed lease and a keep count from the moment that the client has all its names. */
 static void start_hold(struct core *core, struct claim *claim, usec now) {
     const struct request *request = claim->request;
     struct keep *keep = keep_of(core, claim);
@@ -135,14 +137,8 @@ static void start_hold(struct core *core, struct claim *claim, usec now) {
 
 static void grant(struct core *core, struct request *request, usec now) {
     uint64_t tokens[NAMES_MAX];
-    struct answer answer = {
-        .kind = ANSWER_GRANT,
-        .tokens = tokens,
-        .token_count = request->part_count,
-        .valid = NEVER,
-        .lease = NEVER,
-        .waited = now - request->arrival,
-    };
+    struct answer answer = answer_grant(tokens, request->part_count);
+    answer.waited = now - request->arrival;
     for (const struct part *part = request->parts; part < request->parts + request->part_count; part++) {
         struct claim *claim = part->claim;
         if (claim->count++ == 0)
@@ -165,7 +161,7 @@ static void enqueue(struct core *core, struct claim *claim, bool no_wait, usec n
 static struct part *first_missing(struct core *core, struct request *request, usec now) {
     struct part *part = request->parts;
     for (; part < request->parts + request->part_count; part++) {
-        /* Names that were taken earlier may have run out while the daemon stood still. */
+        /* A name that was taken earlier may have run out since. */
         if (request->part_count > 1 && part->claim->state == CLAIM_HELD)
             claim_expire(core, part->claim, now);
         if (part->claim->state != CLAIM_HELD)
@@ -177,7 +173,7 @@ static struct part *first_missing(struct core *core, struct request *request, us
 void acquire_advance(struct core *core, struct request *request, usec now) {
     struct part *end = request->parts + request->part_count;
     struct part *missing = request->error ? end : first_missing(core, request, now);
-    if (request->error) {
+    if (request->error) { /* which first_missing() may have caused */
         struct answer answer = request_error(request);
         request_end(core, request, &answer, now);
         return;
@@ -195,6 +191,7 @@ void acquire_advance(struct core *core, struct request *request, usec now) {
         request_end(core, request, &(struct answer){.kind = ANSWER_BUSY}, now);
         return;
     }
+    /* The first time, all names are tried. After that it waits for one, and gives back the later ones. */
     bool try_all = state == CLAIM_UNASKED && (request->no_wait || missing + 1 < end);
     if (state != CLAIM_WAITING)
         enqueue(core, missing->claim, try_all, now);
@@ -207,7 +204,7 @@ void acquire_advance(struct core *core, struct request *request, usec now) {
     }
 }
 
-/* A wait that runs out is no worse off than a TRY: it gets BUSY only if someone surely has the lock. */
+/* From now on it is treated as a TRY: it gets BUSY only if someone surely has the lock. */
 void acquire_time_out(struct core *core, struct request *request, usec now) {
     struct part *missing = first_missing(core, request, now);
     if (missing == request->parts + request->part_count) {
@@ -220,7 +217,7 @@ void acquire_time_out(struct core *core, struct request *request, usec now) {
     enum reason reason = bucket_reason(BUCKET_OF(core, lock), now);
     if (reason) {
         request_refuse(core, request, reason, bucket_trouble(core, BUCKET_OF(core, lock), reason, now));
-    } else if (claim->state == CLAIM_WAITING && queue_stuck(lock)) {
+    } else if (claim->state == CLAIM_WAITING && queue_is_blocked(lock)) {
         claim_move(core, claim, CLAIM_REFUSED, now);
     } else if (claim->state == CLAIM_WAITING && !claim->no_wait) {
         claim->no_wait = true;

@@ -2,8 +2,8 @@
 #include "daemon/core/claim.h"
 
 #include "daemon/core/keep.h"
-#include "daemon/core/records.h"
 #include "daemon/core/request.h"
+#include "daemon/core/save.h"
 #include "daemon/core/view.h"
 
 #include <xxhash.h>
@@ -18,7 +18,7 @@ struct claim *claim_find(struct core *core, struct client *client, struct lock *
     for (struct table_node *node = table_chain(&core->claims, claim_hash(client, lock, owner)); node;
          node = node->next) {
         struct claim *claim = CONTAINER_OF(node, struct claim, node);
-        if (claim->lock == lock && claim->client == client && strcmp(claim->text, owner) == 0)
+        if (claim->lock == lock && claim->client == client && strcmp(claim->owner, owner) == 0)
             return claim;
     }
     return NULL;
@@ -28,7 +28,7 @@ struct claim *claim_new(struct core *core, struct client *client, struct lock *l
                         const struct lock_args *args) {
     size_t owner_size = strlen(args->owner) + 1, note_size = strlen(args->note) + 1;
     size_t text_size = owner_size + note_size + strlen(args->task) + 1;
-    struct claim *claim = must(malloc(MAX(sizeof *claim, offsetof(struct claim, text) + text_size)));
+    struct claim *claim = must(malloc(MAX(sizeof *claim, offsetof(struct claim, owner) + text_size)));
     *claim = (struct claim){
         .ends = timer_unset(TIMER_CLAIM),
         .lock = lock,
@@ -36,12 +36,12 @@ struct claim *claim_new(struct core *core, struct client *client, struct lock *l
         .mode = args->mode,
         .limit = args->limit,
     };
-    memcpy(claim->text, args->owner, owner_size);
-    memcpy(claim->text + owner_size, args->note, note_size);
-    memcpy(claim->text + owner_size + note_size, args->task, text_size - owner_size - note_size);
+    memcpy(claim->owner, args->owner, owner_size);
+    memcpy(claim->owner + owner_size, args->note, note_size);
+    memcpy(claim->owner + owner_size + note_size, args->task, text_size - owner_size - note_size);
     table_add(&core->claims, &claim->node, claim_hash(client, lock, args->owner));
     LIST_INSERT_HEAD(&client->claims, claim, link);
-    client->user->claims++;
+    client->usage->claims++;
     lock->claim_count++;
     return claim;
 }
@@ -50,8 +50,9 @@ static bool has_place(enum claim_state state) {
     return state == CLAIM_HELD || state == CLAIM_STOPPING;
 }
 
-/* Redis knows of a host's first exclusive waiter only, but of a whole run of the other kinds. A TRY needs a
- * verdict, unless those ahead of it are known to be blocked. */
+/* True if Redis must hear that this waiter has come or gone. It knows of only the first waiter if that one is
+ * exclusive, and otherwise of all that could hold with it. A TRY needs a verdict too, unless those ahead of
+ * it are known to be blocked. */
 static bool matters_to_redis(const struct lock *lock, const struct claim *claim) {
     const struct claim *first = TAILQ_FIRST(&lock->contention->waiters);
     return claim == first || first->mode != MODE_EXCLUSIVE ||
@@ -106,6 +107,7 @@ static void take_place(struct core *core, struct lock *lock, struct claim *claim
 
 void claim_move(struct core *core, struct claim *claim, enum claim_state state, usec now) {
     struct lock *lock = claim->lock;
+    assert(state != CLAIM_HELD || !has_place(claim->state));
     lock_touch(core, lock);
     if (claim->state == CLAIM_WAITING)
         leave_queue(core, lock, claim, now);
@@ -116,7 +118,8 @@ void claim_move(struct core *core, struct claim *claim, enum claim_state state, 
     else if (state == CLAIM_HELD)
         take_place(core, lock, claim, now);
     claim->state = state;
-    if (lock->lease.describe_at == NEVER && !(claim->no_wait && !claim->token))
+    /* A TRY that never got a place is not worth a new description. */
+    if (lock->lease.describe_at == NEVER && (!claim->no_wait || claim->token))
         lock_step(core, lock, &(struct lease_event){LEASE_CLIENTS_CHANGED, .span = DESCRIBE_AFTER}, now);
 }
 
@@ -141,25 +144,12 @@ void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec e
     journal_claim(core, claim);
 }
 
-void claim_expire(struct core *core, struct claim *claim, usec now) {
-    buckets_watch(core, now);
-    lock_notify(core, claim->lock, LEASE_TIME, now);
-    if (claim->ends.at <= now)
-        claim_lose(core, claim, LOSS_EXPIRED, now, now);
-}
-
 usec claim_valid(const struct core *core, const struct claim *claim, usec now) {
     usec until = lease_valid_until(&claim->lock->lease, &BUCKET_OF(core, claim->lock)->session);
     return MAX(MIN(claim->ends.at, until) - now, 0);
 }
 
-void claim_limit_answer(const struct core *core, const struct claim *claim, struct answer *answer, usec now) {
-    answer->valid = MIN(answer->valid, claim_valid(core, claim, now));
-    if (claim->ends.at != NEVER)
-        answer->lease = MIN(answer->lease, claim->ends.at - now);
-}
-
-/* A request for several names, or with a keep, is not answered the moment that one name has its place. */
+/* The hold of a request with several names, or with a keep, begins some time after it gets a place. */
 usec claim_span(const struct claim *claim) {
     const struct request *request = claim->request;
     return request->lease && request->part_count == 1 && !request->keep ? request->lease : NEVER;
@@ -176,7 +166,7 @@ void claim_free(struct core *core, struct claim *claim, usec now) {
     }
     claim_move(core, claim, CLAIM_LOST, now);
     claim->lock->claim_count--;
-    claim->client->user->claims--;
+    claim->client->usage->claims--;
     LIST_REMOVE(claim, link);
     table_remove(&core->claims, &claim->node);
     if (claim->journaled)

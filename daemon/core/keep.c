@@ -1,7 +1,7 @@
-/* Places that stay taken for a minimum time. */
+/* The keeps: places that `keep=` holds for a minimum time. */
 #include "daemon/core/keep.h"
 
-#include "daemon/core/records.h"
+#include "daemon/core/save.h"
 
 #include <xxhash.h>
 
@@ -32,15 +32,15 @@ struct keep *keep_new(struct core *core, struct lock *lock, const struct claim_v
     *keep = (struct keep){
         .ends = timer_unset(TIMER_KEEP),
         .lock = lock,
-        .user = user_get(core, view->peer->uid),
+        .usage = usage_get(core, view->peer->uid),
         .peer = *view->peer,
         .token = view->token,
         .since = now - view->age,
         .recorded_until = until,
         .attached = true,
     };
-    memcpy(keep->text, view->owner, owner_size);
-    memcpy(keep->text + owner_size, view->note, note_size);
+    memcpy(keep->owner, view->owner, owner_size);
+    memcpy(keep->owner + owner_size, view->note, note_size);
     table_add(&core->keeps, &keep->node, keep_hash(lock, keep->token));
     timers_set(&core->timers, &keep->ends, until);
 
@@ -67,7 +67,7 @@ void keep_detach(struct core *core, struct keep *keep, usec now) {
     keep->attached = false;
     contention->kept_count++;
     core->counts.keeps++;
-    keep->user->claims++;
+    keep->usage->claims++;
     journal_keep(core, keep);
     /* Readers share one place, so only the keep that ends last matters. */
     if (other && keep->lock->lease.mode == MODE_SHARED)
@@ -83,7 +83,7 @@ void keep_free(struct core *core, struct keep *keep, usec now) {
     TAILQ_REMOVE(keep->attached ? &contention->attached : &contention->kept, keep, link);
     contention->kept_count -= !keep->attached;
     core->counts.keeps -= !keep->attached;
-    keep->user->claims -= !keep->attached;
+    keep->usage->claims -= !keep->attached;
     keep_ends_remove(contention->keep_ends, keep->recorded_until);
     if (TAILQ_EMPTY(&contention->attached) && TAILQ_EMPTY(&contention->kept)) {
         free(contention->keep_ends);
@@ -91,14 +91,14 @@ void keep_free(struct core *core, struct keep *keep, usec now) {
     }
     table_remove(&core->keeps, &keep->node);
     timers_set(&core->timers, &keep->ends, NEVER);
-    user_put(keep->user);
+    usage_put(keep->usage);
     journal_end(core, keep);
     free(keep);
     lock_notify(core, lock, LEASE_KEEPS_CHANGED, now);
     lock_step(core, lock, &(struct lease_event){LEASE_CLIENTS_CHANGED, .span = DESCRIBE_AFTER}, now);
 }
 
-void keeps_waive(struct core *core, struct lock *lock, uint64_t token, usec now) {
+void keeps_free(struct core *core, struct lock *lock, uint64_t token, usec now) {
     const struct contention *contention = lock->contention;
     if (token)
         keep_free(core, keep_find(core, lock, token), now);

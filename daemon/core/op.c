@@ -1,15 +1,16 @@
-/* Carries a lock's side of its lease's operations and hints. */
+/* Turns a lock into an operation for Redis, and applies the answers and hints to it. */
 #include "daemon/core/op.h"
 
 #include "daemon/core/keep.h"
+#include "daemon/core/loss.h"
 #include "daemon/core/queue.h"
-#include "daemon/core/records.h"
 #include "daemon/core/request.h"
+#include "daemon/core/save.h"
 
-/* How many waiters one operation asks for. */
+/* The most waiters that one operation asks for. */
 enum { WANT_MAX = 1024 };
 
-/* How long the places in use are needed, as far as that is shorter than a lease. */
+/* For how long the places in use are needed. Past the `lease` setting it is not exact. */
 static usec hold_span(const struct core *core, const struct lock *lock, usec now) {
     const struct contention *contention = lock->contention;
     usec span = contention->keep_ends ? keep_ends_last(contention->keep_ends) - now : 0;
@@ -24,7 +25,7 @@ static usec hold_span(const struct core *core, const struct lock *lock, usec now
 }
 
 /* Asks for the first waiter, and for those right behind it that could hold together with it. Returns the
- * longest for which any of them would. */
+ * longest claim_span() among them. */
 static usec want_build(const struct lock *lock, struct op *op, usec now) {
     const struct contention *contention = lock->contention;
     const struct claim *first = TAILQ_FIRST(&contention->waiters), *claim = first;
@@ -60,7 +61,7 @@ static void peek_build(struct lock *lock, struct op *op) {
 void op_build(struct core *core, struct lock *lock, const struct batch *batch, struct op *op) {
     usec now = batch->sent;
     lock_touch(core, lock);
-    lock_notify(core, lock, LEASE_TIME, now);
+    lock_expire(core, lock, now);
     struct contention *contention = lock->contention;
     *op = (struct op){.subject = lock, .name = lock->name, .name_size = lock->name_size};
     contention->asked_at = now;
@@ -69,7 +70,7 @@ void op_build(struct core *core, struct lock *lock, const struct batch *batch, s
         return;
     }
     usec span = hold_span(core, lock, now);
-    if (queue_needs_redis(core, lock)) {
+    if (lock_needs_redis(core, lock)) {
         usec wanted = want_build(lock, op, now);
         span = MAX(span, wanted);
     }
@@ -89,10 +90,10 @@ static void parts_finish(struct core *core, struct lock *lock, bool lost, const 
             part_finish(core, part, lost, failure);
 }
 
-/* Whatever a peek leaves undecided, the next operation decides. */
 static struct lock *op_end(struct core *core, const struct op *op) {
     struct lock *lock = op->subject;
     lock_touch(core, lock);
+    assert(op->kind != OP_PEEK || lock->contention->peeks);
     lock->contention->peeks -= op->kind == OP_PEEK;
     return lock;
 }
@@ -100,7 +101,7 @@ static struct lock *op_end(struct core *core, const struct op *op) {
 void op_failed(struct core *core, struct op *op, const char *cause, usec now) {
     struct lock *lock = op_end(core, op);
     if (op->kind == OP_PEEK)
-        return;
+        return; /* the next operation decides instead */
     lock_step(core, lock, &(struct lease_event){LEASE_FAILURE, .op = op}, now);
     if (cause)
         parts_finish(core, lock, false, cause);
@@ -108,27 +109,28 @@ void op_failed(struct core *core, struct op *op, const char *cause, usec now) {
 
 void op_answered(struct core *core, const struct batch *batch, struct op *op, usec now) {
     struct lock *lock = op_end(core, op);
-    struct verdict_news news = {op, batch->sent};
+    struct redis_reply reply = {op, batch->sent};
     if (op->kind == OP_PEEK) {
-        queue_serve(core, lock, &news, now);
+        queue_serve(core, lock, &reply, now);
         return;
     }
     ledger_note(&core->ledger, batch, op);
-    lock_notify(core, lock, LEASE_TIME, now);
+    lock_expire(core, lock, now);
     bool failed = op->result.verdict == VERDICT_FAILED;
     parts_finish(core, lock, op->result.taken, failed ? batch->cause : NULL);
-    lock_step(core, lock, &(struct lease_event){LEASE_ANSWER, .op = op, .batch = batch}, now);
+    lock_apply_event(core, lock, &(struct lease_event){LEASE_ANSWER, .op = op, .batch = batch}, now);
     struct claim *holder = TAILQ_FIRST(&lock->holders);
     if (op->redisson && holder && holder->count)
         journal_claim(core, holder); /* with the key's new TTL */
     if (failed)
         queue_refuse_no_wait(core, lock, REASON_REDIS, batch->cause, now);
     else
-        queue_serve(core, lock, &news, now);
+        queue_serve(core, lock, &reply, now);
 }
 
+/* Carries out an operator's `break`. */
 static void holders_break(struct core *core, struct lock *lock, const union wire_hint *order, usec now) {
-    keeps_waive(core, lock, (uint64_t)order->target, now);
+    keeps_free(core, lock, (uint64_t)order->target, now);
     for (struct claim *claim = TAILQ_FIRST(&lock->holders), *next; claim; claim = next) {
         next = TAILQ_NEXT(claim, queue);
         if ((!order->target || claim->token == (uint64_t)order->target) &&
@@ -143,12 +145,12 @@ void op_hinted(struct core *core, const struct hint *hint, usec now) {
     struct lock *lock = lock_find(core, hint->name);
     if (!lock)
         return;
-    const union wire_hint *news = &hint->news;
-    core->counts.recalls += news->kind == HINT_RECALL;
+    const union wire_hint *body = &hint->body;
+    core->counts.recalls += body->kind == HINT_RECALL;
     lock_touch(core, lock);
-    lock_notify(core, lock, LEASE_TIME, now);
-    if (lock_step(core, lock, &(struct lease_event){LEASE_HINT, .hint = news}, now).granted)
-        queue_serve(core, lock, &(struct verdict_news){0}, now);
-    if (news->kind == HINT_BREAK && lock->lease.id == (uint64_t)news->token)
-        holders_break(core, lock, news, now);
+    lock_expire(core, lock, now);
+    if (lock_apply_event(core, lock, &(struct lease_event){LEASE_HINT, .hint = body}, now).granted)
+        queue_serve(core, lock, &(struct redis_reply){0}, now);
+    if (body->kind == HINT_BREAK && lock->lease.id == (uint64_t)body->token)
+        holders_break(core, lock, body, now);
 }

@@ -4,22 +4,20 @@
 
 #include "daemon/core/claim.h"
 
-/* What Redis has just said. `op` is NULL for a hint. */
-struct verdict_news {
+/* What Redis has just said: the answer to `op`, which went out at `sent`; or a hint, if `op` is NULL. */
+struct redis_reply {
     const struct op *op;
     usec sent;
 };
 
-/* `news` may be NULL. */
-void queue_serve(struct core *core, struct lock *lock, const struct verdict_news *news, usec now);
-/* With a `reason` they get that error and sentence, else BUSY. */
+/* `reply` is NULL unless Redis has just spoken of this lock. */
+void queue_serve(struct core *core, struct lock *lock, const struct redis_reply *reply, usec now);
+/* Refuses the waiters that cannot wait: with BUSY, or given a `reason` with that error and sentence. */
 void queue_refuse_no_wait(struct core *core, struct lock *lock, enum reason reason, const char *trouble,
                           usec now);
 /* True if the first waiter surely has to wait for someone. */
-bool queue_stuck(const struct lock *lock);
-/* True if a TRY has come too late for the operation under way, and need not wait for its answer. */
-bool queue_needs_peek(const struct lock *lock);
-/* True if only Redis can bring the first waiter any further. */
-bool queue_needs_redis(const struct core *core, const struct lock *lock);
+bool queue_is_blocked(const struct lock *lock);
+/* Touches the locks that requests wait for, if the bucket has begun or ceased to grant or to refuse. */
+void queues_review(struct core *core, struct bucket *bucket, usec now);
 
 #endif

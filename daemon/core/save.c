@@ -1,14 +1,18 @@
 /* Writes the records that describe the lock table. */
-#include "daemon/core/records.h"
+#include "daemon/core/save.h"
 
+#include "daemon/core/records.h"
 #include "daemon/core/request.h"
 
 enum {
-    /* For any record but a roster or a request, and for those besides their long texts. */
+    /* Enough for any record, apart from a roster's text and a request's names and message. */
     RECORD_ROOM = TAGS * RECORD_FIELD_ROOM + NAME_SIZE_MAX + 2 * OWNER_SIZE_MAX + NOTE_SIZE_MAX +
                   2 * sizeof(struct peer),
     SLOTS_PER_STEP = 512,
 };
+
+_Static_assert(SECRET_SIZE_MAX + 2 * JOB_SIZE_MAX < NAME_SIZE_MAX,
+               "a client's texts fit in the room for a name");
 
 static char *begin(char *buffer, enum record_kind kind, uintptr_t id) {
     *buffer = (char)kind;
@@ -82,8 +86,8 @@ static void keep_write(const struct recorder *recorder, const struct keep *keep)
     const struct lease *lease = &keep->lock->lease;
     char buffer[RECORD_ROOM], *at = begin(buffer, RECORD_KEEP, (uintptr_t)keep);
     at = peer_put(name_put(at, keep->lock), &keep->peer);
-    at = record_put_text(at, TAG_OWNER, keep->text);
-    at = record_put_text(at, TAG_NOTE, keep->text + strlen(keep->text) + 1);
+    at = record_put_text(at, TAG_OWNER, keep->owner);
+    at = record_put_text(at, TAG_NOTE, keep_note(keep));
     at = record_put(at, TAG_MODE, lease->mode);
     at = record_put(at, TAG_LIMIT, lease->limit);
     at = record_put(at, TAG_LEASE_ID, lease->id);
@@ -99,7 +103,7 @@ static void claim_write(const struct recorder *recorder, const struct claim *cla
     char buffer[RECORD_ROOM], *at = begin(buffer, RECORD_CLAIM, (uintptr_t)claim);
     at = name_put(at, claim->lock);
     at = record_put(at, TAG_CLIENT, (uintptr_t)claim->client);
-    at = record_put_text(at, TAG_OWNER, claim->text);
+    at = record_put_text(at, TAG_OWNER, claim->owner);
     at = record_put_text(at, TAG_NOTE, claim_note(claim));
     at = record_put_text(at, TAG_TASK, claim_task(claim));
     at = record_put(at, TAG_MODE, claim->mode);
@@ -193,7 +197,7 @@ void journal_end(struct core *core, const void *object) {
         finish(&core->journal, buffer, begin(buffer, RECORD_END, (uintptr_t)object));
 }
 
-/* All of it */
+/* The whole table */
 
 static void visit_name(void *recorder, struct table_node *node) {
     name_write(recorder, CONTAINER_OF(node, struct lock, node));
@@ -239,11 +243,6 @@ bool core_save_some(struct core *core, struct save_cursor *cursor, const struct 
     LIST_FOREACH (client, &core->leavers, link)
         client_write(recorder, client, 0);
     return true;
-}
-
-void core_finish_leavers(struct core *core, usec now) {
-    while (!LIST_EMPTY(&core->leavers))
-        core_expire(core, now);
 }
 
 void core_save_all(struct core *core, const struct recorder *recorder) {

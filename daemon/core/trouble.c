@@ -2,7 +2,7 @@
 #include "daemon/core/trouble.h"
 
 /* A live host vouches for a newcomer within a heartbeat, so a TRY waits for that. */
-#define SPONSOR_TIMEOUT (1200 * MSEC)
+#define VOUCH_TIMEOUT (1200 * MSEC)
 
 static const char *const grace_causes[GRACE_CAUSE_COUNT] = {
     [GRACE_EMPTIED] = "Redis has lost its data",
@@ -58,7 +58,7 @@ enum reason bucket_reason(const struct bucket *bucket, usec now) {
         return REASON_FULL;
     if (session_in_first_use(session))
         return bucket->first_use ? REASON_NONE : REASON_FIRST_USE;
-    bool newcomer = session->state == SESSION_UNVOUCHED && now - session->since < SPONSOR_TIMEOUT;
+    bool newcomer = session->state == SESSION_UNVOUCHED && now - session->since < VOUCH_TIMEOUT;
     return session_pause_left(session, now) && !newcomer ? REASON_GRACE : REASON_NONE;
 }
 
@@ -73,15 +73,15 @@ const char *bucket_trouble(struct core *core, const struct bucket *bucket, enum 
     case REASON_OTHER:
         return "the journal was out of date, so grants wait a lease for the holders that it lacks";
     case REASON_STARTING:
-        return bucket->linked ? "starting: joining the fleet" : "starting: connecting to Redis";
+        return bucket->connected ? "starting: joining the fleet" : "starting: connecting to Redis";
     default:
         return pause_trouble(core, &bucket->session, now);
     }
 }
 
-/* Returns the bucket that it is about too. */
+/* `*worst` becomes the bucket that the reason is about. */
 static enum reason worst_reason(const struct core *core, const struct bucket **worst, usec now) {
-    enum reason passing = REASON_NONE;
+    enum reason transient = REASON_NONE;
     *worst = core->buckets;
     if (core->stopping)
         return REASON_SHUTDOWN;
@@ -92,9 +92,9 @@ static enum reason worst_reason(const struct core *core, const struct bucket **w
         *worst = bucket;
         if (reason || bucket->session.state == SESSION_ADMITTED)
             return reason ? reason : REASON_REDIS;
-        passing = REASON_STARTING;
+        transient = REASON_STARTING;
     }
-    return passing;
+    return transient;
 }
 
 enum reason core_reason(const struct core *core, usec now) {
@@ -111,7 +111,7 @@ const char *core_trouble(struct core *core, usec now) {
 usec core_grace_left(const struct core *core, usec now) {
     usec left = 0;
     for (const struct bucket *bucket = core->buckets; bucket < core->buckets + core->bucket_count; bucket++)
-        if (bucket->session.state != SESSION_UNVOUCHED || now - bucket->session.since >= SPONSOR_TIMEOUT)
+        if (bucket->session.state != SESSION_UNVOUCHED || now - bucket->session.since >= VOUCH_TIMEOUT)
             left = MAX(left, session_pause_left(&bucket->session, now));
     return left;
 }

@@ -1,4 +1,4 @@
-/* A host's session with one bucket. */
+/* How batches, answers and time change a session. */
 #include "daemon/lease/session.h"
 
 #include "daemon/base/memory.h"
@@ -7,8 +7,8 @@
 #include <assert.h>
 #include <sys/param.h>
 
-/* The pause between batches while Redis has more to do, or a sponsor or a check of the server is due. */
-#define SOON (2 * MSEC)
+/* The pause between batches while Redis has more to do, and the least while a check of the server is due. */
+#define BUSY_PAUSE (2 * MSEC)
 #define VERIFY_WAIT (25 * MSEC)
 
 /* The last generation stands for a daemon of storage format 1; see old_format.lua. */
@@ -30,11 +30,11 @@ void session_destroy(struct session *session) {
     free(session->missing);
 }
 
-void session_restore(struct session *session, struct session_known memory) {
+void session_restore(struct session *session, struct session_known known) {
     if (session->known.epoch)
         return;
-    session->known = memory;
-    session->clock.reading = MAX(memory.clock, memory.token);
+    session->known = known;
+    session->clock.reading = MAX(known.clock, known.token);
 }
 
 void session_resume(struct session *session, const struct saved_session *saved) {
@@ -61,14 +61,14 @@ void session_resume_roster(struct session *session, const char *roster) {
     session->roster = must(strdup(roster));
 }
 
-/* A roll call that nobody can cut short lasts a lease, in which the clock moves on from what is saved. So the
- * tokens that are granted must stay well within a lease of that. */
+/* A roll call that nobody can cut short lasts a lease, in which the clock moves on from the saved reading. So
+ * tokens rise across it only if they stay well within a lease of that reading. */
 bool session_must_save(const struct session *session, const struct session_known *saved, bool granting) {
     return session->known.epoch != saved->epoch || session->known.longest != saved->longest ||
            (granting && session->known.token - saved->token > session->timing->lease / 2);
 }
 
-void session_set_route(struct session *session, bool behind_dns) {
+void session_set_behind_dns(struct session *session, bool behind_dns) {
     session->behind_dns = behind_dns;
 }
 
@@ -120,16 +120,16 @@ static usec proof_due_at(const struct session *session) {
     return MIN(death_due_at(session), session_in_grace(session) ? pause_ends_at(session) : NEVER);
 }
 
-void session_beat_by(struct session *session, usec at) {
-    session->beat_at = MIN(session->beat_at, at);
+void session_heartbeat_by(struct session *session, usec at) {
+    session->heartbeat_at = MIN(session->heartbeat_at, at);
 }
 
-/* What it has seen of others' silence no longer counts: they may have been on another server meanwhile. */
+/* Forgets the clock's samples too: hosts that seemed silent may have been on another server. */
 static void rejoin(struct session *session) {
     session->state = SESSION_JOINING;
     session->answered = session->hints = session->returned = 0;
     session->clock.sample_count = 0;
-    session->beat_at = 0;
+    session->heartbeat_at = 0;
 }
 
 enum session_change session_expire(struct session *session) {
@@ -190,34 +190,34 @@ enum session_change session_send(struct session *session, struct batch *batch, e
         session->lease = timing->lease;
     session->lease = MAX(session->lease, timing->lease);
     bucket_clock_slew(&session->clock, wall, now);
-    session->beat_at = now + timing->heartbeat;
+    session->heartbeat_at = now + timing->heartbeat;
     header_fill(session, batch, stage, wall);
     if (stage < STAGE_LEAVE)
         return SESSION_SAME;
-    /* Redis may act on it at any moment from now on, so it is the session's last word. */
+    /* Redis may act on it at any moment from now on, so the session counts as over. */
     session->state = SESSION_LEFT;
     session->valid_until = session->fresh_until = 0;
     return SESSION_EXPIRED;
 }
 
-usec session_watch_at(const struct session *session) {
+usec session_next_expiry(const struct session *session) {
     return session->valid_until ? MIN(session->warn_at, session->valid_until) : NEVER;
 }
 
-enum session_change session_watch(struct session *session, usec now) {
-    if (now < session_watch_at(session))
+enum session_change session_on_time(struct session *session, usec now) {
+    if (now < session_next_expiry(session))
         return SESSION_SAME;
     session->warn_at = NEVER;
     return now < session->valid_until ? SESSION_WARNED : session_expire(session);
 }
 
-/* Count from sending: no other host can have seen this batch's stamp earlier. A primary that has been deposed
- * since `trusted_at` answers in vain, and its successor waits only one lease from then. */
+/* Renews the session, from the sending: no other host can have seen this batch's stamp earlier. It counts
+ * from `trusted_at` too: the primary may have been replaced since, and its successor waits only one lease. */
 static void confirm(struct session *session, const struct batch *batch, usec now) {
     const struct timing *timing = session->timing;
     usec until =
         MIN(batch->sent + timing->validity, MIN(batch->trusted_at, batch->sent) + timing->trusted_validity);
-    /* Each step is written to the journal, so the smallest are left out. */
+    /* Each change is written to the journal, so the smallest are left out. */
     if (until > session->valid_until + timing->heartbeat / 16) {
         session->valid_until = until;
         if (session->warn_at != NEVER || until - timing->notice > now)
@@ -229,7 +229,7 @@ static void confirm(struct session *session, const struct batch *batch, usec now
     session->round_trip = session->round_trip ? (3 * session->round_trip + round_trip) / 4 : round_trip;
 }
 
-/* From here on, answers from earlier epochs are not believed. */
+/* From here on, answers from earlier epochs are ignored. */
 static void enter_epoch(struct session *session, int64_t epoch, usec now) {
     session->fresh = now < session->fresh_until;
     session->known.epoch = epoch;
@@ -262,15 +262,15 @@ static void take_status(struct session *session, struct batch *batch, usec now) 
 
 static void plan_heartbeat(struct session *session, const struct batch *batch, usec now) {
     if (session->status.busy)
-        session_beat_by(session, now + SOON);
-    /* Often at first, since most waits end at once. */
+        session_heartbeat_by(session, now + BUSY_PAUSE);
+    /* It asks often at first, since most waits are short. */
     if (session->state == SESSION_REPORTED || session->state == SESSION_UNVOUCHED)
-        session_beat_by(session, now + MAX(now - session->since, 2 * SOON));
+        session_heartbeat_by(session, now + MAX(now - session->since, 2 * BUSY_PAUSE));
     usec due = proof_due_at(session);
     if (due > batch->sent)
-        session_beat_by(session, due);
+        session_heartbeat_by(session, due);
     else if (batch->verify)
-        session_beat_by(session, session->trusted_at >= due ? now : now + MAX(now - due, VERIFY_WAIT));
+        session_heartbeat_by(session, session->trusted_at >= due ? now : now + MAX(now - due, VERIFY_WAIT));
 }
 
 static void note_clock(struct session *session, int64_t clock, usec now) {
@@ -297,8 +297,8 @@ enum session_change session_answered(struct session *session, struct batch *batc
         return SESSION_STALE;
     if (batch->header.number < session->answered)
         return SESSION_SAME;
-    /* A daemon has run since the journal was written, and its holders may be at work. Its session must run
-     * out. */
+    /* Another daemon has used this session since the journal was written, and its holders may still be at
+     * work. So the session must be left to run out. */
     if (session->last_batch && status->previous > session->last_batch &&
         status->previous < session->first_batch) {
         session->silent_until = now + MAX(session->timing->lease, status->longest);
@@ -325,15 +325,15 @@ enum session_change session_answered(struct session *session, struct batch *batc
 }
 
 bool session_accept(struct session *session, const struct hint *hint, usec now) {
-    if (strcmp(hint->session, session->id) != 0 || hint->news.epoch < session->known.epoch ||
+    if (strcmp(hint->session, session->id) != 0 || hint->body.epoch < session->known.epoch ||
         session->state == SESSION_JOINING)
         return false;
-    if (hint->news.epoch > session->known.epoch || hint->news.serial > session->hints + 1)
-        session_beat_by(session, now);
-    if (hint->news.epoch > session->known.epoch || hint->news.serial != session->hints + 1)
+    if (hint->body.epoch > session->known.epoch || hint->body.serial > session->hints + 1)
+        session_heartbeat_by(session, now);
+    if (hint->body.epoch > session->known.epoch || hint->body.serial != session->hints + 1)
         return false;
     session->hints++;
-    note_clock(session, hint->news.clock, now);
+    note_clock(session, hint->body.clock, now);
     return true;
 }
 
