@@ -1,4 +1,4 @@
-/* Saves and loads the listener and the connections. A change to what is on the tape needs a new
+/* Saves and loads the listener and the connections. A change to what is in the state needs a new
  * STATE_FORMAT. */
 #include "daemon/server/snapshot.h"
 
@@ -11,67 +11,67 @@
 
 /* Fields, for both directions */
 
-static void peer_fields(struct tape *tape, struct peer *peer, bool with_client) {
-    TAPE_NUMBER(tape, peer->pid, INT32_MAX);
-    TAPE_NUMBER(tape, peer->uid, UINT32_MAX);
-    tape_chars(tape, peer->user, sizeof peer->user);
-    tape_chars(tape, peer->command, sizeof peer->command);
+static void peer_fields(struct serializer *serializer, struct peer *peer, bool with_client) {
+    SERIALIZE_NUMBER(serializer, peer->pid, INT32_MAX);
+    SERIALIZE_NUMBER(serializer, peer->uid, UINT32_MAX);
+    serialize_chars(serializer, peer->user, sizeof peer->user);
+    serialize_chars(serializer, peer->command, sizeof peer->command);
     if (with_client)
-        tape_chars(tape, peer->client, sizeof peer->client);
+        serialize_chars(serializer, peer->client, sizeof peer->client);
 }
 
-static void buffer_fields(struct tape *tape, struct conn *conn, struct buffer *buffer) {
+static void buffer_fields(struct serializer *serializer, struct conn *conn, struct buffer *buffer) {
     size_t count = buffer->length;
-    const char *bytes = tape_bytes(tape, buffer_data(buffer), &count);
-    if (tape->source)
+    const char *bytes = serialize_bytes(serializer, buffer_data(buffer), &count);
+    if (serializer->source)
         conn_buffer_add(conn, buffer, bytes, count);
 }
 
-static void conn_fields(struct tape *tape, struct conn *conn) {
-    TAPE_FLAG(tape, conn->ended);
-    TAPE_FLAG(tape, conn->skipping);
-    TAPE_FLAG(tape, conn->held_up);
-    buffer_fields(tape, conn, &conn->in);
-    buffer_fields(tape, conn, &conn->out);
+static void conn_fields(struct serializer *serializer, struct conn *conn) {
+    SERIALIZE_FLAG(serializer, conn->ended);
+    SERIALIZE_FLAG(serializer, conn->skipping);
+    SERIALIZE_FLAG(serializer, conn->held_up);
+    buffer_fields(serializer, conn, &conn->in);
+    buffer_fields(serializer, conn, &conn->out);
 }
 
-static void task_fields(struct tape *tape, struct task *task) {
-    TAPE_FLAG(tape, task->query.local);
-    TAPE_FLAG(tape, task->query.now);
-    TAPE_NUMBER(tape, task->query.token, TOKEN_MAX);
-    TAPE_NUMBER(tape, task->missed, UINT64_MAX);
+static void task_fields(struct serializer *serializer, struct task *task) {
+    SERIALIZE_FLAG(serializer, task->query.local);
+    SERIALIZE_FLAG(serializer, task->query.now);
+    SERIALIZE_NUMBER(serializer, task->query.token, TOKEN_MAX);
+    SERIALIZE_NUMBER(serializer, task->missed, UINT64_MAX);
 }
 
 /* Saving */
 
-static void conn_save(struct tape *tape, struct conn *conn) {
-    tape_number(tape, (uint64_t)conn->fd, INT_MAX);
-    peer_fields(tape, &conn->peer, true);
-    conn_fields(tape, conn);
+static void conn_save(struct serializer *serializer, struct conn *conn) {
+    serialize_number(serializer, (uint64_t)conn->fd, INT_MAX);
+    peer_fields(serializer, &conn->peer, true);
+    conn_fields(serializer, conn);
     struct task *task;
     LIST_FOREACH (task, &conn->tasks, conn_link) {
         if (task_is_running(task))
             continue;
-        tape_more(tape, true);
-        tape_text(tape, verb_spec(task->query.verb)->word, LINE_SIZE_MAX);
-        tape_text(tape, task->tag, TAG_SIZE_MAX);
-        tape_text(tape, task->name, NAME_SIZE_MAX);
-        task_fields(tape, task);
+        serialize_more(serializer, true);
+        serialize_text(serializer, verb_spec(task->query.verb)->word, LINE_SIZE_MAX);
+        serialize_text(serializer, task->tag, TAG_SIZE_MAX);
+        serialize_text(serializer, task->name, NAME_SIZE_MAX);
+        task_fields(serializer, task);
     }
-    tape_more(tape, false);
+    serialize_more(serializer, false);
 }
 
-void server_save(struct server *server, struct tape *tape) {
-    tape_number(tape, (uint64_t)server->listener.fd, INT_MAX);
-    tape_number(tape, server->listener.inode, UINT64_MAX);
+void server_save(struct server *server, struct serializer *serializer) {
+    serialize_number(serializer, (uint64_t)server->listener.fd, INT_MAX);
+    serialize_number(serializer, server->listener.inode, UINT64_MAX);
     size_t count = 0;
     struct conn *conn;
     TAILQ_FOREACH (conn, &server->conns, link) {
         core_number_client(conn->client, ++count);
-        tape_more(tape, true);
-        conn_save(tape, conn);
+        serialize_more(serializer, true);
+        conn_save(serializer, conn);
     }
-    tape_more(tape, false);
+    serialize_more(serializer, false);
 }
 
 void server_set_inheritable(struct server *server, bool inheritable) {
@@ -85,36 +85,36 @@ void server_set_inheritable(struct server *server, bool inheritable) {
 /* Loading */
 
 /* -1 in a rehearsal. One that is close-on-exec already is this process's own, or was named twice. */
-static int descriptor_load(struct tape *tape, bool adopt) {
-    int fd = (int)tape_number(tape, 0, INT_MAX);
-    if (!adopt || !tape_require(tape, fcntl(fd, F_GETFD) == 0))
+static int descriptor_load(struct serializer *serializer, bool adopt) {
+    int fd = (int)serialize_number(serializer, 0, INT_MAX);
+    if (!adopt || !serializer_require(serializer, fcntl(fd, F_GETFD) == 0))
         return -1;
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     return fd;
 }
 
-static void task_load(struct tape *tape, struct conn *conn) {
-    enum verb verb = verb_find(tape_text(tape, NULL, LINE_SIZE_MAX));
-    const char *tag = tape_text(tape, NULL, TAG_SIZE_MAX);
-    const char *name = tape_text(tape, NULL, NAME_SIZE_MAX);
-    if (!tape_require(tape, verb == VERB_WATCH || (verb < VERBS && command_is_query(verb))))
+static void task_load(struct serializer *serializer, struct conn *conn) {
+    enum verb verb = verb_find(serialize_text(serializer, NULL, LINE_SIZE_MAX));
+    const char *tag = serialize_text(serializer, NULL, TAG_SIZE_MAX);
+    const char *name = serialize_text(serializer, NULL, NAME_SIZE_MAX);
+    if (!serializer_require(serializer, verb == VERB_WATCH || (verb < VERBS && command_is_query(verb))))
         return;
     struct task *task = task_new(conn, tag, verb, name);
-    task_fields(tape, task);
+    task_fields(serializer, task);
     if (verb == VERB_WATCH)
         watch_schedule(conn->server);
     else
         query_defer(&task->query);
 }
 
-static void conn_load(struct server *server, struct tape *tape, unsigned format, bool adopt) {
-    int fd = descriptor_load(tape, adopt);
+static void conn_load(struct server *server, struct serializer *serializer, unsigned format, bool adopt) {
+    int fd = descriptor_load(serializer, adopt);
     struct peer peer = {0};
-    peer_fields(tape, &peer, format > 1);
+    peer_fields(serializer, &peer, format > 1);
     struct conn *conn = conn_new(server, fd, &peer);
-    conn_fields(tape, conn);
-    while (tape_more(tape, false))
-        task_load(tape, conn);
+    conn_fields(serializer, conn);
+    while (serialize_more(serializer, false))
+        task_load(serializer, conn);
     if (fd < 0)
         return;
     /* One that has ended its input reads as ended again, and is parked then. */
@@ -125,12 +125,12 @@ static void conn_load(struct server *server, struct tape *tape, unsigned format,
         output_post(conn);
 }
 
-void server_load(struct server *server, struct tape *tape, unsigned format, bool adopt) {
+void server_load(struct server *server, struct serializer *serializer, unsigned format, bool adopt) {
     server_hold_queries(server);
-    int fd = descriptor_load(tape, adopt);
-    uint64_t inode = tape_number(tape, 0, UINT64_MAX);
+    int fd = descriptor_load(serializer, adopt);
+    uint64_t inode = serialize_number(serializer, 0, UINT64_MAX);
     if (fd >= 0)
         listener_start(server, fd, inode);
-    while (tape_more(tape, false))
-        conn_load(server, tape, format, adopt);
+    while (serialize_more(serializer, false))
+        conn_load(server, serializer, format, adopt);
 }

@@ -102,9 +102,9 @@ static bool pause_try(const struct state_head *head, char *error) {
 }
 
 static bool everything_try(struct state_head *head, struct conf *conf, char *error) {
-    struct tape tape = state_map(TRIAL_VARIABLE);
-    bool good = state_rehearse(&tape, head, conf, error) && pause_try(head, error);
-    state_unmap(&tape);
+    struct serializer serializer = state_map(TRIAL_VARIABLE);
+    bool good = state_rehearse(&serializer, head, conf, error) && pause_try(head, error);
+    state_unmap(&serializer);
     const char *setting = good ? settings_changed(head->settings, conf, CHANGE_RESTART) : NULL;
     if (setting)
         snprintf(error, CONF_ERROR_SIZE, "a change of %s needs a restart", setting);

@@ -17,22 +17,22 @@
 
 #define MAGIC "lockd state"
 
-static void head_fields(struct tape *tape, struct state_head *head) {
-    TAPE_TIME(tape, head->saved_at);
-    TAPE_TIME(tape, head->lease);
-    TAPE_NUMBER(tape, head->locks, UINT32_MAX);
-    tape_chars(tape, head->host_id, sizeof head->host_id);
-    tape_require(tape, keys_is_host_id(head->host_id));
-    TAPE_FLAG(tape, head->redis_usable);
-    TAPE_FLAG(tape, head->has_leases);
+static void head_fields(struct serializer *serializer, struct state_head *head) {
+    SERIALIZE_TIME(serializer, head->saved_at);
+    SERIALIZE_TIME(serializer, head->lease);
+    SERIALIZE_NUMBER(serializer, head->locks, UINT32_MAX);
+    serialize_chars(serializer, head->host_id, sizeof head->host_id);
+    serializer_require(serializer, keys_is_host_id(head->host_id));
+    SERIALIZE_FLAG(serializer, head->redis_usable);
+    SERIALIZE_FLAG(serializer, head->has_leases);
     for (size_t i = 0; i < (head->format > 1 ? GUARDED_SETTINGS : FORMAT_1_GUARDED_SETTINGS); i++)
-        TAPE_NUMBER(tape, head->settings[i], UINT64_MAX);
+        SERIALIZE_NUMBER(serializer, head->settings[i], UINT64_MAX);
     if (head->format > 1)
-        TAPE_NUMBER(tape, head->alive_files, UINT64_MAX);
+        SERIALIZE_NUMBER(serializer, head->alive_files, UINT64_MAX);
 }
 
-static void record_save(void *tape, const char *bytes, size_t size) {
-    tape_bytes(tape, bytes, &size);
+static void record_save(void *serializer, const char *bytes, size_t size) {
+    serialize_bytes(serializer, bytes, &size);
 }
 
 static int memfd_fill(const char *bytes, size_t size) {
@@ -62,18 +62,18 @@ int state_save(struct daemon *daemon, bool with_leases, usec now) {
     memcpy(head.host_id, daemon->keys.host_id, sizeof head.host_id);
     settings_digest(daemon->conf, head.settings);
 
-    struct tape tape = {0};
-    tape_text(&tape, MAGIC, sizeof MAGIC);
-    tape_number(&tape, STATE_FORMAT, UINT32_MAX);
-    head_fields(&tape, &head);
-    server_save(daemon->server, &tape);
+    struct serializer serializer = {0};
+    serialize_text(&serializer, MAGIC, sizeof MAGIC);
+    serialize_number(&serializer, STATE_FORMAT, UINT32_MAX);
+    head_fields(&serializer, &head);
+    server_save(daemon->server, &serializer);
     if (with_leases) {
-        core_save_all(daemon->core, &(struct recorder){record_save, .context = &tape});
-        record_save(&tape, "", 0);
+        core_save_all(daemon->core, &(struct recorder){record_save, .context = &serializer});
+        record_save(&serializer, "", 0);
     }
     errno = ERANGE;
-    int fd = tape.failed ? -1 : memfd_fill(tape.written, tape.position);
-    free(tape.written);
+    int fd = serializer.failed ? -1 : memfd_fill(buffer_data(&serializer.written), serializer.written.length);
+    buffer_free(&serializer.written);
     return fd;
 }
 
@@ -92,7 +92,7 @@ void state_exec(int fd, const char *variable, int tried, const char *path, char 
     free(environment);
 }
 
-struct tape state_map(const char *variable) {
+struct serializer state_map(const char *variable) {
     const char *number = getenv(variable);
     uint64_t fd;
     struct stat file;
@@ -103,81 +103,83 @@ struct tape state_map(const char *variable) {
     }
     unsetenv(variable);
     if (bytes == MAP_FAILED)
-        return (struct tape){.source = ""};
-    return (struct tape){.source = bytes, .size = (size_t)file.st_size};
+        return (struct serializer){.source = ""};
+    return (struct serializer){.source = bytes, .size = (size_t)file.st_size};
 }
 
-void state_unmap(struct tape *tape) {
-    if (tape->size)
-        munmap((void *)tape->source, tape->size);
-    *tape = (struct tape){0};
+void state_unmap(struct serializer *serializer) {
+    if (serializer->size)
+        munmap((void *)serializer->source, serializer->size);
+    *serializer = (struct serializer){0};
 }
 
-static bool tape_judge(const struct tape *tape, char *error) {
-    if (tape->failed)
+static bool state_is_valid(const struct serializer *serializer, char *error) {
+    if (serializer->failed)
         snprintf(error, CONF_ERROR_SIZE, "the running daemon's state makes no sense near byte %zu",
-                 tape->position);
-    return !tape->failed;
+                 serializer->position);
+    return !serializer->failed;
 }
 
-bool state_load_head(struct tape *tape, struct state_head *head, char error[CONF_ERROR_SIZE]) {
+bool state_load_head(struct serializer *serializer, struct state_head *head, char error[CONF_ERROR_SIZE]) {
     *head = (struct state_head){0};
-    tape_require(tape, strcmp(tape_text(tape, NULL, sizeof MAGIC), MAGIC) == 0);
-    unsigned format = head->format = (unsigned)tape_number(tape, 0, UINT32_MAX);
-    if (!tape->failed && (!format || format > STATE_FORMAT)) {
+    serializer_require(serializer, strcmp(serialize_text(serializer, NULL, sizeof MAGIC), MAGIC) == 0);
+    unsigned format = head->format = (unsigned)serialize_number(serializer, 0, UINT32_MAX);
+    if (!serializer->failed && (!format || format > STATE_FORMAT)) {
         snprintf(
             error, CONF_ERROR_SIZE,
             "lockd %s reads state up to format %d, but the running daemon's is of format %u; restart instead",
             LOCKD_VERSION, STATE_FORMAT, format);
         return false;
     }
-    head_fields(tape, head);
-    return tape_judge(tape, error);
+    head_fields(serializer, head);
+    return state_is_valid(serializer, error);
 }
 
 /* An empty one follows the last. */
-static bool records_load(struct tape *tape, struct daemon *daemon, const struct state_head *head, usec now) {
+static bool records_load(struct serializer *serializer, struct daemon *daemon, const struct state_head *head,
+                         usec now) {
     struct record_bytes *records = NULL;
     size_t count = 0, capacity = 0;
     for (;; count++) {
         if (count == capacity)
             records = must(reallocarray(records, capacity = 2 * capacity + 64, sizeof *records));
         records[count].size = 0;
-        records[count].bytes = tape_bytes(tape, NULL, &records[count].size);
+        records[count].bytes = serialize_bytes(serializer, NULL, &records[count].size);
         if (!records[count].size)
             break;
     }
     struct saved_state state = {records, count, .connected = true,
                                 .slots_known = head->alive_files == server_alive_files(daemon->server)};
-    bool loaded = !tape->failed && core_load(daemon->core, &state, now);
+    bool loaded = !serializer->failed && core_load(daemon->core, &state, now);
     free(records);
     return loaded;
 }
 
-bool state_load_body(struct tape *tape, const struct state_head *head, struct daemon *daemon, bool adopt,
-                     char error[CONF_ERROR_SIZE]) {
-    server_load(daemon->server, tape, head->format, adopt);
-    struct tape translated = {0};
+bool state_load_body(struct serializer *serializer, const struct state_head *head, struct daemon *daemon,
+                     bool adopt, char error[CONF_ERROR_SIZE]) {
+    server_load(daemon->server, serializer, head->format, adopt);
+    struct serializer translated = {0};
     if (head->has_leases && head->format == 1)
-        format1_translate(tape, &(struct recorder){record_save, .context = &translated});
+        format1_translate(serializer, &(struct recorder){record_save, .context = &translated});
     record_save(&translated, "", 0);
-    struct tape records = {.source = translated.written, .size = translated.position};
-    if (head->has_leases && !tape->failed)
-        tape_require(tape, records_load(head->format == 1 ? &records : tape, daemon, head,
-                                        adopt ? clock_now() : head->saved_at));
-    free(translated.written);
+    struct serializer records = {.source = buffer_data(&translated.written),
+                                 .size = translated.written.length};
+    if (head->has_leases && !serializer->failed)
+        serializer_require(serializer, records_load(head->format == 1 ? &records : serializer, daemon, head,
+                                                    adopt ? clock_now() : head->saved_at));
+    buffer_free(&translated.written);
     daemon->keys.bucket_count = core_bucket_count(daemon->core);
-    tape_require(tape, tape->position == tape->size);
-    return tape_judge(tape, error);
+    serializer_require(serializer, serializer->position == serializer->size);
+    return state_is_valid(serializer, error);
 }
 
-bool state_rehearse(struct tape *tape, struct state_head *head, struct conf *conf,
+bool state_rehearse(struct serializer *serializer, struct state_head *head, struct conf *conf,
                     char error[CONF_ERROR_SIZE]) {
-    if (!state_load_head(tape, head, error))
+    if (!state_load_head(serializer, head, error))
         return false;
     struct daemon daemon;
     bool good = daemon_init(&daemon, conf, head->host_id, error) &&
-                state_load_body(tape, head, &daemon, false, error);
+                state_load_body(serializer, head, &daemon, false, error);
     daemon_close(&daemon);
     return good;
 }

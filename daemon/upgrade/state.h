@@ -2,7 +2,7 @@
 #ifndef LOCKD_DAEMON_UPGRADE_STATE_H
 #define LOCKD_DAEMON_UPGRADE_STATE_H
 
-#include "daemon/base/tape.h"
+#include "daemon/base/serializer.h"
 #include "daemon/daemon.h"
 #include "daemon/journal/settings_digest.h"
 
@@ -27,16 +27,17 @@ int state_save(struct daemon *daemon, bool with_leases, usec now);
  * tried.h). Returns only if that fails. */
 void state_exec(int fd, const char *variable, int tried, const char *path, char *const argv[]);
 
-/* Maps that memfd for reading, and does away with it and the variable. If it cannot, the tape is empty. */
-struct tape state_map(const char *variable);
-void state_unmap(struct tape *tape);
+/* Maps that memfd for reading, and does away with it and the variable. If it cannot, the serializer is empty.
+ */
+struct serializer state_map(const char *variable);
+void state_unmap(struct serializer *serializer);
 
-bool state_load_head(struct tape *tape, struct state_head *head, char error[CONF_ERROR_SIZE]);
+bool state_load_head(struct serializer *serializer, struct state_head *head, char error[CONF_ERROR_SIZE]);
 /* Loads the rest into a daemon whose server and core are new. Without `adopt` it touches no descriptor. */
-bool state_load_body(struct tape *tape, const struct state_head *head, struct daemon *daemon, bool adopt,
-                     char error[CONF_ERROR_SIZE]);
+bool state_load_body(struct serializer *serializer, const struct state_head *head, struct daemon *daemon,
+                     bool adopt, char error[CONF_ERROR_SIZE]);
 /* Loads it all into a daemon that it then throws away. Any bytes may be given. */
-bool state_rehearse(struct tape *tape, struct state_head *head, struct conf *conf,
+bool state_rehearse(struct serializer *serializer, struct state_head *head, struct conf *conf,
                     char error[CONF_ERROR_SIZE]);
 
 #endif

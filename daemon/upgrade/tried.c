@@ -24,17 +24,17 @@ bool tried_save(const struct inputs *inputs) {
     FILE *file = number_parse(number, INT_MAX, &fd) ? fdopen((int)fd, "w") : NULL;
     if (!file)
         return false;
-    struct tape tape = {0};
-    inputs_save(inputs, &tape);
-    bool written = fwrite(tape.written, tape.position, 1, file) == 1;
-    free(tape.written);
+    struct serializer serializer = {0};
+    inputs_save(inputs, &serializer);
+    bool written = fwrite(buffer_data(&serializer.written), serializer.written.length, 1, file) == 1;
+    buffer_free(&serializer.written);
     return fclose(file) == 0 && written;
 }
 
 struct inputs tried_load(void) {
     struct inputs inputs = {0};
-    struct tape tape = state_map(TRIED_VARIABLE);
-    inputs_load(&inputs, &tape);
-    state_unmap(&tape);
+    struct serializer serializer = state_map(TRIED_VARIABLE);
+    inputs_load(&inputs, &serializer);
+    state_unmap(&serializer);
     return inputs;
 }

@@ -49,7 +49,7 @@ struct upgrade {
     int tried;      /* what the latest trial has read, or -1 */
     uint64_t files; /* as they were when the trial began */
 
-    struct tape inheritance;
+    struct serializer inheritance;
     struct state_head head;
     usec pause;
 };

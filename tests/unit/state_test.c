@@ -21,7 +21,7 @@ static void sample_read(int format) {
 
 static bool rehearse(size_t size) {
     struct state_head head;
-    return state_rehearse(&(struct tape){.source = sample, .size = size}, &head, &conf, error);
+    return state_rehearse(&(struct serializer){.source = sample, .size = size}, &head, &conf, error);
 }
 
 static void claim_describe(void *description, const struct claim_view *claim) {
@@ -31,12 +31,12 @@ static void claim_describe(void *description, const struct claim_view *claim) {
 
 START_TEST(each_format_is_read) {
     sample_read(_i);
-    struct tape tape = {.source = sample, .size = sample_size};
+    struct serializer serializer = {.source = sample, .size = sample_size};
     struct state_head head;
     struct daemon daemon;
-    ck_assert_msg(state_load_head(&tape, &head, error), "%s", error);
+    ck_assert_msg(state_load_head(&serializer, &head, error), "%s", error);
     ck_assert(daemon_init(&daemon, &conf, head.host_id, error));
-    ck_assert_msg(state_load_body(&tape, &head, &daemon, false, error), "%s", error);
+    ck_assert_msg(state_load_body(&serializer, &head, &daemon, false, error), "%s", error);
 
     ck_assert_int_eq(server_counts(daemon.server)->connections, 4);
     ck_assert_int_eq(server_counts(daemon.server)->watchers, 1);
