@@ -12,7 +12,7 @@
 enum { ROOM = TAGS * RECORD_FIELD_ROOM + (NAMES_MAX + 1) * (NAME_SIZE_MAX + 1) + 2 * LINE_SIZE_MAX };
 
 struct translation {
-    struct tape *tape;
+    struct serializer *serializer;
     const struct recorder *recorder;
     char *buffer, *at;
     uint64_t last_id, client_count;
@@ -20,7 +20,7 @@ struct translation {
     usec saved_at, lease, valid_until[BUCKETS_MAX];
 };
 
-/* What follows a lock's claims on the tape. */
+/* What follows a lock's claims in the state. */
 struct old_lease {
     uint64_t id;
     usec valid_until;
@@ -37,22 +37,22 @@ static void put(struct translation *t, enum record_tag tag, uint64_t number) {
 }
 
 static uint64_t copy(struct translation *t, enum record_tag tag) {
-    uint64_t number = tape_number(t->tape, 0, UINT64_MAX);
+    uint64_t number = serialize_number(t->serializer, 0, UINT64_MAX);
     put(t, tag, number);
     return number;
 }
 
 static void copy_time(struct translation *t, enum record_tag tag) {
-    t->at = record_put_deadline(t->at, tag, tape_deadline(t->tape, 0));
+    t->at = record_put_deadline(t->at, tag, serialize_deadline(t->serializer, 0));
 }
 
 static void copy_text(struct translation *t, enum record_tag tag, size_t length_max) {
-    t->at = record_put_text(t->at, tag, tape_text(t->tape, NULL, length_max));
+    t->at = record_put_text(t->at, tag, serialize_text(t->serializer, NULL, length_max));
 }
 
 static void skip(struct translation *t, int fields) {
     while (fields--)
-        tape_number(t->tape, 0, UINT64_MAX);
+        serialize_number(t->serializer, 0, UINT64_MAX);
 }
 
 static void finish(const struct translation *t) {
@@ -90,19 +90,19 @@ static bool claim_translate(struct translation *t, const char *name, uint64_t cl
 
 static bool claims_translate(struct translation *t, const char *name, const struct old_lease *lease) {
     bool held = false;
-    while (tape_more(t->tape, false))
-        held |= claim_translate(t, name, tape_number(t->tape, 0, t->client_count - 1), lease);
+    while (serialize_more(t->serializer, false))
+        held |= claim_translate(t, name, serialize_number(t->serializer, 0, t->client_count - 1), lease);
     return held;
 }
 
 static struct old_lease lease_read(struct translation *t) {
     struct old_lease lease;
     skip(t, 3);
-    lease.id = tape_number(t->tape, 0, TOKEN_MAX);
+    lease.id = serialize_number(t->serializer, 0, TOKEN_MAX);
     skip(t, 3);
-    lease.valid_until = tape_time(t->tape, 0);
+    lease.valid_until = serialize_time(t->serializer, 0);
     skip(t, 12);
-    lease.short_ttl = tape_number(t->tape, 0, 1);
+    lease.short_ttl = serialize_number(t->serializer, 0, 1);
     skip(t, 2);
     return lease;
 }
@@ -110,26 +110,26 @@ static struct old_lease lease_read(struct translation *t) {
 static void keep_translate(struct translation *t, const char *name, const struct old_lease *lease) {
     begin(t, RECORD_KEEP, 0);
     t->at = record_put_text(t->at, TAG_NAME, name);
-    uint64_t token = copy(t, TAG_TOKEN), until = (uint64_t)tape_time(t->tape, 0);
+    uint64_t token = copy(t, TAG_TOKEN), until = (uint64_t)serialize_time(t->serializer, 0);
     put(t, TAG_LEASE_ID, lease->id ? lease->id : token);
     put(t, TAG_SINCE, (uint64_t)t->saved_at);
     put(t, TAG_ENDS, until);
     put(t, TAG_RECORDED_UNTIL, until);
     copy(t, TAG_MODE);
     copy(t, TAG_LIMIT);
-    put(t, TAG_DETACHED, !tape_number(t->tape, 0, 1));
+    put(t, TAG_DETACHED, !serialize_number(t->serializer, 0, 1));
     finish(t);
 }
 
 static void lock_translate(struct translation *t) {
-    const char *name = tape_text(t->tape, NULL, NAME_SIZE_MAX);
+    const char *name = serialize_text(t->serializer, NULL, NAME_SIZE_MAX);
     begin(t, RECORD_NAME, 0);
     t->at = record_put_text(t->at, TAG_NAME, name);
     finish(t);
 
-    struct tape ahead_tape = *t->tape;
+    struct serializer ahead_serializer = *t->serializer;
     struct translation ahead = *t;
-    ahead.tape = &ahead_tape;
+    ahead.serializer = &ahead_serializer;
     ahead.recorder = NULL;
     claims_translate(&ahead, name, &(struct old_lease){0});
     struct old_lease lease = lease_read(&ahead);
@@ -138,7 +138,7 @@ static void lock_translate(struct translation *t) {
     if (claims_translate(t, name, &lease) && !lease.short_ttl)
         *valid_until = MIN(*valid_until, lease.valid_until);
     lease_read(t);
-    while (tape_more(t->tape, false))
+    while (serialize_more(t->serializer, false))
         keep_translate(t, name, &lease);
 }
 
@@ -148,10 +148,10 @@ static void request_translate(struct translation *t, uint64_t client) {
     copy(t, TAG_KIND);
     copy_text(t, TAG_TAG, TAG_SIZE_MAX);
     copy_text(t, TAG_OWNER, OWNER_SIZE_MAX);
-    size_t count = tape_number(t->tape, 0, NAMES_MAX);
+    size_t count = serialize_number(t->serializer, 0, NAMES_MAX);
     char *names = must(malloc(count * (NAME_SIZE_MAX + 1) + 1)), *end = names;
     for (size_t i = 0; i < count; i++)
-        end = stpcpy(end, tape_text(t->tape, NULL, NAME_SIZE_MAX)) + 1;
+        end = stpcpy(end, serialize_text(t->serializer, NULL, NAME_SIZE_MAX)) + 1;
     t->at = record_put_bytes(t->at, TAG_NAME, names, (size_t)(end - names));
     free(names);
     copy(t, TAG_NO_WAIT);
@@ -170,30 +170,33 @@ static void client_translate(struct translation *t, uint64_t number) {
     begin(t, RECORD_CLIENT, client_id(number));
     put(t, TAG_CONNECTION, t->client_count - number);
     finish(t);
-    while (tape_more(t->tape, false))
-        claim_translate(t, tape_text(t->tape, NULL, NAME_SIZE_MAX), number, &(struct old_lease){0});
-    while (tape_more(t->tape, false))
+    while (serialize_more(t->serializer, false))
+        claim_translate(t, serialize_text(t->serializer, NULL, NAME_SIZE_MAX), number,
+                        &(struct old_lease){0});
+    while (serialize_more(t->serializer, false))
         request_translate(t, number);
 }
 
 static struct session_known bucket_read(struct translation *t) {
     skip(t, 6);
-    uint64_t mark = tape_number(t->tape, 0, TOKEN_MAX);
-    usec longest = tape_time(t->tape, 0);
-    uint64_t token = tape_number(t->tape, 0, TOKEN_MAX), clock = tape_number(t->tape, 0, TOKEN_MAX);
+    uint64_t mark = serialize_number(t->serializer, 0, TOKEN_MAX);
+    usec longest = serialize_time(t->serializer, 0);
+    uint64_t token = serialize_number(t->serializer, 0, TOKEN_MAX),
+             clock = serialize_number(t->serializer, 0, TOKEN_MAX);
     skip(t, 1);
     return (struct session_known){.token = (int64_t)MAX(MAX(mark, token), clock), .longest = longest};
 }
 
-void format1_translate(struct tape *tape, const struct recorder *recorder) {
-    struct translation t = {.tape = tape, .recorder = recorder, .saved_at = tape_time(tape, 0)};
-    t.lease = tape_time(tape, 0);
+void format1_translate(struct serializer *serializer, const struct recorder *recorder) {
+    struct translation t = {
+        .serializer = serializer, .recorder = recorder, .saved_at = serialize_time(serializer, 0)};
+    t.lease = serialize_time(serializer, 0);
     skip(&t, 2);
-    t.client_count = tape_number(tape, 0, tape->size);
+    t.client_count = serialize_number(serializer, 0, serializer->size);
     t.last_id = client_id(t.client_count);
-    uint64_t batch = tape_number(tape, 0, TOKEN_MAX);
-    t.bucket_count = tape_number(tape, 0, 1) ? BUCKETS_MAX : 1;
-    if (!tape_require(tape, t.lease >= LEASE_MIN && t.lease <= DURATION_MAX))
+    uint64_t batch = serialize_number(serializer, 0, TOKEN_MAX);
+    t.bucket_count = serialize_number(serializer, 0, 1) ? BUCKETS_MAX : 1;
+    if (!serializer_require(serializer, t.lease >= LEASE_MIN && t.lease <= DURATION_MAX))
         return;
     struct timing timing = timing_for(t.lease);
     struct session_known memories[BUCKETS_MAX];
@@ -203,9 +206,9 @@ void format1_translate(struct tape *tape, const struct recorder *recorder) {
     }
 
     t.buffer = must(malloc(ROOM));
-    while (tape_more(tape, false))
+    while (serialize_more(serializer, false))
         lock_translate(&t);
-    for (uint64_t number = 0; number < t.client_count && !tape->failed; number++)
+    for (uint64_t number = 0; number < t.client_count && !serializer->failed; number++)
         client_translate(&t, number);
     for (unsigned i = 0; i < t.bucket_count; i++) {
         begin(&t, RECORD_SESSION, SESSION_RECORD_ID(i));

@@ -2,10 +2,10 @@
 #ifndef LOCKD_CORE_FORMAT1_H
 #define LOCKD_CORE_FORMAT1_H
 
-#include "daemon/base/tape.h"
+#include "daemon/base/serializer.h"
 #include "daemon/core/saved.h"
 
 /* Writes the records that say the same. */
-void format1_translate(struct tape *tape, const struct recorder *recorder);
+void format1_translate(struct serializer *serializer, const struct recorder *recorder);
 
 #endif
