@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-/* Clients can only read it, so none can take a lock that keeps another from taking its own. */
+/* Clients can only read it, so they can take only read locks, which never block each other. */
 static int file_open(const char *folder, int index, struct stat *status) {
     char *path = memory_format("%s/%d", folder, index);
     int fd = folder_make_parents(path, 0755)

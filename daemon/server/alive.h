@@ -11,11 +11,12 @@
 struct alive {
     char *folder;
     int fds[ALIVE_FILES];
-    uint64_t identity; /* the same for as long as the files are; 0 without them */
+    uint64_t identity; /* changes if the files are made anew; 0 without them */
 };
 
 /* Makes what is missing. A failure is logged, and only means that dead clients are waited for. */
 void alive_open(struct alive *alive, const char *socket_path);
+/* Whether some process has the byte numbered `slot` locked. */
 enum liveness alive_probe(const struct alive *alive, uint32_t slot);
 void alive_close(struct alive *alive, bool remove);
 

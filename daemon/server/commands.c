@@ -1,7 +1,12 @@
 /* Sends each verb to the code that answers it. */
-#include "daemon/server/model.h"
+#include "daemon/server/commands.h"
 
 #include "daemon/base/clock.h"
+#include "daemon/server/dispatch.h"
+#include "daemon/server/peer.h"
+#include "daemon/server/replies.h"
+#include "daemon/server/task.h"
+#include "daemon/server/watch.h"
 #include "proto/text.h"
 
 #include <string.h>
@@ -49,7 +54,7 @@ static void command_help(struct conn *conn, const struct request_line *request) 
     command_ping(conn, request);
 }
 
-static bool task_cancel(struct conn *conn, const char *tag) {
+static bool cancel_task(struct conn *conn, const char *tag) {
     struct task *task;
     LIST_FOREACH (task, &conn->tasks, conn_link)
         /* An upgrade that has begun cannot be called off. */
@@ -61,9 +66,9 @@ static bool task_cancel(struct conn *conn, const char *tag) {
 }
 
 static void command_cancel(struct conn *conn, const struct request_line *request) {
-    const char *aim = request->args.names[0];
-    bool cancelled =
-        core_cancel(conn->server->core, conn->client, aim, clock_now()) || task_cancel(conn, aim);
+    const char *target_tag = request->args.names[0];
+    bool cancelled = core_cancel(conn->server->core, conn->client, target_tag, clock_now()) ||
+                     cancel_task(conn, target_tag);
     struct line ok = reply_begin(conn, request->args.tag, "OK");
     line_number(&ok, "cancelled", cancelled);
     reply_finish(conn, request->args.tag, &ok);
@@ -76,13 +81,13 @@ static void command_renew(struct conn *conn, const struct request_line *request)
     reply_finish(conn, request->args.tag, &ok);
 }
 
-/* A slot whose byte is not locked now could never show that the client has died. */
+/* The slot is ignored unless its byte is locked now, since only the loss of that lock shows a death. */
 static void command_session(struct conn *conn, const struct request_line *request) {
     struct server *server = conn->server;
     uint32_t slot = (uint32_t)request->slot;
-    bool shows_life = slot && alive_probe(&server->alive, slot) == LIVENESS_ALIVE;
+    bool slot_is_locked = slot && alive_probe(&server->alive, slot) == LIVENESS_ALIVE;
     enum session_start start = core_start_session(server->core, &conn->client, request->args.names[0],
-                                                  shows_life ? slot : 0, clock_now());
+                                                  slot_is_locked ? slot : 0, clock_now());
     if (start == SESSION_REFUSED) {
         reply_error(conn, request->args.tag, ERROR_CONFLICT,
                     "SESSION must come before any lock is asked for, and once; a session has one connection");

@@ -1,36 +1,19 @@
 /* Reads a connection, splits its lines, and serves them in order and within its share of the turn. */
-#include "daemon/server/model.h"
+#include "daemon/server/input.h"
+
+#include "daemon/base/memory.h"
+#include "daemon/server/commands.h"
+#include "daemon/server/conn.h"
+#include "daemon/server/conn_close.h"
+#include "daemon/server/output.h"
+#include "daemon/server/queues.h"
+#include "daemon/server/replies.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
-static bool input_stalled(const struct conn *conn) {
-    return conn->held_up || output_backed_up(conn);
-}
-
-void input_wake(struct conn *conn) {
-    struct server *server = conn->server;
-    if (!conn->behind || input_stalled(conn))
-        return;
-    /* Congestion ends with news from Redis, which wakes the loop anyway. */
-    server->busy = server->busy || !conn->congested;
-    if (conn->queued)
-        return;
-    conn->queued = true;
-    server->ready_count++;
-    TAILQ_INSERT_TAIL(&server->ready, conn, ready_link);
-}
-
-void input_unqueue(struct conn *conn) {
-    if (!conn->queued)
-        return;
-    conn->queued = false;
-    conn->server->ready_count--;
-    TAILQ_REMOVE(&conn->server->ready, conn, ready_link);
-}
-
-/* `length` leaves out the LF. Returns how much of the connection's share it took. */
+/* `length` leaves out the LF. Returns what it counts for against `names_per_turn`. */
 static size_t line_serve(struct conn *conn, char *line, size_t length) {
     if (length && line[length - 1] == '\r')
         length--;
@@ -40,7 +23,7 @@ static size_t line_serve(struct conn *conn, char *line, size_t length) {
     struct refusal refusal;
     conn->server->counts.requests++;
     if (request_parse(line, length, &request, &refusal)) {
-        conn->held_up = !*request.args.tag;
+        conn->awaits_reply = !*request.args.tag;
         command_run(conn, &request);
     } else {
         reply_error(conn, request.args.tag, refusal.error, refusal.sentence);
@@ -48,22 +31,22 @@ static size_t line_serve(struct conn *conn, char *line, size_t length) {
     return request.args.name_count ? request.args.name_count : 1;
 }
 
-/* Refuses a line whose end has not come, if waiting for that would be of no use. */
-static bool fragment_refuse(struct conn *conn, char *fragment, size_t length) {
-    bool endless = length >= READ_SIZE;
-    bool costly = length > RATION && conn_rationed(conn);
-    if (!endless && !costly && !conn->ended)
+/* Refuses an unfinished line that is too long, may not be buffered, or can never be finished. */
+static bool partial_line_refuse(struct conn *conn, char *line, size_t length) {
+    bool too_long = length >= READ_SIZE;
+    bool over_limit = length > THROTTLED_BUFFER_MAX && conn_is_throttled(conn);
+    if (!too_long && !over_limit && !conn->input_ended)
         return false;
-    conn->skipping = true;
-    if (!endless && !costly && request_is_blank(fragment, length))
+    conn->skipping_line = true;
+    if (!too_long && !over_limit && request_is_blank(line, length))
         return true;
     struct request_line request;
     struct refusal refusal;
-    request_parse(fragment, length - 1, &request, &refusal);
+    request_parse(line, length - 1, &request, &refusal);
     const char *tag = request.args.tag;
-    if (endless)
+    if (too_long)
         reply_error(conn, tag, refusal.error, refusal.sentence);
-    else if (costly)
+    else if (over_limit)
         reply_limit(conn, tag, LIMIT_BUFFERS,
                     "this user's connections hold too much unread or unfinished text");
     else /* It may have been cut short, and so name another lock. */
@@ -71,72 +54,72 @@ static bool fragment_refuse(struct conn *conn, char *fragment, size_t length) {
     return true;
 }
 
-/* Returns how many of the bytes it is done with. */
+/* Serves whole lines until the connection must wait. Returns how many bytes it has consumed. */
 static size_t bytes_serve(struct conn *conn, char *bytes, size_t count) {
     struct server *server = conn->server;
     size_t done = 0;
-    conn->served = server->turn;
-    conn->behind = false; /* or else each reply would queue it */
+    conn->served_turn = server->turn;
+    conn->has_backlog = false; /* or else each reply would put it in the serve queue */
     conn->congested = false;
-    for (size_t spent = 0; done < count;) {
+    for (size_t names = 0; done < count;) {
         conn->congested = core_congested(server->core, conn->client);
-        if (spent >= server->share || input_stalled(conn) || conn->congested) {
-            conn->behind = true;
+        if (names >= server->names_per_turn || conn_is_blocked(conn) || conn->congested) {
+            conn->has_backlog = true;
             break;
         }
         char *line = bytes + done;
         char *end = memchr(line, '\n', count - done);
         if (!end)
-            return conn->skipping || fragment_refuse(conn, line, count - done) ? count : done;
-        if (!conn->skipping)
-            spent += line_serve(conn, line, (size_t)(end - line));
-        conn->skipping = false;
+            return conn->skipping_line || partial_line_refuse(conn, line, count - done) ? count : done;
+        if (!conn->skipping_line)
+            names += line_serve(conn, line, (size_t)(end - line));
+        conn->skipping_line = false;
         done += (size_t)(end - line) + 1;
     }
     return done;
 }
 
-static void kept_serve(struct conn *conn) {
+static void buffered_serve(struct conn *conn) {
     conn_buffer_drop(conn, &conn->in, bytes_serve(conn, buffer_data(&conn->in), conn->in.length));
-    if (conn->parked && !conn->behind && !conn->ended)
-        conn_unpark(conn);
-    input_wake(conn);
+    if (conn->read_paused && !conn->has_backlog && !conn->input_ended)
+        conn_resume_reading(conn);
+    serve_queue_add(conn);
     conn_close_if_done(conn);
 }
 
-void input_serve_ready(struct server *server) {
-    for (size_t left = server->ready_count; left && server->ready_count; left--) {
-        struct conn *conn = TAILQ_FIRST(&server->ready);
-        input_unqueue(conn);
-        if (conn->served == server->turn && !conn->congested)
-            input_wake(conn);
+void input_serve_queued(struct server *server) {
+    for (size_t left = server->serve_queue_length; left && server->serve_queue_length; left--) {
+        struct conn *conn = TAILQ_FIRST(&server->serve_queue);
+        serve_queue_remove(conn);
+        if (conn->served_turn == server->turn && !conn->congested)
+            serve_queue_add(conn);
         else
-            kept_serve(conn);
+            buffered_serve(conn);
     }
 }
 
 static void input_end(struct conn *conn) {
-    if (conn_hung_up(conn)) {
+    if (conn_has_hung_up(conn)) {
         conn_close(conn);
         return;
     }
-    conn->ended = true;
-    conn_park(conn);
-    input_unqueue(conn);
-    kept_serve(conn);
+    conn->input_ended = true;
+    conn_pause_reading(conn);
+    serve_queue_remove(conn);
+    buffered_serve(conn);
 }
 
-void input_read(evutil_socket_t fd, short what, void *context) {
+static void input_read(evutil_socket_t fd, short what, void *context) {
     (void)what;
     struct conn *conn = context;
     struct server *server = conn->server;
     char *input = server->input;
-    size_t size = conn_rationed(conn) ? RATION : READ_SIZE;
-    if (conn->queued && !conn->congested)
+    size_t size = conn_is_throttled(conn) ? THROTTLED_BUFFER_MAX : READ_SIZE;
+    if (conn->in_serve_queue && !conn->congested)
         return;
-    /* Parking costs system calls, so a waiting client is read until it has sent a good deal. */
-    if (conn->behind && conn->in.length >= size) {
-        conn_park(conn);
+    /* Pausing costs system calls, so a client with a backlog is read until that fills a buffer. */
+    if (conn->has_backlog && conn->in.length >= size) {
+        conn_pause_reading(conn);
         return;
     }
     ssize_t count = recv(fd, input, size, 0);
@@ -146,13 +129,18 @@ void input_read(evutil_socket_t fd, short what, void *context) {
         input_end(conn);
     } else if (conn->in.length) {
         conn_buffer_add(conn, &conn->in, input, (size_t)count);
-        if (!conn->behind)
-            kept_serve(conn);
+        if (!conn->has_backlog)
+            buffered_serve(conn);
     } else {
         size_t done = bytes_serve(conn, input, (size_t)count);
         conn_buffer_add(conn, &conn->in, input + done, (size_t)count - done);
-        input_wake(conn);
+        serve_queue_add(conn);
     }
-    /* Reading wakes a client that is blocked in read(). A reply that follows at once shares that wake-up. */
+    /* recv() wakes a client that is blocked in read(). A reply that follows at once shares the wake-up. */
     output_flush(server);
+}
+
+void input_start(struct conn *conn) {
+    conn->readable = must(event_new(conn->server->base, conn->fd, EV_READ | EV_PERSIST, input_read, conn));
+    conn_resume_reading(conn);
 }

@@ -1,9 +1,12 @@
-/* Accepts connections, and turns away those past a limit. */
-#include "daemon/server/model.h"
+/* Accepts connections, and refuses those past a limit. */
+#include "daemon/server/listener.h"
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
+#include "daemon/server/conn.h"
+#include "daemon/server/input.h"
+#include "daemon/server/peer.h"
 #include "daemon/server/socket_file.h"
 #include "proto/words.h"
 
@@ -14,19 +17,19 @@
 
 enum {
     ACCEPTS_PER_TURN = 16,
-    DESCRIPTORS_KEPT = 64, /* for reaching Redis, without which no lock is renewed */
+    DESCRIPTORS_RESERVED = 64, /* for reaching Redis, without which no lock is renewed */
 };
 
 /* A storm of connects must not become a storm of log lines. */
 static void warn(struct listener *listener, const char *reason) {
     usec now = clock_now();
-    if (listener->warned && now - listener->warned < 60 * SEC)
+    if (listener->warned_at && now - listener->warned_at < 60 * SEC)
         return;
-    listener->warned = now;
+    listener->warned_at = now;
     log_line(LOG_WARNING, "turning new connections away: %s", reason);
 }
 
-static void turn_away(struct server *server, int fd, enum limit limit) {
+static void refuse(struct server *server, int fd, enum limit limit) {
     static const char *const sentences[LIMITS] = {
         [LIMIT_CONNECTIONS] = "the daemon has too many connections; see max_connections",
         [LIMIT_USER_CONNECTIONS] = "this user has too many connections; see max_user_connections",
@@ -44,12 +47,12 @@ static void turn_away(struct server *server, int fd, enum limit limit) {
 }
 
 /* The kernel gives out the lowest free number, so refusing the highest keeps those free. */
-static bool descriptor_is_kept(int fd) {
+static bool descriptor_is_reserved(int fd) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return false;
-    rlim_t kept = limit.rlim_cur / 4 < DESCRIPTORS_KEPT ? limit.rlim_cur / 4 : DESCRIPTORS_KEPT;
-    return (rlim_t)fd >= limit.rlim_cur - kept;
+    rlim_t reserved = limit.rlim_cur / 4 < DESCRIPTORS_RESERVED ? limit.rlim_cur / 4 : DESCRIPTORS_RESERVED;
+    return (rlim_t)fd >= limit.rlim_cur - reserved;
 }
 
 static void admit(struct server *server, int fd) {
@@ -58,22 +61,22 @@ static void admit(struct server *server, int fd) {
         close(fd);
         return;
     }
-    struct user *user = users_get(&server->users, peer.uid);
+    struct user_account *user = users_get(&server->users, peer.uid);
     enum limit limit = LIMITS;
     if (user->connections >= server->conf->max_user_connections)
         limit = LIMIT_USER_CONNECTIONS;
     else if (server->counts.connections >= server->conf->max_connections)
         limit = LIMIT_CONNECTIONS;
-    else if (descriptor_is_kept(fd))
+    else if (descriptor_is_reserved(fd))
         limit = LIMIT_DESCRIPTORS;
     if (limit != LIMITS) {
-        turn_away(server, fd, limit);
+        refuse(server, fd, limit);
         users_release(&server->users, user);
         return;
     }
     users_look_up(&server->users, user);
-    peer_describe(&peer, user);
-    conn_unpark(conn_new(server, fd, &peer));
+    peer_describe(&peer, user->name);
+    input_start(conn_new(server, fd, &peer));
     server->counts.accepted++;
 }
 
@@ -109,15 +112,6 @@ void listener_start(struct server *server, int fd, uint64_t inode) {
     listener->acceptable = must(event_new(server->base, fd, EV_READ | EV_PERSIST, on_acceptable, server));
     listener->retry = must(evtimer_new(server->base, on_retry, listener));
     event_add(listener->acceptable, NULL);
-}
-
-bool server_listen(struct server *server, int fd, char error[CONF_ERROR_SIZE]) {
-    uint64_t inode = 0;
-    if (fd < 0)
-        fd = socket_file_listen(server->conf, &inode, error);
-    if (fd >= 0)
-        listener_start(server, fd, inode);
-    return fd >= 0;
 }
 
 void listener_stop(struct server *server) {

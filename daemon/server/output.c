@@ -1,40 +1,24 @@
-/* Gathers each connection's replies through a turn of the loop, and writes them in one call. */
-#include "daemon/server/model.h"
+/* Writes the replies that each connection has gathered, in one system call. */
+#include "daemon/server/output.h"
 
 #include "daemon/base/memory.h"
+#include "daemon/server/conn.h"
+#include "daemon/server/conn_close.h"
+#include "daemon/server/queues.h"
+#include "daemon/server/watch.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 
-void output_add(struct conn *conn, const char *bytes, size_t count) {
-    conn_buffer_add(conn, &conn->out, bytes, count);
-}
-
-void output_unpost(struct conn *conn) {
-    if (conn->outbox)
-        TAILQ_REMOVE(conn->outbox, conn, outbox_link);
-    conn->outbox = NULL;
-}
-
-static void output_move(struct conn *conn, struct conn_list *outbox) {
-    if (conn->outbox == outbox || conn->writable)
-        return;
-    output_unpost(conn);
-    conn->outbox = outbox;
-    TAILQ_INSERT_TAIL(outbox, conn, outbox_link);
-}
-
-void output_post(struct conn *conn) {
-    if (!conn->outbox)
-        output_move(conn, &conn->server->replies);
-}
-
-void output_post_first(struct conn *conn) {
-    output_move(conn, &conn->server->grants);
-}
-
-bool output_backed_up(const struct conn *conn) {
-    return conn->out.length >= RATION && (conn->out.length >= UNSENT_MAX || conn_rationed(conn));
+/* Lets the tasks go on that waited for the client to take all its output. */
+static void tasks_wake(struct conn *conn) {
+    struct task *task;
+    LIST_FOREACH (task, &conn->tasks, conn_link) {
+        if (task->list == &conn->server->yielded)
+            conn->server->has_work = true;
+        if (task->missed)
+            watch_schedule(conn->server);
+    }
 }
 
 static void output_write(struct conn *conn);
@@ -47,11 +31,11 @@ static void on_writable(evutil_socket_t fd, short what, void *context) {
 static void output_write(struct conn *conn) {
     ssize_t count = send(conn->fd, buffer_data(&conn->out), conn->out.length, MSG_NOSIGNAL);
     if (count < 0 && (errno == EPIPE || errno == ECONNRESET)) {
-        if (conn_hung_up(conn)) {
+        if (conn_has_hung_up(conn)) {
             conn_close(conn);
             return;
         }
-        /* It has shut only its read side: it lives, and so do its locks. */
+        /* The client has shut only its read side. It keeps its locks, and its output is dropped. */
         count = (ssize_t)conn->out.length;
     }
     if (count > 0)
@@ -66,16 +50,16 @@ static void output_write(struct conn *conn) {
         conn->writable = NULL;
     }
     if (!conn->out.length)
-        tasks_drained(conn);
-    input_wake(conn);
+        tasks_wake(conn);
+    serve_queue_add(conn);
     conn_close_if_done(conn);
 }
 
 void output_flush(struct server *server) {
-    /* A write may find a client dead, whose locks then go to others: the lists grow as they are emptied. */
+    /* A write may find a client dead, whose locks then go to others: the queues grow as they are emptied. */
     for (struct conn *conn;
-         (conn = TAILQ_FIRST(&server->grants)) || (conn = TAILQ_FIRST(&server->replies));) {
-        output_unpost(conn);
+         (conn = TAILQ_FIRST(&server->urgent_write_queue)) || (conn = TAILQ_FIRST(&server->write_queue));) {
+        write_queue_remove(conn);
         output_write(conn);
     }
 }

@@ -1,5 +1,5 @@
 /* What the kernel says about the other end of a socket. */
-#include "daemon/server/users.h"
+#include "daemon/server/peer.h"
 
 #include "daemon/base/memory.h"
 #include "proto/duration.h"
@@ -25,8 +25,8 @@ bool peer_identify(struct peer *peer, int fd) {
     return true;
 }
 
-void peer_describe(struct peer *peer, const struct user *user) {
-    memcpy(peer->user, user->name, sizeof peer->user);
+void peer_describe(struct peer *peer, const char *user_name) {
+    snprintf(peer->user, sizeof peer->user, "%s", user_name);
     /* Not cmdline: arguments hold secrets, and reading them waits on the process's memory. */
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/comm", peer->pid);

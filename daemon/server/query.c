@@ -1,134 +1,15 @@
-/* Keeps operators' requests open while code outside the server answers them. */
-#include "daemon/server/model.h"
+/* What the handlers of operators' requests can call. */
+#include "daemon/server/query.h"
 
-#include "daemon/base/memory.h"
-#include "daemon/server/snapshot.h"
+#include "daemon/server/replies.h"
+#include "daemon/server/task.h"
 
 #include <stdarg.h>
-
-static struct task *task_of(struct query *query) {
-    return CONTAINER_OF(query, struct task, query);
-}
-
-static void task_move(struct task *task, struct task_list *list) {
-    if (task->list)
-        TAILQ_REMOVE(task->list, task, link);
-    if (list)
-        TAILQ_INSERT_TAIL(list, task, link);
-    task->list = list;
-}
-
-bool task_is_running(const struct task *task) {
-    return !task->list || task->list == &task->conn->server->yielded;
-}
-
-struct task *task_new(struct conn *conn, const char *tag, enum verb verb, const char *name) {
-    struct server *server = conn->server;
-    size_t name_size = strlen(name) + 1;
-    struct task *task = memory_new(sizeof *task + name_size);
-    memcpy(task->name, name, name_size);
-    snprintf(task->tag, sizeof task->tag, "%s", tag);
-    task->query =
-        (struct query){.verb = verb, .name = task->name, .peer = &conn->peer, .reason = REASON_REDIS};
-    task->conn = conn;
-    LIST_INSERT_HEAD(&conn->tasks, task, conn_link);
-    if (verb == VERB_WATCH) {
-        task_move(task, &server->watchers);
-        server->counts.watchers++;
-        conn->user->watchers++;
-    } else {
-        server->counts.queries++;
-        conn->user->queries++;
-    }
-    return task;
-}
-
-static void task_free(struct task *task) {
-    struct conn *conn = task->conn;
-    struct server *server = conn->server;
-    if (task->query.verb == VERB_WATCH) {
-        server->counts.watchers--;
-        conn->user->watchers--;
-    } else {
-        server->counts.queries--;
-        conn->user->queries--;
-    }
-    task_move(task, NULL);
-    LIST_REMOVE(task, conn_link);
-    free(task);
-}
-
-void task_abort(struct task *task, enum error_code error, const char *sentence) {
-    if (task->query.gone)
-        task->query.gone(&task->query);
-    if (error != ERROR_NONE)
-        reply_error(task->conn, task->tag, error, sentence);
-    task_free(task);
-}
+#include <stdio.h>
 
 void server_handle(struct server *server, enum verb verb, query_handler *handler, void *context) {
     server->handlers[verb].start = handler;
     server->handlers[verb].context = context;
-}
-
-static void query_hand_over(struct server *server, struct query *query) {
-    if (server->holds_queries)
-        query_defer(query);
-    else if (server->handlers[query->verb].start)
-        server->handlers[query->verb].start(server->handlers[query->verb].context, query);
-    else
-        task_abort(task_of(query), ERROR_UNAVAILABLE, "the daemon does not answer that now");
-}
-
-void query_start(struct conn *conn, const struct request_line *request) {
-    struct server *server = conn->server;
-    const char *tag = request->args.tag;
-    if (server->counts.queries >= QUERIES_MAX || conn->user->queries >= USER_QUERIES_MAX) {
-        reply_limit(conn, tag, LIMIT_QUERIES,
-                    "too many queries are under way; try again when some have ended");
-        return;
-    }
-    struct query *query = &task_new(conn, tag, request->verb, request->args.names[0])->query;
-    query->local = request->local;
-    query->now = request->now;
-    query->token = request->token;
-    query_hand_over(server, query);
-}
-
-void query_defer(struct query *query) {
-    struct task *task = task_of(query);
-    task_move(task, &task->conn->server->deferred);
-}
-
-void server_hold_queries(struct server *server) {
-    server->holds_queries = true;
-}
-
-void server_release_queries(struct server *server) {
-    server->holds_queries = false;
-    for (struct task *task; (task = TAILQ_FIRST(&server->deferred));) {
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE updates the head */
-        task_move(task, NULL);
-        query_hand_over(server, &task->query);
-    }
-}
-
-size_t server_running_queries(const struct server *server) {
-    size_t count = server->counts.queries;
-    const struct task *task;
-    TAILQ_FOREACH (task, &server->deferred, link)
-        count--;
-    return count;
-}
-
-void server_abort_running_queries(struct server *server, const char *sentence) {
-    struct conn *conn;
-    TAILQ_FOREACH (conn, &server->conns, link)
-        for (struct task *task = LIST_FIRST(&conn->tasks), *next; task; task = next) {
-            next = LIST_NEXT(task, conn_link);
-            if (task_is_running(task))
-                task_abort(task, ERROR_UNAVAILABLE, sentence);
-        }
 }
 
 static struct line query_line(struct query *query, const char *word) {
@@ -173,28 +54,22 @@ void query_yield(struct query *query) {
     struct task *task = task_of(query);
     struct server *server = task->conn->server;
     task_move(task, &server->yielded);
-    server->busy = server->busy || !task->conn->out.length;
+    server->has_work = server->has_work || !task->conn->out.length;
 }
 
-void tasks_drained(struct conn *conn) {
-    struct task *task;
-    LIST_FOREACH (task, &conn->tasks, conn_link) {
-        if (task->list == &conn->server->yielded)
-            conn->server->busy = true;
-        if (task->missed)
-            watch_schedule(conn->server);
-    }
+const struct server_counts *server_counts(const struct server *server) {
+    return &server->counts;
 }
 
-/* One page a turn, however many queries run, and each query in its turn. */
-void queries_resume(struct server *server) {
-    struct task *task;
-    TAILQ_FOREACH (task, &server->yielded, link)
-        if (!task->conn->out.length)
-            break;
-    if (!task)
-        return;
-    task_move(task, NULL);
-    server->busy = server->busy || !TAILQ_EMPTY(&server->yielded);
-    task->query.resume(&task->query);
+const char *limit_word(enum limit limit) {
+    static const char *const words[LIMITS] = {
+        [LIMIT_CONNECTIONS] = "connections",
+        [LIMIT_USER_CONNECTIONS] = "user_connections",
+        [LIMIT_DESCRIPTORS] = "descriptors",
+        [LIMIT_BUFFERS] = "buffers",
+        [LIMIT_LOCKS] = "locks",
+        [LIMIT_QUERIES] = "queries",
+        [LIMIT_WATCHERS] = "watchers",
+    };
+    return words[limit];
 }

@@ -28,8 +28,7 @@ struct query {
 
 typedef void query_handler(void *context, struct query *query);
 
-/* Names the handler of an operator's verb, such as LIST. Access has been checked
- * by the time it is called. */
+/* Names the handler of an operator's verb, such as LIST. Access is checked before it is called. */
 void server_handle(struct server *server, enum verb verb, query_handler *handler, void *context);
 
 /* Begin a line, add fields with proto/line.h, and send it before beginning another. */

@@ -1,37 +1,48 @@
 /* Makes and ends the server, and runs its part of each turn of the loop. */
-#include "daemon/server/model.h"
+#include "daemon/server/server.h"
 
 #include "daemon/base/memory.h"
+#include "daemon/server/conn_close.h"
+#include "daemon/server/dispatch.h"
+#include "daemon/server/input.h"
+#include "daemon/server/listener.h"
+#include "daemon/server/output.h"
+#include "daemon/server/sink.h"
+#include "daemon/server/socket_file.h"
+#include "daemon/server/watch.h"
 
+#include <assert.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-/* A turn's work is divided among the connections that have more to ask than a turn takes. */
-enum { TURN_SHARES = 512, SHARE_MIN = 4, SHARE_MAX = 256 };
+/* The connections that have a backlog share TURN_NAMES lock names a turn, within these bounds for each. */
+enum { TURN_NAMES = 512, SHARE_MIN = 4, SHARE_MAX = 256 };
 
 struct server *server_new(struct event_base *base, const struct conf *conf) {
-    int hangups = epoll_create1(EPOLL_CLOEXEC);
-    if (hangups < 0)
+    int paused_epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (paused_epoll < 0)
         return NULL;
     struct server *server = memory_new(sizeof *server);
     server->base = base;
     server->conf = conf;
-    server->sink = reply_sink(server);
+    server->sink = sink_for(server);
     server->listener.fd = -1;
-    server->hangups = hangups;
-    server->hung_up = must(event_new(base, hangups, EV_READ | EV_PERSIST, conns_reap, server));
-    event_add(server->hung_up, NULL);
+    server->paused_epoll = paused_epoll;
+    server->paused_event =
+        must(event_new(base, paused_epoll, EV_READ | EV_PERSIST, conn_close_hung_up, server));
+    event_add(server->paused_event, NULL);
     server->watch_timer = must(evtimer_new(base, watch_flush, server));
     server->turn = 1;
-    server->share = SHARE_MAX;
+    server->names_per_turn = SHARE_MAX;
     TAILQ_INIT(&server->conns);
-    TAILQ_INIT(&server->ready);
-    TAILQ_INIT(&server->grants);
-    TAILQ_INIT(&server->replies);
+    TAILQ_INIT(&server->serve_queue);
+    TAILQ_INIT(&server->urgent_write_queue);
+    TAILQ_INIT(&server->write_queue);
     TAILQ_INIT(&server->watchers);
     TAILQ_INIT(&server->yielded);
     TAILQ_INIT(&server->deferred);
-    /* Now, while waiting costs nobody anything. */
+    /* The first look-up can be slow, so it is done before any client waits for it. */
     users_look_up(&server->users, users_get(&server->users, geteuid()));
     return server;
 }
@@ -52,38 +63,28 @@ uint64_t server_alive_files(const struct server *server) {
     return server->alive.identity;
 }
 
-const struct server_counts *server_counts(const struct server *server) {
-    return &server->counts;
-}
-
-const char *limit_word(enum limit limit) {
-    static const char *const words[LIMITS] = {
-        [LIMIT_CONNECTIONS] = "connections",
-        [LIMIT_USER_CONNECTIONS] = "user_connections",
-        [LIMIT_DESCRIPTORS] = "descriptors",
-        [LIMIT_BUFFERS] = "buffers",
-        [LIMIT_LOCKS] = "locks",
-        [LIMIT_QUERIES] = "queries",
-        [LIMIT_WATCHERS] = "watchers",
-    };
-    return words[limit];
+bool server_listen(struct server *server, int fd, char error[CONF_ERROR_SIZE]) {
+    uint64_t inode = 0;
+    if (fd < 0)
+        fd = socket_file_listen(server->conf, &inode, error);
+    if (fd >= 0)
+        listener_start(server, fd, inode);
+    return fd >= 0;
 }
 
 bool server_turn(struct server *server) {
-    server->busy = false;
-    /* Those who ask for little are answered before the busy ones get their shares. */
-    if (server->share < SHARE_MAX)
+    server->has_work = false;
+    /* Under load, the replies that are ready go out before the backlogs are served. */
+    if (server->names_per_turn < SHARE_MAX)
         output_flush(server);
-    input_serve_ready(server);
-    queries_resume(server);
+    input_serve_queued(server);
+    query_resume_next(server);
     output_flush(server);
 
-    size_t share = TURN_SHARES / (server->ready_count + 1);
-    server->share = share < SHARE_MIN ? SHARE_MIN : share;
-    if (share > SHARE_MAX)
-        server->share = SHARE_MAX;
+    size_t share = TURN_NAMES / (server->serve_queue_length + 1);
+    server->names_per_turn = MIN(MAX(share, SHARE_MIN), SHARE_MAX);
     server->turn++;
-    return server->busy;
+    return server->has_work;
 }
 
 void server_free(struct server *server) {
@@ -95,9 +96,10 @@ void server_free(struct server *server) {
         next = TAILQ_NEXT(conn, link);
         conn_free(conn);
     }
+    assert(!server->counts.buffer_bytes && !server->counts.queries && !server->counts.watchers);
     event_free(server->watch_timer);
-    event_free(server->hung_up);
-    close(server->hangups);
-    users_empty(&server->users);
+    event_free(server->paused_event);
+    close(server->paused_epoll);
+    users_destroy(&server->users);
     free(server);
 }

@@ -22,9 +22,9 @@ struct server *server_new(struct event_base *base, const struct conf *conf);
 const struct core_sink *server_sink(struct server *server);
 void server_attach(struct server *server, struct core *core);
 
-/* Opens the files in which clients show that they are alive. */
+/* Opens the files in which clients show that they are alive; see alive.h. */
 void server_watch_clients(struct server *server);
-/* The same for as long as those files are; 0 without them. */
+/* Identifies those files: it changes if they are made anew, and is 0 without them. */
 uint64_t server_alive_files(const struct server *server);
 
 /* Takes over the listening socket `fd`, or with -1 binds conf's socket. */
@@ -36,7 +36,7 @@ bool server_listen(struct server *server, int fd, char error[CONF_ERROR_SIZE]);
 bool server_turn(struct server *server);
 
 /* Closes every connection without telling the core, so that no lock is freed under its holder. Running
- * queries hear `gone`. The core must not be called afterwards, except to free it. */
+ * queries have `gone` called. The core must not be called afterwards, except to free it. */
 void server_free(struct server *server);
 
 #endif

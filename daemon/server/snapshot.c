@@ -3,7 +3,14 @@
 #include "daemon/server/snapshot.h"
 
 #include "daemon/core/saved.h"
-#include "daemon/server/model.h"
+#include "daemon/server/commands.h"
+#include "daemon/server/conn.h"
+#include "daemon/server/dispatch.h"
+#include "daemon/server/input.h"
+#include "daemon/server/listener.h"
+#include "daemon/server/queues.h"
+#include "daemon/server/task.h"
+#include "daemon/server/watch.h"
 #include "proto/duration.h"
 
 #include <fcntl.h>
@@ -28,9 +35,9 @@ static void buffer_fields(struct serializer *serializer, struct conn *conn, stru
 }
 
 static void conn_fields(struct serializer *serializer, struct conn *conn) {
-    SERIALIZE_FLAG(serializer, conn->ended);
-    SERIALIZE_FLAG(serializer, conn->skipping);
-    SERIALIZE_FLAG(serializer, conn->held_up);
+    SERIALIZE_FLAG(serializer, conn->input_ended);
+    SERIALIZE_FLAG(serializer, conn->skipping_line);
+    SERIALIZE_FLAG(serializer, conn->awaits_reply);
     buffer_fields(serializer, conn, &conn->in);
     buffer_fields(serializer, conn, &conn->out);
 }
@@ -84,7 +91,7 @@ void server_set_inheritable(struct server *server, bool inheritable) {
 
 /* Loading */
 
-/* -1 in a rehearsal. One that is close-on-exec already is this process's own, or was named twice. */
+/* -1 in a preflight. One that is already close-on-exec was not inherited, or is named twice: an error. */
 static int descriptor_load(struct serializer *serializer, bool adopt) {
     int fd = (int)serialize_number(serializer, 0, INT_MAX);
     if (!adopt || !serializer_require(serializer, fcntl(fd, F_GETFD) == 0))
@@ -117,16 +124,16 @@ static void conn_load(struct server *server, struct serializer *serializer, unsi
         task_load(serializer, conn);
     if (fd < 0)
         return;
-    /* One that has ended its input reads as ended again, and is parked then. */
-    conn_unpark(conn);
-    conn->behind = conn->in.length > 0;
-    input_wake(conn);
+    /* If its input had ended, the next read says so again, and pauses it. */
+    input_start(conn);
+    conn->has_backlog = conn->in.length > 0;
+    serve_queue_add(conn);
     if (conn->out.length)
-        output_post(conn);
+        write_queue_add(conn);
 }
 
 void server_load(struct server *server, struct serializer *serializer, unsigned format, bool adopt) {
-    server_hold_queries(server);
+    server_defer_queries(server);
     int fd = descriptor_load(serializer, adopt);
     uint64_t inode = serialize_number(serializer, 0, UINT64_MAX);
     if (fd >= 0)

@@ -15,12 +15,11 @@
 
 enum { PATH_SIZE = sizeof((struct sockaddr_un *)0)->sun_path };
 
-/* Each step returns NULL, or why it failed. */
-
 static int socket_new(void) {
     return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
+/* This and the next two return NULL, or why they failed. */
 static const char *stale_remove(const struct sockaddr_un *address) {
     struct stat file;
     if (lstat(address->sun_path, &file) != 0)
@@ -70,7 +69,7 @@ static const char *path_claim(int fd, const struct sockaddr_un *address, const s
         return strerror(errno);
     const char *fault = "it is in use: another lockd is starting there";
     struct stat file;
-    /* A guard with no name left was another daemon's a moment ago. */
+    /* If the file has been unlinked, another daemon had the lock between our open() and flock(). */
     if (flock(guard, LOCK_EX | LOCK_NB) == 0 && fstat(guard, &file) == 0 && file.st_nlink) {
         fault = path_bind(fd, address, conf, inode);
         unlink(guard_path);

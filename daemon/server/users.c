@@ -10,27 +10,27 @@
 #include <time.h>
 
 enum {
-    IDLE_USERS_MAX = 256, /* kept for their names */
-    PATIENCE_NS = 100 * 1000 * 1000,
+    IDLE_USERS_MAX = 256, /* kept with no connection, so that their names need not be looked up again */
+    LOOKUP_TIMEOUT_NS = 100 * 1000 * 1000,
 };
 
 /* A directory service can hang for minutes, so names are looked up on a thread. */
-struct lookup {
+struct name_lookup {
     uid_t uid;
-    char name[sizeof((struct user *)0)->name];
-    atomic_int holders; /* the thread and the loop: the last to let go frees it */
+    char name[sizeof((struct user_account *)0)->name];
+    atomic_int references; /* one for the thread and one for the loop */
 };
 
-static struct user *users_find(struct users *users, uid_t uid) {
-    struct user *user;
+static struct user_account *users_find(struct users *users, uid_t uid) {
+    struct user_account *user;
     LIST_FOREACH (user, &users->buckets[uid % COUNT_OF(users->buckets)], link)
         if (user->uid == uid)
             break;
     return user;
 }
 
-struct user *users_get(struct users *users, uid_t uid) {
-    struct user *user = users_find(users, uid);
+struct user_account *users_get(struct users *users, uid_t uid) {
+    struct user_account *user = users_find(users, uid);
     if (user)
         return user;
     user = memory_new(sizeof *user);
@@ -41,7 +41,7 @@ struct user *users_get(struct users *users, uid_t uid) {
     return user;
 }
 
-void users_release(struct users *users, struct user *user) {
+void users_release(struct users *users, struct user_account *user) {
     if (user->connections || users->count <= IDLE_USERS_MAX)
         return;
     LIST_REMOVE(user, link);
@@ -49,26 +49,26 @@ void users_release(struct users *users, struct user *user) {
     free(user);
 }
 
-static void lookup_let_go(struct lookup *lookup) {
-    if (atomic_fetch_sub(&lookup->holders, 1) == 1)
+static void lookup_unref(struct name_lookup *lookup) {
+    if (atomic_fetch_sub(&lookup->references, 1) == 1)
         free(lookup);
 }
 
 static void *lookup_run(void *argument) {
-    struct lookup *lookup = argument;
+    struct name_lookup *lookup = argument;
     struct passwd entry;
     struct passwd *found = NULL;
     char strings[4096];
     if (getpwuid_r(lookup->uid, &entry, strings, sizeof strings, &found) == 0 && found)
         snprintf(lookup->name, sizeof lookup->name, "%s", found->pw_name);
-    lookup_let_go(lookup);
+    lookup_unref(lookup);
     return NULL;
 }
 
 static bool lookup_start(struct users *users, uid_t uid) {
-    struct lookup *lookup = memory_new(sizeof *lookup);
+    struct name_lookup *lookup = memory_new(sizeof *lookup);
     lookup->uid = uid;
-    atomic_init(&lookup->holders, 2);
+    atomic_init(&lookup->references, 2);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -82,39 +82,39 @@ static bool lookup_start(struct users *users, uid_t uid) {
     return started;
 }
 
-static void lookup_collect(struct users *users, long patience_ns) {
+static void lookup_collect(struct users *users, long timeout_ns) {
     const long second_ns = 1000 * 1000 * 1000;
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + patience_ns) / second_ns;
-    until.tv_nsec = (until.tv_nsec + patience_ns) % second_ns;
+    until.tv_sec += (until.tv_nsec + timeout_ns) / second_ns;
+    until.tv_nsec = (until.tv_nsec + timeout_ns) % second_ns;
     if (pthread_timedjoin_np(users->thread, NULL, &until) != 0)
         return;
-    struct user *user = users_find(users, users->lookup->uid);
+    struct user_account *user = users_find(users, users->lookup->uid);
     if (user) {
         user->looked_up = true;
         if (*users->lookup->name)
             memcpy(user->name, users->lookup->name, sizeof user->name);
     }
-    lookup_let_go(users->lookup);
+    lookup_unref(users->lookup);
     users->lookup = NULL;
 }
 
-void users_look_up(struct users *users, struct user *user) {
+void users_look_up(struct users *users, struct user_account *user) {
     if (!user->looked_up && users->lookup)
         lookup_collect(users, 0);
     /* While one look-up hangs no other starts, so a hung service stalls the loop once. */
     if (!user->looked_up && !users->lookup && lookup_start(users, user->uid))
-        lookup_collect(users, PATIENCE_NS);
+        lookup_collect(users, LOOKUP_TIMEOUT_NS);
 }
 
-void users_empty(struct users *users) {
+void users_destroy(struct users *users) {
     if (users->lookup) {
         pthread_detach(users->thread);
-        lookup_let_go(users->lookup);
+        lookup_unref(users->lookup);
     }
     for (size_t i = 0; i < COUNT_OF(users->buckets); i++)
-        for (struct user *user = LIST_FIRST(&users->buckets[i]), *next; user; user = next) {
+        for (struct user_account *user = LIST_FIRST(&users->buckets[i]), *next; user; user = next) {
             next = LIST_NEXT(user, link);
             free(user);
         }

@@ -1,17 +1,23 @@
 /* WATCH: passes this host's events to those who asked, and drops what a slow one has no room for. */
-#include "daemon/server/model.h"
+#include "daemon/server/watch.h"
 
+#include "daemon/base/clock.h"
+#include "daemon/server/conn.h"
+#include "daemon/server/queues.h"
+#include "daemon/server/replies.h"
+#include "daemon/server/task.h"
 #include "proto/words.h"
 
 #include <string.h>
-#include <time.h>
+
+enum { WATCHERS_MAX = 64, USER_WATCHERS_MAX = 16 };
 
 /* Events are written on a timer, so that a watcher adds no system call to anyone's request. */
 #define WATCH_DELAY (10 * MSEC)
 
 void watch_start(struct conn *conn, const struct request_line *request) {
     const char *tag = request->args.tag;
-    if (conn->server->counts.watchers >= WATCHERS_MAX || conn->user->watchers >= USER_WATCHERS_MAX) {
+    if (conn->server->counts.watchers >= WATCHERS_MAX || conn->account->watchers >= USER_WATCHERS_MAX) {
         reply_limit(conn, tag, LIMIT_WATCHERS, "too many are watching already");
         return;
     }
@@ -21,19 +27,19 @@ void watch_start(struct conn *conn, const struct request_line *request) {
     reply_send(conn, &row);
 }
 
-/* Half of the room, so that a connection that watches can still have its requests served. */
+/* At half of UNSENT_MAX, so that a connection that watches can still have its requests served. */
 static bool watcher_is_full(const struct task *watcher) {
-    return watcher->conn->out.length >= UNSENT_MAX / 2 || output_backed_up(watcher->conn);
+    return watcher->conn->out.length >= UNSENT_MAX / 2 || conn_output_is_full(watcher->conn);
 }
 
 static void watcher_add(struct task *watcher, const struct line *row) {
     char start[TAG_SIZE_MAX + 2];
     struct line tag = line_begin(start, sizeof start, watcher->tag, "");
-    output_add(watcher->conn, tag.text, tag.length);
-    output_add(watcher->conn, row->text, row->length);
+    conn_add_output(watcher->conn, tag.text, tag.length);
+    conn_add_output(watcher->conn, row->text, row->length);
 }
 
-static void watcher_tell_missed(struct task *watcher) {
+static void watcher_report_missed(struct task *watcher) {
     if (!watcher->missed)
         return;
     char text[64];
@@ -51,12 +57,9 @@ static struct line event_write(struct server *server, const struct lock_event *e
         [EVENT_GIVE_UP] = "give-up", [EVENT_LOSS] = "loss",
     };
     const struct claim_view *claim = &event->claim;
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
-
     struct line row = line_begin(server->line, sizeof server->line, NULL, "ROW");
     line_text(&row, "event", kinds[event->kind]);
-    line_ms(&row, "time_ms", wall.tv_sec * SEC + wall.tv_nsec / 1000);
+    line_ms(&row, "time_ms", clock_wall());
     line_text(&row, "name", claim->name);
     line_text(&row, "mode", mode_word(claim->mode));
     if (claim->limit)
@@ -88,16 +91,16 @@ void watch_publish(struct server *server, const struct lock_event *event) {
         if (watcher_is_full(watcher)) {
             watcher->missed++;
             server->counts.events_missed++;
-            output_post(watcher->conn);
+            write_queue_add(watcher->conn);
             continue;
         }
         if (!row.text)
             row = event_write(server, event);
-        watcher_tell_missed(watcher);
+        watcher_report_missed(watcher);
         watcher_add(watcher, &row);
         /* In a burst, waiting for the timer would make even a quick watcher miss events. */
         if (watcher->conn->out.length >= UNSENT_MAX / 16)
-            output_post(watcher->conn);
+            write_queue_add(watcher->conn);
     }
     if (row.text)
         watch_schedule(server);
@@ -109,8 +112,8 @@ void watch_flush(evutil_socket_t fd, short what, void *context) {
     struct task *watcher;
     TAILQ_FOREACH (watcher, &server->watchers, link) {
         if (!watcher_is_full(watcher))
-            watcher_tell_missed(watcher);
+            watcher_report_missed(watcher);
         if (watcher->conn->out.length)
-            output_post(watcher->conn);
+            write_queue_add(watcher->conn);
     }
 }

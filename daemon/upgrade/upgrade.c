@@ -14,6 +14,7 @@
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
 #include "daemon/core/saved.h"
+#include "daemon/server/dispatch.h"
 #include "daemon/server/snapshot.h"
 #include "daemon/service.h"
 #include "daemon/upgrade/state.h"
@@ -74,7 +75,7 @@ static void phase_enter(struct upgrade *upgrade, enum phase phase) {
     else
         event_del(upgrade->tick);
     if (phase == PHASE_DRAINING)
-        server_hold_queries(upgrade->daemon->server);
+        server_defer_queries(upgrade->daemon->server);
 }
 
 static void tried_replace(struct upgrade *upgrade, int tried) {
@@ -95,7 +96,7 @@ static void conclude(struct upgrade *upgrade, const char *reason) {
     tried_replace(upgrade, -1);
     phase_enter(upgrade, PHASE_IDLE);
     upgrade->answering = true;
-    server_release_queries(daemon->server);
+    server_start_deferred_queries(daemon->server);
     upgrade->answering = false;
     if (!daemon->stopping)
         service_ready();
