@@ -2,6 +2,7 @@
 #include "daemon/server/loss_log.h"
 
 #include "daemon/base/log.h"
+#include "daemon/server/query.h"
 #include "proto/words.h"
 
 #include <inttypes.h>
@@ -16,11 +17,11 @@ void loss_log_add(struct loss_log *log, const struct lock_event *event, usec now
         *period = (struct loss_period){.ends = now + PERIOD_S * SEC};
     if (period->count > LINES_MAX)
         return;
+    char who[PEER_PHRASE_SIZE];
     if (period->count++ == LINES_MAX)
         log_line(level, "more locks are lost (%s), and go unlogged for up to %d s", loss_word(event->reason),
                  PERIOD_S);
     else
-        log_line(level, "user %s (pid %" PRId32 ", %s) lost token %" PRIu64 " (%s) of lock %s",
-                 claim->peer->user, claim->peer->pid, claim->peer->command, claim->token,
-                 loss_word(event->reason), claim->name);
+        log_line(level, "%s lost token %" PRIu64 " (%s) of lock %s", peer_phrase(claim->peer, who),
+                 claim->token, loss_word(event->reason), claim->name);
 }

@@ -57,6 +57,15 @@ void query_yield(struct query *query) {
     server->has_work = server->has_work || !task->conn->out.length;
 }
 
+const char *peer_phrase(const struct peer *peer, char text[PEER_PHRASE_SIZE]) {
+    if (peer->pid)
+        snprintf(text, PEER_PHRASE_SIZE, "user %s (pid %d%s%s)", peer->user, peer->pid,
+                 *peer->command ? ", " : "", peer->command);
+    else
+        snprintf(text, PEER_PHRASE_SIZE, "user %s", peer->user);
+    return text;
+}
+
 const struct server_counts *server_counts(const struct server *server) {
     return &server->counts;
 }

@@ -45,6 +45,11 @@ void query_fail(struct query *query, enum error_code error, const char *format, 
  * are never refused, so a long reply must yield after each page. */
 void query_yield(struct query *query);
 
+enum { PEER_PHRASE_SIZE = 80 };
+/* Names a client for the log, leaving out what is unknown: "user app (pid 812, import)", or "user app" for
+ * one in another container. Returns `text`. */
+const char *peer_phrase(const struct peer *peer, char text[PEER_PHRASE_SIZE]);
+
 /* What a client was refused for, or slowed by. */
 enum limit {
     LIMIT_CONNECTIONS,

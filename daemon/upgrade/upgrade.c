@@ -226,7 +226,8 @@ static void on_hangup(evutil_socket_t number, short what, void *context) {
 static void on_request(void *context, struct query *query) {
     struct upgrade *upgrade = context;
     if (!upgrade->answering) {
-        log_line(LOG_NOTICE, "upgrading, as asked by user %s (pid %d)", query->peer->user, query->peer->pid);
+        char who[PEER_PHRASE_SIZE];
+        log_line(LOG_NOTICE, "upgrading, as asked by %s", peer_phrase(query->peer, who));
         query_defer(query);
         want(upgrade);
     } else if (*upgrade->reason) {
