@@ -1,4 +1,4 @@
-/* Joins the core, the server and the store in one event loop. */
+/* The parts of a daemon. startup.h makes them all, and loop.h runs them. */
 #ifndef LOCKD_DAEMON_DAEMON_H
 #define LOCKD_DAEMON_DAEMON_H
 
@@ -19,7 +19,7 @@ struct daemon {
     struct admin *admin;
     struct standalone *standalone;
     struct service *service;
-    struct upgrade *upgrade;
+    struct upgrade *upgrade; /* main() owns it */
 
     struct event *signals[DAEMON_SIGNALS];
     struct event *alarm; /* a timerfd, since libevent's timers stand still while the host sleeps */
@@ -27,17 +27,16 @@ struct daemon {
     bool stopping;
     usec stop_at;                /* NEVER until it is stopping and waits for no holder */
     size_t most_names;           /* since memory was last returned */
-    char reported[TROUBLE_SIZE]; /* the last state that was logged, less its numbers */
+    char reported[TROUBLE_SIZE]; /* the last trouble that was reported, without its digits */
+    bool reported_ready;         /* no trouble has been reported since "ready" was */
 };
 
-/* After either of these call daemon_close(), even if it failed, with the reason in `error`. */
-/* Makes only the loop, the core and a server with no socket. With a NULL `host_id` it makes one. */
+/* Makes only the event base, the core and a server with no socket. With a NULL `host_id` it makes one up.
+ * Call daemon_close() afterwards, even if it has failed with the reason in `error`. */
 bool daemon_init(struct daemon *daemon, struct conf *conf, const char *host_id, char error[CONF_ERROR_SIZE]);
-/* Makes all of it, and takes `upgrade` over. */
-bool daemon_open(struct daemon *daemon, struct conf *conf, struct upgrade *upgrade,
-                 char error[CONF_ERROR_SIZE]);
-/* Serves until it is told to stop. Returns the exit status. */
-int daemon_run(struct daemon *daemon);
+/* Makes an empty core for the host in `keys`, and attaches the server to it. */
+bool daemon_make_core(struct daemon *daemon, char error[CONF_ERROR_SIZE]);
+/* Frees whichever parts it has, except `upgrade`. */
 void daemon_close(struct daemon *daemon);
 
 #endif

@@ -1,8 +1,9 @@
 /* lockd's entry point: reads the settings, and runs the daemon. */
 #include "daemon/base/log.h"
-#include "daemon/daemon.h"
+#include "daemon/loop.h"
 #include "daemon/service.h"
 #include "daemon/standalone.h"
+#include "daemon/startup.h"
 #include "daemon/upgrade/trial.h"
 #include "daemon/upgrade/tried.h"
 #include "daemon/upgrade/upgrade.h"
@@ -27,6 +28,7 @@ static int serve(struct conf *conf, char **argv) {
         status = daemon_run(&daemon);
     else
         log_line(LOG_ERR, "%s", error);
+    upgrade_free(upgrade);
     daemon_close(&daemon);
     return status;
 }

@@ -7,7 +7,6 @@
 #include "proto/text.h"
 
 #include <event2/event.h>
-#include <stdarg.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
@@ -17,11 +16,10 @@ struct service {
     struct event *watchdog;
 };
 
-size_t service_raise_descriptor_limit(void) {
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+void service_raise_descriptor_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 int service_take_socket(void) {
@@ -72,12 +70,8 @@ void service_stopping(void) {
     sd_notify(false, "STOPPING=1");
 }
 
-void service_status(const char *format, ...) {
-    char text[STATUS_SIZE], printable[STATUS_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+void service_status(const char *text) {
+    char printable[STATUS_SIZE];
     /* A newline would start another assignment. */
     sd_notifyf(false, "STATUS=%s", text_printable(printable, sizeof printable, text));
 }

@@ -33,11 +33,11 @@ enum { EXIT_NOT_FOUND = 127 };
 struct standalone {
     pid_t pid; /* -1 while there is no child to wait for */
     char *folder, *socket;
-    struct event *patrol;
+    struct event *check_timer;
 };
 
-static _Noreturn void become_server(const struct standalone *standalone, pid_t daemon) {
-    /* The daemon may have died before the signal was asked for. */
+static _Noreturn void exec_server(const struct standalone *standalone, pid_t daemon) {
+    /* getppid() catches a daemon that died before the prctl(). */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != daemon)
         _exit(EXIT_FAILURE);
     /* Ctrl-C must not reach it: a daemon that is stopping still needs Redis. */
@@ -58,7 +58,7 @@ static void spawn(struct standalone *standalone) {
     pid_t daemon = getpid();
     standalone->pid = fork();
     if (standalone->pid == 0)
-        become_server(standalone, daemon);
+        exec_server(standalone, daemon);
     char *value = memory_format("%d:%s", standalone->pid, standalone->folder);
     setenv(ADOPTION_VARIABLE, value, true);
     free(value);
@@ -72,7 +72,7 @@ static bool is_running(struct standalone *standalone, int *status) {
     return false;
 }
 
-static void patrol(evutil_socket_t fd, short events, void *context) {
+static void restart_if_ended(evutil_socket_t fd, short events, void *context) {
     (void)fd, (void)events;
     struct standalone *standalone = context;
     if (is_running(standalone, NULL))
@@ -130,7 +130,7 @@ static const char *temporary_folder(void) {
 }
 
 /* Returns a descriptor that holds the folder's flock, or -1 if it is another user's or another daemon's. */
-static int folder_claim(const char *folder) {
+static int folder_lock(const char *folder) {
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     struct stat file;
     if (fd < 0 || (fstat(fd, &file) == 0 && file.st_uid == geteuid() && flock(fd, LOCK_EX | LOCK_NB) == 0))
@@ -139,14 +139,14 @@ static int folder_claim(const char *folder) {
     return -1;
 }
 
-/* Removes what killed daemons have left. A folder gets its socket only once it is claimed. */
-static void folders_sweep(void) {
+/* Removes what killed daemons have left. A folder gets its socket only once it is locked. */
+static void remove_stale_folders(void) {
     char *pattern = memory_format("%s" FOLDER_STEM "??????" SOCKET_NAME, temporary_folder());
     glob_t found = {0};
     glob(pattern, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *folder = dirname(found.gl_pathv[i]);
-        int fd = folder_claim(folder);
+        int fd = folder_lock(folder);
         if (fd < 0)
             continue;
         unlinkat(fd, "." SOCKET_NAME, 0);
@@ -162,7 +162,7 @@ struct standalone *standalone_start(struct event_base *base, struct conf *conf, 
     struct standalone *standalone = memory_new(sizeof *standalone);
     bool adopted = adopt(standalone);
     if (!adopted) {
-        folders_sweep();
+        remove_stale_folders();
         standalone->folder = memory_format("%s" FOLDER_PATTERN, temporary_folder());
         if (!mkdtemp(standalone->folder)) {
             snprintf(error, error_size, "cannot run standalone: cannot make %s: %s", standalone->folder,
@@ -171,12 +171,12 @@ struct standalone *standalone_start(struct event_base *base, struct conf *conf, 
             free(standalone);
             return NULL;
         }
-        /* Never closed: the claim lasts as long as this process, through an exec too. */
-        folder_claim(standalone->folder);
+        /* Never closed: the lock lasts as long as this process, through an exec too. */
+        folder_lock(standalone->folder);
     }
     standalone->socket = memory_format("%s" SOCKET_NAME, standalone->folder);
-    standalone->patrol = must(event_new(base, -1, EV_PERSIST, patrol, standalone));
-    event_add(standalone->patrol, &(struct timeval){.tv_usec = 500 * MSEC});
+    standalone->check_timer = must(event_new(base, -1, EV_PERSIST, restart_if_ended, standalone));
+    event_add(standalone->check_timer, &(struct timeval){.tv_usec = 500 * MSEC});
     if (!adopted) {
         spawn(standalone);
         const char *problem = await_server(standalone);
@@ -201,7 +201,7 @@ void standalone_stop(struct standalone *standalone) {
     unsetenv(ADOPTION_VARIABLE);
     unlink(standalone->socket);
     rmdir(standalone->folder);
-    event_free(standalone->patrol);
+    event_free(standalone->check_timer);
     free(standalone->socket);
     free(standalone->folder);
     free(standalone);

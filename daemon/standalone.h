@@ -8,15 +8,16 @@ struct conf;
 struct event_base;
 struct standalone;
 
-/* Starts the server, waits until it listens, and points `conf->redis` at it. After an exec in place it
+/* Starts the server, waits until it listens, and points `conf->redis` at it. After an upgrade it
  * adopts the running server instead, which it finds through the environment: pass `environ` on.
  * A server that dies is started again. Call it from the main thread, before upstream_new().
  * Returns NULL, with the reason in `error`, if there is no server to be had. */
 struct standalone *standalone_start(struct event_base *base, struct conf *conf, char *error,
                                     size_t error_size);
-/* A lockd of state format 1 names its server in what is now the setting's variable. This copies it. */
+/* lockd 1.0 named its server in LOCKD_STANDALONE, which is now a setting. This copies the value to where
+ * standalone_start() looks. */
 void standalone_inherit_format_1(void);
-/* Ends the server and removes its folder. Takes NULL. Don't call it before an exec in place. */
+/* Ends the server and removes its folder. Takes NULL. Don't call it before an upgrade. */
 void standalone_stop(struct standalone *standalone);
 
 #endif

@@ -36,7 +36,7 @@ bool server_listen(struct server *server, int fd, char error[CONF_ERROR_SIZE]);
 bool server_turn(struct server *server);
 
 /* Closes every connection without telling the core, so that no lock is freed under its holder. Running
- * queries have `gone` called. The core must not be called afterwards, except to free it. */
+ * queries have `gone` called. The core must not be called afterwards, except to free it. Takes NULL. */
 void server_free(struct server *server);
 
 #endif

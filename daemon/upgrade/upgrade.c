@@ -265,11 +265,11 @@ struct upgrade *upgrade_new(char *const *argv, char error[CONF_ERROR_SIZE]) {
     return NULL;
 }
 
-bool upgrade_is_arriving(const struct upgrade *upgrade) {
+bool upgrade_has_state(const struct upgrade *upgrade) {
     return upgrade->inheritance.source != NULL;
 }
 
-const char *upgrade_inherited_id(const struct upgrade *upgrade) {
+const char *upgrade_host_id(const struct upgrade *upgrade) {
     return upgrade->head.has_leases ? upgrade->head.host_id : NULL;
 }
 
