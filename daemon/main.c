@@ -4,8 +4,8 @@
 #include "daemon/service.h"
 #include "daemon/standalone.h"
 #include "daemon/startup.h"
-#include "daemon/upgrade/trial.h"
-#include "daemon/upgrade/tried.h"
+#include "daemon/upgrade/memfile.h"
+#include "daemon/upgrade/preflight_child.h"
 #include "daemon/upgrade/upgrade.h"
 
 #include <signal.h>
@@ -34,14 +34,19 @@ static int serve(struct conf *conf, char **argv) {
 }
 
 static enum conf_action settings_load(struct conf *conf, int argc, char **argv, char *error) {
-    bool is_trial = getenv(TRIAL_VARIABLE), is_upgrade = getenv(UPGRADE_VARIABLE);
-    /* A lockd of state format 1 takes no setting from the environment, so what it was started with means
-     * none. */
-    if ((is_trial || is_upgrade) && !tried_is_passed()) {
+    bool is_preflight = getenv(PREFLIGHT_VARIABLE), is_upgrade = getenv(UPGRADE_VARIABLE);
+    /* Started by lockd 1.0, which took no settings from the environment: ignore those that it has there. */
+    if ((is_preflight || is_upgrade) && !getenv(SETTINGS_VARIABLE)) {
         standalone_inherit_format_1();
         conf_unset_variables();
     }
-    return conf_load_from(conf, is_upgrade ? tried_load() : (struct inputs){0}, argc, argv, error);
+    struct inputs inputs = {0};
+    if (is_upgrade) {
+        struct serializer saved = memfile_map(SETTINGS_VARIABLE);
+        inputs_load(&inputs, &saved);
+        memfile_unmap(&saved);
+    }
+    return conf_load_from(conf, inputs, argc, argv, error);
 }
 
 int main(int argc, char **argv) {
@@ -49,8 +54,8 @@ int main(int argc, char **argv) {
     struct conf conf;
     int status = EXIT_SUCCESS;
     enum conf_action action = settings_load(&conf, argc, argv, error);
-    if (getenv(TRIAL_VARIABLE)) {
-        status = trial_undergo(action == CONF_RUN ? &conf : NULL, error);
+    if (getenv(PREFLIGHT_VARIABLE)) {
+        status = preflight_child_main(action == CONF_RUN ? &conf : NULL, error);
         conf_free(&conf);
         return status;
     }

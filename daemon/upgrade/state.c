@@ -5,14 +5,9 @@
 #include "daemon/base/memory.h"
 #include "daemon/core/format1.h"
 #include "daemon/server/snapshot.h"
-#include "daemon/upgrade/tried.h"
-#include "proto/duration.h"
+#include "daemon/upgrade/memfile.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAGIC "lockd state"
@@ -35,20 +30,10 @@ static void record_save(void *serializer, const char *bytes, size_t size) {
     serialize_bytes(serializer, bytes, &size);
 }
 
-static int memfd_fill(const char *bytes, size_t size) {
-    int fd = memfd_create(MAGIC, 0);
-    for (size_t done = 0; fd >= 0 && done < size;) {
-        ssize_t count = write(fd, bytes + done, size - done);
-        if (count < 0) {
-            close(fd);
-            return -1;
-        }
-        done += (size_t)count;
-    }
-    return fd;
-}
-
 int state_save(struct daemon *daemon, bool with_leases, usec now) {
+    int fd = memfd_create(MAGIC, 0);
+    if (fd < 0)
+        return -1;
     core_finish_leavers(daemon->core, now);
     struct state_head head = {
         .format = STATE_FORMAT,
@@ -71,46 +56,10 @@ int state_save(struct daemon *daemon, bool with_leases, usec now) {
         core_save_all(daemon->core, &(struct recorder){record_save, .context = &serializer});
         record_save(&serializer, "", 0);
     }
-    errno = ERANGE;
-    int fd = serializer.failed ? -1 : memfd_fill(buffer_data(&serializer.written), serializer.written.length);
-    buffer_free(&serializer.written);
-    return fd;
-}
-
-/* Not with setenv(), since a resolver's thread may be reading the environment. */
-void state_exec(int fd, const char *variable, int tried, const char *path, char *const argv[]) {
-    size_t count = 0;
-    while (environ[count])
-        count++;
-    char entries[2][64], **environment = memory_new((count + 3) * sizeof(char *));
-    snprintf(environment[0] = entries[0], sizeof *entries, "%s=%d", variable, fd);
-    snprintf(environment[1] = entries[1], sizeof *entries, TRIED_VARIABLE "=%d", tried);
-    memcpy(environment + 2, environ, count * sizeof(char *));
-    fcntl(tried, F_SETFD, 0);
-    execve(path, argv, environment);
-    fcntl(tried, F_SETFD, FD_CLOEXEC);
-    free(environment);
-}
-
-struct serializer state_map(const char *variable) {
-    const char *number = getenv(variable);
-    uint64_t fd;
-    struct stat file;
-    void *bytes = MAP_FAILED;
-    if (number && number_parse(number, INT_MAX, &fd) && fstat((int)fd, &file) == 0) {
-        bytes = mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, (int)fd, 0);
-        close((int)fd);
-    }
-    unsetenv(variable);
-    if (bytes == MAP_FAILED)
-        return (struct serializer){.source = ""};
-    return (struct serializer){.source = bytes, .size = (size_t)file.st_size};
-}
-
-void state_unmap(struct serializer *serializer) {
-    if (serializer->size)
-        munmap((void *)serializer->source, serializer->size);
-    *serializer = (struct serializer){0};
+    if (memfile_write(fd, &serializer))
+        return fd;
+    close(fd);
+    return -1;
 }
 
 static bool state_is_valid(const struct serializer *serializer, char *error) {
@@ -135,7 +84,7 @@ bool state_load_head(struct serializer *serializer, struct state_head *head, cha
     return state_is_valid(serializer, error);
 }
 
-/* An empty one follows the last. */
+/* An empty record ends the list. */
 static bool records_load(struct serializer *serializer, struct daemon *daemon, const struct state_head *head,
                          usec now) {
     struct record_bytes *records = NULL;
@@ -155,26 +104,31 @@ static bool records_load(struct serializer *serializer, struct daemon *daemon, c
     return loaded;
 }
 
+static bool format1_load(struct serializer *serializer, struct daemon *daemon, const struct state_head *head,
+                         usec now) {
+    struct serializer writer = {0};
+    format1_translate(serializer, &(struct recorder){record_save, .context = &writer});
+    record_save(&writer, "", 0);
+    struct serializer reader = {.source = buffer_data(&writer.written), .size = writer.written.length};
+    bool loaded = !serializer->failed && records_load(&reader, daemon, head, now);
+    buffer_free(&writer.written);
+    return loaded;
+}
+
 bool state_load_body(struct serializer *serializer, const struct state_head *head, struct daemon *daemon,
                      bool adopt, char error[CONF_ERROR_SIZE]) {
     server_load(daemon->server, serializer, head->format, adopt);
-    struct serializer translated = {0};
-    if (head->has_leases && head->format == 1)
-        format1_translate(serializer, &(struct recorder){record_save, .context = &translated});
-    record_save(&translated, "", 0);
-    struct serializer records = {.source = buffer_data(&translated.written),
-                                 .size = translated.written.length};
+    usec now = adopt ? clock_now() : head->saved_at;
     if (head->has_leases && !serializer->failed)
-        serializer_require(serializer, records_load(head->format == 1 ? &records : serializer, daemon, head,
-                                                    adopt ? clock_now() : head->saved_at));
-    buffer_free(&translated.written);
+        serializer_require(serializer, head->format == 1 ? format1_load(serializer, daemon, head, now)
+                                                         : records_load(serializer, daemon, head, now));
     daemon->keys.bucket_count = core_bucket_count(daemon->core);
     serializer_require(serializer, serializer->position == serializer->size);
     return state_is_valid(serializer, error);
 }
 
-bool state_rehearse(struct serializer *serializer, struct state_head *head, struct conf *conf,
-                    char error[CONF_ERROR_SIZE]) {
+bool state_preflight(struct serializer *serializer, struct state_head *head, struct conf *conf,
+                     char error[CONF_ERROR_SIZE]) {
     if (!state_load_head(serializer, head, error))
         return false;
     struct daemon daemon;

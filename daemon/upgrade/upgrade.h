@@ -1,16 +1,12 @@
-/* UPGRADE and SIGHUP: replaces this process with the installed binary, and keeps every connection and lock.
- */
+/* UPGRADE and SIGHUP: replaces this process with the installed binary, keeping every connection and lock. */
 #ifndef LOCKD_DAEMON_UPGRADE_H
 #define LOCKD_DAEMON_UPGRADE_H
 
 #include "daemon/daemon.h"
 
-/* Names the descriptor that holds the state. */
-#define UPGRADE_VARIABLE "LOCKD_UPGRADE"
-
 /* Reads the head of the state that the process before the exec left, if any. `argv` must outlive it. */
 struct upgrade *upgrade_new(char *const *argv, char error[CONF_ERROR_SIZE]);
-/* False for a fresh start. */
+/* True if there is such a state, until upgrade_attach() has loaded it. */
 bool upgrade_has_state(const struct upgrade *upgrade);
 /* The host's id before the exec, if its sessions carry over; else NULL. */
 const char *upgrade_host_id(const struct upgrade *upgrade);

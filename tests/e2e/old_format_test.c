@@ -164,7 +164,7 @@ START_TEST(upgrade_that_the_old_acl_refuses_changes_nothing) {
 }
 END_TEST
 
-START_TEST(upgrade_that_is_refused_after_a_good_trial_changes_nothing) {
+START_TEST(upgrade_that_is_refused_after_a_good_preflight_changes_nothing) {
     struct redis *redis = redis_start();
     struct host *host = old_host_start(redis->url);
     const char *wrapper = scratch_path("wrapper");
@@ -304,7 +304,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, job_outlasts_the_lease_of_a_daemon_that_knows_no_sessions_and_then_its_upgrade);
     tcase_add_test(tests, old_daemon_that_is_left_behind_is_told_to_upgrade);
     tcase_add_test(tests, upgrade_that_the_old_acl_refuses_changes_nothing);
-    tcase_add_test(tests, upgrade_that_is_refused_after_a_good_trial_changes_nothing);
+    tcase_add_test(tests, upgrade_that_is_refused_after_a_good_preflight_changes_nothing);
     tcase_add_loop_test(tests, old_and_new_never_both_grant_after_a_loss, 0, 4);
     tcase_add_test(tests, new_daemon_waits_for_an_old_holder_that_is_cut_off);
     tcase_add_test(tests, state_dir_of_the_old_format_shows_that_redis_was_in_use);

@@ -296,7 +296,7 @@ START_TEST(binary_that_hangs_stalls_nobody_and_is_ended) {
 }
 END_TEST
 
-START_TEST(settings_broken_during_the_trial_are_tried_again) {
+START_TEST(settings_broken_during_the_preflight_are_checked_again) {
     start();
     install_script(
         text("%s \"$@\"; status=$?; echo leese=1 >%s; exit $status", program_path("lockd"), host->config));
@@ -391,7 +391,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, bad_settings_are_refused_with_the_reason);
     tcase_add_test(tests, binary_that_cannot_take_over_is_refused);
     tcase_add_loop_test(tests, binary_that_hangs_stalls_nobody_and_is_ended, 0, 2);
-    tcase_add_test(tests, settings_broken_during_the_trial_are_tried_again);
+    tcase_add_test(tests, settings_broken_during_the_preflight_are_checked_again);
     tcase_add_test(tests, settings_broken_in_the_pause_cost_no_lock);
     tcase_add_test(tests, idle_daemon_can_move_to_another_namespace);
     tcase_add_test(tests, upgrade_in_an_outage_keeps_holders_and_waiters);

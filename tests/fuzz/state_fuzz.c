@@ -8,7 +8,7 @@ int fuzz_state(const uint8_t *data, size_t size) {
     struct serializer serializer = {.source = size ? (const char *)data : "", .size = size};
     struct state_head head;
     char error[CONF_ERROR_SIZE] = "";
-    bool good = state_rehearse(&serializer, &head, &conf, error);
+    bool good = state_preflight(&serializer, &head, &conf, error);
     if (good == (*error != '\0') || (good && serializer.position != size))
         abort();
     return 0;

@@ -100,7 +100,7 @@ static void thaw_daemon(struct incident *incident) {
     host_signal(host_of(incident), SIGCONT);
 }
 
-/* It is rightly refused if Redis fails while the new binary is on trial. */
+/* It is rightly refused if Redis fails during the preflight. */
 static void upgrade_daemon(struct incident *incident) {
     struct outcome outcome = ctl_run(host_of(incident), "upgrade");
     if (outcome.status && !strstr(outcome.err, "could not use Redis"))

@@ -19,9 +19,9 @@ static void sample_read(int format) {
     fclose(file);
 }
 
-static bool rehearse(size_t size) {
+static bool preflight(size_t size) {
     struct state_head head;
-    return state_rehearse(&(struct serializer){.source = sample, .size = size}, &head, &conf, error);
+    return state_preflight(&(struct serializer){.source = sample, .size = size}, &head, &conf, error);
 }
 
 static void claim_describe(void *description, const struct claim_view *claim) {
@@ -51,7 +51,7 @@ END_TEST
 START_TEST(later_format_is_refused_by_its_number) {
     sample_read(STATE_FORMAT);
     sample[1 + sizeof "lockd state"] = STATE_FORMAT + 1;
-    ck_assert(!rehearse(sample_size));
+    ck_assert(!preflight(sample_size));
     ck_assert_msg(strstr(error, "format"), "%s", error);
 }
 END_TEST
@@ -59,7 +59,7 @@ END_TEST
 START_TEST(state_of_any_other_length_is_refused) {
     sample_read(_i);
     for (size_t size = 0; size < sample_size + 3; size++)
-        ck_assert_int_eq(rehearse(size), size == sample_size);
+        ck_assert_int_eq(preflight(size), size == sample_size);
 }
 END_TEST
 
