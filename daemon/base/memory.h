@@ -11,6 +11,7 @@
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
+/* Aborts if the allocation has failed. */
 static inline void *must(void *allocated) {
     if (!allocated)
         abort();

@@ -64,7 +64,7 @@ struct record {
 
 void record_parse(struct record *record, struct record_bytes from, bool *bad);
 uint64_t record_number(const struct record *record, unsigned tag, uint64_t max);
-/* Far enough from the limits of `usec` for any sum. */
+/* Small enough that adding a few cannot overflow. */
 usec record_time(const struct record *record, unsigned tag);
 usec record_deadline(const struct record *record, unsigned tag);
 /* These point into the record. */

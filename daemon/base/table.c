@@ -3,6 +3,8 @@
 
 #include "daemon/base/memory.h"
 
+#include <assert.h>
+
 enum { BITS_MIN = 6, MOVES_PER_CALL = 16 };
 
 static struct table_slots slots_new(unsigned bits) {
@@ -67,8 +69,8 @@ void table_add(struct table *table, struct table_node *node, uint64_t hash) {
 
 void table_remove(struct table *table, struct table_node *node) {
     struct table_node **link = head_in(slots_for(table, node->hash), node->hash);
-    while (*link != node)
-        link = &(*link)->next;
+    for (; *link != node; link = &(*link)->next)
+        assert(*link);
     *link = node->next;
     table->count--;
     resize_step(table);

@@ -10,6 +10,7 @@
 #include "daemon/journal/settings_digest.h"
 #include "daemon/redis/state_dir.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -19,21 +20,21 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { REWRITE_AT_LEAST = 480 * 1024, REWRITE_FACTOR = 4, ATTEMPTS_MAX = 3 };
-#define RETRY (5 * SEC)
+enum { REWRITE_SIZE_MIN = 480 * 1024, REWRITE_FACTOR = 4, ATTEMPTS_MAX = 3 };
+#define RETRY_DELAY (5 * SEC)
 /* A daemon that has just been killed may still have its files open. */
-#define LOCK_PATIENCE (300 * MSEC)
+#define LOCK_TIMEOUT (300 * MSEC)
 
 struct journal {
     const struct conf *conf;
     struct core *core;
     struct journal_origin origin;
     struct journal_file files[2];
-    uint64_t identities[2];
+    uint64_t identities[2];              /* see identity_of() */
     struct journal_file *current, *next; /* the complete one, and the one being written; either may be NULL */
     struct save_cursor cursor;
-    size_t rewrite_at;
-    usec retry_at; /* 0 unless it has failed */
+    size_t rewrite_at; /* a length of `current` */
+    usec retry_at;     /* 0 unless it has failed */
 
     struct record_bytes *records; /* of the last daemon, until they are loaded */
     size_t record_count;
@@ -48,19 +49,19 @@ static uint64_t file_digest(const char *path, uint64_t seed) {
     return size > 0 ? XXH64(text, (size_t)size, seed) : 0;
 }
 
-/* Times in the journal are since the boot, as this time namespace counts. A copy of the file has another
- * inode. Returns 0 if the boot is unknown. */
+/* A digest of what must not have changed for the file to be loaded: the boot and the time namespace, which
+ * its times count from; the settings; and its inode, which rules out a copy. 0 if the boot is unknown. */
 static uint64_t identity_of(const struct journal *journal, const struct journal_file *file) {
     struct stat status;
     if (fstat(file->fd, &status) != 0)
         return 0;
-    uint64_t marks[] = {status.st_ino, settings_digest_of_data(journal->conf),
+    uint64_t parts[] = {status.st_ino, settings_digest_of_data(journal->conf),
                         file_digest("/proc/self/timens_offsets", 0)};
-    return file_digest("/proc/sys/kernel/random/boot_id", XXH64(marks, sizeof marks, 0));
+    return file_digest("/proc/sys/kernel/random/boot_id", XXH64(parts, sizeof parts, 0));
 }
 
-static bool file_lock(int fd, usec patience) {
-    for (usec deadline = clock_now() + patience; flock(fd, LOCK_EX | LOCK_NB) != 0; usleep(5 * MSEC))
+static bool file_lock(int fd, usec timeout) {
+    for (usec deadline = clock_now() + timeout; flock(fd, LOCK_EX | LOCK_NB) != 0; usleep(5 * MSEC))
         if (errno != EWOULDBLOCK || clock_now() >= deadline)
             return false;
     return true;
@@ -76,14 +77,14 @@ static void files_close(struct journal *journal) {
     journal->current = journal->next = NULL;
 }
 
-static bool files_open(struct journal *journal, usec patience) {
+static bool files_open(struct journal *journal, usec timeout) {
     bool opened = true;
     for (size_t i = 0; i < 2 && opened; i++) {
         char *path = state_dir_path(journal->conf, "journal", i ? "1" : "0");
         int fd = journal->files[i].fd = folder_make_parents(path, 0700)
                                             ? open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)
                                             : -1;
-        opened = fd >= 0 && file_lock(fd, patience);
+        opened = fd >= 0 && file_lock(fd, timeout);
         journal->identities[i] = opened ? identity_of(journal, &journal->files[i]) : 0;
         free(path);
     }
@@ -94,8 +95,8 @@ static bool files_open(struct journal *journal, usec patience) {
     return opened;
 }
 
-/* Of two that are complete, the daemon ended just after it had finished the newer. */
-static void records_find(struct journal *journal, bool to_load) {
+/* Both files are complete if the last daemon ended just as a rewrite finished. The newer then counts. */
+static void records_find(struct journal *journal, bool read_records) {
     for (struct journal_file *file = journal->files; file < journal->files + 2; file++)
         if (journal_file_map(file) && file->header->complete &&
             (!journal->current || file->header->origin.sequence > journal->current->header->origin.sequence))
@@ -104,7 +105,7 @@ static void records_find(struct journal *journal, bool to_load) {
     if (!header)
         return;
     journal->origin = header->origin;
-    if (!to_load)
+    if (!read_records)
         return;
     if (header->origin.identity &&
         header->origin.identity == journal->identities[journal->current - journal->files] &&
@@ -115,11 +116,11 @@ static void records_find(struct journal *journal, bool to_load) {
                  "the journal is damaged, or from another boot or other settings; starting as a new host");
 }
 
-struct journal *journal_open(const struct conf *conf, bool to_load) {
+struct journal *journal_open(const struct conf *conf, bool read_records) {
     struct journal *journal = memory_new(sizeof *journal);
     *journal = (struct journal){.conf = conf, .files = {{.fd = -1}, {.fd = -1}}};
-    if (files_open(journal, LOCK_PATIENCE))
-        records_find(journal, to_load);
+    if (files_open(journal, LOCK_TIMEOUT))
+        records_find(journal, read_records);
     return journal;
 }
 
@@ -138,6 +139,7 @@ const char *journal_host_id(const struct journal *journal) {
 }
 
 bool journal_load(struct journal *journal, struct core *core, uint64_t alive_files) {
+    assert(journal->records);
     struct journal_header *header = journal->current->header;
     struct saved_state state = {
         .records = journal->records,
@@ -156,30 +158,30 @@ bool journal_load(struct journal *journal, struct core *core, uint64_t alive_fil
 void journal_discard(struct journal *journal) {
     for (struct journal_file *file = journal->files; file < journal->files + 2; file++)
         if (file->fd >= 0)
-            journal_file_void(file);
+            journal_file_invalidate(file);
     files_close(journal);
 }
 
-/* A journal that lacks a change must never be loaded. */
-static void give_up(struct journal *journal) {
+/* Discards both files, since a journal that lacks a change must never be loaded. */
+static void on_write_error(struct journal *journal) {
     if (!journal->retry_at)
         log_line(LOG_WARNING,
                  "cannot keep a journal in %s: %s; until that is mended, a restart of lockd ends its locks",
                  journal->conf->state_dir, errno == EWOULDBLOCK ? "another daemon has it" : strerror(errno));
     journal_discard(journal);
-    journal->retry_at = clock_now() + RETRY;
+    journal->retry_at = clock_now() + RETRY_DELAY;
 }
 
 static void write_next(void *context, const char *bytes, size_t size) {
     struct journal *journal = context;
     if (journal->next && !journal_file_append(journal->next, bytes, size))
-        give_up(journal);
+        on_write_error(journal);
 }
 
 static void write_change(void *context, const char *bytes, size_t size) {
     struct journal *journal = context;
     if (journal->current && !journal_file_append(journal->current, bytes, size))
-        give_up(journal);
+        on_write_error(journal);
     write_next(journal, bytes, size);
 }
 
@@ -190,6 +192,7 @@ static void note_batch(void *context, int64_t number) {
 }
 
 static void rewrite_begin(struct journal *journal) {
+    assert(!journal->next);
     bool opened = journal->files[0].fd >= 0 || files_open(journal, 0);
     struct journal_file *next = &journal->files[journal->current == &journal->files[0]];
     journal->origin.identity = journal->identities[next - journal->files];
@@ -198,7 +201,7 @@ static void rewrite_begin(struct journal *journal) {
     if (opened && journal_file_reset(next, &journal->origin))
         journal->next = next;
     else
-        give_up(journal);
+        on_write_error(journal);
 }
 
 static void rewrite_step(struct journal *journal) {
@@ -209,10 +212,10 @@ static void rewrite_step(struct journal *journal) {
     journal->next->header->last_batch = (uint64_t)core_last_batch(journal->core);
     atomic_signal_fence(memory_order_seq_cst);
     journal->next->header->complete = 1;
-    journal_file_void(&journal->files[journal->next == &journal->files[0]]);
+    journal_file_invalidate(&journal->files[journal->next == &journal->files[0]]);
     journal->current = journal->next;
     journal->next = NULL;
-    journal->rewrite_at = MAX(REWRITE_AT_LEAST, REWRITE_FACTOR * journal->current->length);
+    journal->rewrite_at = MAX(REWRITE_SIZE_MIN, REWRITE_FACTOR * journal->current->length);
     journal->retry_at = 0;
 }
 
@@ -223,7 +226,7 @@ void journal_start(struct journal *journal, struct core *core, const char *host_
     journal->origin =
         (struct journal_origin){.sequence = journal->origin.sequence, .alive_files = alive_files};
     snprintf(journal->origin.host_id, sizeof journal->origin.host_id, "%s", host_id);
-    /* At once, since the last daemon's records have other ids, and cannot take this one's changes. */
+    /* Rewritten in full now: the last daemon's records have other ids, so changes cannot be added to them. */
     for (rewrite_begin(journal); journal->next;)
         rewrite_step(journal);
     core_set_journal(core, &(struct recorder){write_change, note_batch, journal});

@@ -11,16 +11,15 @@
 struct conf;
 struct journal;
 
-/* Reads the records only if they are `to_load`; an upgrade brings its own.
- * Never fails: without a usable folder the daemon runs with no journal, and says so. `conf` must outlive it.
- */
-struct journal *journal_open(const struct conf *conf, bool to_load);
+/* An upgrade brings its own records, and so clears `read_records`. It never fails: without a usable folder
+ * the daemon runs with no journal, and says so. `conf` must outlive it. */
+struct journal *journal_open(const struct conf *conf, bool read_records);
 /* Takes NULL. The files stay as they are. */
 void journal_close(struct journal *journal);
 
 /* The id of the host whose state it has, or NULL. */
 const char *journal_host_id(const struct journal *journal);
-/* Loads that state into a new core with that id. `alive_files` identifies those files as they are now. */
+/* Loads that state into a new core with that id. `alive_files` is from server_alive_files(). */
 bool journal_load(struct journal *journal, struct core *core, uint64_t alive_files);
 
 /* Writes the core's state, and from then on its changes. */

@@ -17,7 +17,8 @@
 
 enum {
     LENGTH_BITS = 40,
-    /* A file grows in steps of this size. Past the first, pages that are full leave the daemon's memory. */
+    /* A file grows in steps of this size. Past the first two, full steps are dropped from the daemon's
+       memory. */
     STEP = 256 * 1024,
 };
 #define LENGTH_MASK ((UINT64_C(1) << LENGTH_BITS) - 1)
@@ -49,7 +50,7 @@ void journal_file_unmap(struct journal_file *file) {
     file->capacity = 0;
 }
 
-static uint64_t extent_of(size_t length, uint64_t checksum) {
+static uint64_t extent_pack(size_t length, uint64_t checksum) {
     return checksum << LENGTH_BITS | length;
 }
 
@@ -75,7 +76,7 @@ struct record_bytes *journal_records(const struct journal_header *header, size_t
             records = must(reallocarray(records, capacity = 2 * capacity + 64, sizeof *records));
         records[(*count)++] = (struct record_bytes){body + at + sizeof frame, frame.size};
     }
-    if (header->extent == extent_of(at, checksum))
+    if (header->extent == extent_pack(at, checksum))
         return records;
     free(records);
     return NULL;
@@ -88,7 +89,7 @@ static bool grow(struct journal_file *file, size_t size) {
     return !errno && map(file, size);
 }
 
-void journal_file_void(struct journal_file *file) {
+void journal_file_invalidate(struct journal_file *file) {
     if (file->header)
         file->header->complete = 0;
     atomic_signal_fence(memory_order_seq_cst);
@@ -101,7 +102,7 @@ void journal_file_void(struct journal_file *file) {
 }
 
 bool journal_file_reset(struct journal_file *file, const struct journal_origin *origin) {
-    journal_file_void(file);
+    journal_file_invalidate(file);
     if (!file->header && !grow(file, STEP))
         return false;
     *file->header = (struct journal_header){.origin = *origin};
@@ -109,7 +110,7 @@ bool journal_file_reset(struct journal_file *file, const struct journal_origin *
     file->checksum = XXH3_64bits(&file->header->origin, sizeof file->header->origin);
     file->length = 0;
     file->resident_from = 2 * STEP;
-    file->header->extent = extent_of(0, file->checksum);
+    file->header->extent = extent_pack(0, file->checksum);
     return true;
 }
 
@@ -125,7 +126,7 @@ bool journal_file_append(struct journal_file *file, const char *bytes, size_t si
     file->length = end - sizeof *file->header;
     /* Only the compiler could reorder these: the next reader starts after this process has ended. */
     atomic_signal_fence(memory_order_seq_cst);
-    file->header->extent = extent_of(file->length, file->checksum);
+    file->header->extent = extent_pack(file->length, file->checksum);
     if (start >= file->resident_from + STEP) {
         madvise(base + file->resident_from, STEP, MADV_DONTNEED);
         file->resident_from += STEP;

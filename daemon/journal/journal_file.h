@@ -17,8 +17,8 @@ struct journal_header {
         uint64_t alive_files;
         char host_id[HOST_ID_SIZE + 3];
     } origin;
-    /* Each of these changes by one store. */
-    uint64_t extent; /* the records' bytes, in the low bits; the last checksum's low bits, in the others */
+    /* Each of these is changed by a single write to memory, so a crash cannot leave one half written. */
+    uint64_t extent;     /* the records' length in the low 40 bits, and part of the last checksum above */
     uint64_t last_batch; /* the number of the last that was sent to Redis */
     uint32_t complete;   /* it describes the whole state */
     uint32_t attempts;   /* to load it, so that a file which crashes the daemon is given up */
@@ -27,8 +27,10 @@ struct journal_header {
 struct journal_file {
     int fd;
     struct journal_header *header; /* the mapping, or NULL */
-    size_t capacity, length, resident_from;
-    uint64_t checksum;
+    size_t capacity;               /* of the mapping */
+    size_t length;                 /* of the records */
+    size_t resident_from;          /* the offset of the next pages to drop from memory */
+    uint64_t checksum;             /* of all that has been written */
 };
 
 /* Maps what is there. False if that is not even a header. */
@@ -40,7 +42,7 @@ struct record_bytes *journal_records(const struct journal_header *header, size_t
 bool journal_file_reset(struct journal_file *file, const struct journal_origin *origin);
 bool journal_file_append(struct journal_file *file, const char *bytes, size_t size);
 /* Makes sure that no daemon will load it. */
-void journal_file_void(struct journal_file *file);
+void journal_file_invalidate(struct journal_file *file);
 void journal_file_unmap(struct journal_file *file);
 
 #endif

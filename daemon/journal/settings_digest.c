@@ -19,7 +19,7 @@ enum { FORMAT_1_SOCKET_MODE = 0660 };
 
 static const struct {
     const char *key;
-    enum change change;
+    enum setting_change change;
 } guarded[GUARDED_SETTINGS] = {
     [SOCKET] = {"socket", CHANGE_RESTART},
     [SOCKET_GROUP] = {"socket_group", CHANGE_RESTART},
@@ -70,7 +70,7 @@ uint64_t settings_digest_of_data(const struct conf *conf) {
 }
 
 const char *settings_changed(const uint64_t saved[GUARDED_SETTINGS], const struct conf *conf,
-                             enum change change) {
+                             enum setting_change change) {
     uint64_t digests[GUARDED_SETTINGS];
     settings_digest(conf, digests);
     for (size_t i = 0; i < GUARDED_SETTINGS; i++)

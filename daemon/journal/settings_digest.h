@@ -4,22 +4,21 @@
 
 #include "conf/conf.h"
 
-/* Those that format 1 lacks come last, and their digest is 0 for what that version did. */
+/* Those that format 1 lacks come last, and have the digest 0 at the value that lockd 1.0 always used. */
 enum { GUARDED_SETTINGS = 9, FORMAT_1_GUARDED_SETTINGS = 8 };
 
-/* How new settings differ from those of a state, the least grave first. */
-enum change {
-    CHANGE_NONE,
-    CHANGE_METRICS, /* another address to listen on */
-    CHANGE_IF_IDLE, /* leases would not carry over */
-    CHANGE_RESTART,
+/* What a change of a setting means for an upgrade. */
+enum setting_change {
+    CHANGE_METRICS, /* the new address must be free */
+    CHANGE_IF_IDLE, /* leases would not carry over, so there must be none */
+    CHANGE_RESTART, /* it is refused */
 };
 
 void settings_digest(const struct conf *conf, uint64_t digests[GUARDED_SETTINGS]);
 /* One digest of those that say where the leases are. */
 uint64_t settings_digest_of_data(const struct conf *conf);
-/* The key of a setting that differs in this way, or NULL. */
+/* The name of a setting of this kind that differs from `saved`, or NULL. */
 const char *settings_changed(const uint64_t saved[GUARDED_SETTINGS], const struct conf *conf,
-                             enum change change);
+                             enum setting_change change);
 
 #endif

@@ -117,8 +117,8 @@ static uint64_t files_digest(const struct upgrade *upgrade) {
         struct stat file = {0};
         if (paths[i])
             stat(paths[i], &file);
-        int64_t marks[] = {(int64_t)file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
-        digest = XXH64(marks, sizeof marks, digest);
+        int64_t parts[] = {(int64_t)file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
+        digest = XXH64(parts, sizeof parts, digest);
     }
     return digest;
 }
