@@ -13,8 +13,7 @@ enum preflight_result { PREFLIGHT_RUNNING, PREFLIGHT_FAILED, PREFLIGHT_PASSED, P
 /* Returns at once: the child saves the state from its copy of the memory. NULL, with errno, on failure. */
 struct preflight *preflight_start(struct daemon *daemon, const char *path, char *const *argv,
                                   int settings_fd);
-/* Call it until it is over. `reason` gets why it failed, or what cannot change under held locks.
- */
+/* Call it until it is over. `reason` gets why it failed, or what cannot change under held locks. */
 enum preflight_result preflight_poll(struct preflight *preflight, char reason[CONF_ERROR_SIZE]);
 /* Ends the child, if it still runs. Takes NULL. */
 void preflight_free(struct preflight *preflight);
