@@ -28,8 +28,7 @@ struct query {
 
 typedef void query_handler(void *context, struct query *query);
 
-/* Names the handler of an operator's verb, such as LIST. Access has been checked
- * by the time it is called. */
+/* Names the handler of an operator's verb, such as LIST. Access is checked before it is called. */
 void server_handle(struct server *server, enum verb verb, query_handler *handler, void *context);
 
 /* Begin a line, add fields with proto/line.h, and send it before beginning another. */
@@ -45,6 +44,11 @@ void query_fail(struct query *query, enum error_code error, const char *format, 
 /* Has `resume` called once, in a later turn of the loop, when the client has read what was sent. Rows
  * are never refused, so a long reply must yield after each page. */
 void query_yield(struct query *query);
+
+enum { PEER_PHRASE_SIZE = 80 };
+/* Names a client for the log, leaving out what is unknown: "user app (pid 812, import)", or "user app" for
+ * one in another container. Returns `text`. */
+const char *peer_phrase(const struct peer *peer, char text[PEER_PHRASE_SIZE]);
 
 /* What a client was refused for, or slowed by. */
 enum limit {

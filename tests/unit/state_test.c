@@ -19,9 +19,9 @@ static void sample_read(int format) {
     fclose(file);
 }
 
-static bool rehearse(size_t size) {
+static bool preflight(size_t size) {
     struct state_head head;
-    return state_rehearse(&(struct tape){.source = sample, .size = size}, &head, &conf, error);
+    return state_preflight(&(struct serializer){.source = sample, .size = size}, &head, &conf, error);
 }
 
 static void claim_describe(void *description, const struct claim_view *claim) {
@@ -31,12 +31,12 @@ static void claim_describe(void *description, const struct claim_view *claim) {
 
 START_TEST(each_format_is_read) {
     sample_read(_i);
-    struct tape tape = {.source = sample, .size = sample_size};
+    struct serializer serializer = {.source = sample, .size = sample_size};
     struct state_head head;
     struct daemon daemon;
-    ck_assert_msg(state_load_head(&tape, &head, error), "%s", error);
+    ck_assert_msg(state_load_head(&serializer, &head, error), "%s", error);
     ck_assert(daemon_init(&daemon, &conf, head.host_id, error));
-    ck_assert_msg(state_load_body(&tape, &head, &daemon, false, error), "%s", error);
+    ck_assert_msg(state_load_body(&serializer, &head, &daemon, false, error), "%s", error);
 
     ck_assert_int_eq(server_counts(daemon.server)->connections, 4);
     ck_assert_int_eq(server_counts(daemon.server)->watchers, 1);
@@ -51,7 +51,7 @@ END_TEST
 START_TEST(later_format_is_refused_by_its_number) {
     sample_read(STATE_FORMAT);
     sample[1 + sizeof "lockd state"] = STATE_FORMAT + 1;
-    ck_assert(!rehearse(sample_size));
+    ck_assert(!preflight(sample_size));
     ck_assert_msg(strstr(error, "format"), "%s", error);
 }
 END_TEST
@@ -59,7 +59,7 @@ END_TEST
 START_TEST(state_of_any_other_length_is_refused) {
     sample_read(_i);
     for (size_t size = 0; size < sample_size + 3; size++)
-        ck_assert_int_eq(rehearse(size), size == sample_size);
+        ck_assert_int_eq(preflight(size), size == sample_size);
 }
 END_TEST
 
