@@ -5,9 +5,9 @@
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
 #include "daemon/redis/net/cluster.h"
+#include "daemon/redis/net/quorum.h"
 #include "daemon/redis/net/refusal.h"
 #include "daemon/redis/net/role.h"
-#include "daemon/redis/net/witness.h"
 
 #include <openssl/sha.h>
 #include <sys/param.h>
@@ -20,14 +20,14 @@ struct script {
     char digest[2 * SHA_DIGEST_LENGTH + 1];
 };
 
-struct call {
-    STAILQ_ENTRY(call) entry;
+struct redis_call {
+    STAILQ_ENTRY(redis_call) entry;
     struct caller *caller;
     unsigned slot;
     char *bytes; /* the command, formatted */
     size_t size;
     const struct script *script; /* NULL for a plain command */
-    bool spelled_out;
+    bool uses_eval;
     outcome_handler *handler;
     void *context;
 
@@ -35,19 +35,19 @@ struct call {
     struct node *node; /* where it is under way */
     bool asking;       /* that is not the slot's owner, but the node that the slot is moving to */
     usec trusted_at;   /* in the slot's owner, when it was sent there */
-    char *setback;     /* why Redis last turned it away, if it has */
+    char *redirection; /* why Redis last turned it away, if it has */
     bool split;        /* that was because its keys are not all on one node */
 };
 
-static void call_end(struct call *call, const redisReply *reply, const char *cause) {
+static void call_end(struct redis_call *call, const redisReply *reply, const char *cause) {
     const char *doubt = reply ? role_chain(&call->caller->router->network).doubt : NULL;
     call->handler(call->context, &(struct outcome){reply, cause, call->trusted_at, doubt});
     redisFreeCommand(call->bytes);
-    free(call->setback);
+    free(call->redirection);
     free(call);
 }
 
-static void call_park(struct call *call, usec delay) {
+static void call_park(struct redis_call *call, usec delay) {
     struct caller *caller = call->caller;
     call->retry_at = clock_now() + delay;
     STAILQ_INSERT_TAIL(&caller->parked, call, entry);
@@ -59,18 +59,18 @@ static void call_park(struct call *call, usec delay) {
 
 static void on_reply(void *context, const redisReply *reply);
 
-static void call_send(struct call *call, struct node *node, bool asking) {
+static void call_send(struct redis_call *call, struct node *node, bool asking) {
     call->node = node;
     call->asking = asking;
     if (asking)
         link_ask(node->link, (const char *[]){"ASKING", NULL}, NULL, NULL);
     else
-        call->trusted_at = router_trust(call->caller->router, call->slot, node);
+        call->trusted_at = router_trusted_at(call->caller->router, call->slot, node);
     link_send(node->link, call->bytes, call->size, on_reply, call);
 }
 
 /* Turns EVALSHA into EVAL, which loads the script and runs it with no gap for a flush. */
-static void call_spell_out(struct call *call) {
+static void call_switch_to_eval(struct redis_call *call) {
     const char *digest = call->script->digest;
     const char *tail = strstr(call->bytes, digest) + strlen(digest);
     size_t tail_size = call->size - (size_t)(tail - call->bytes);
@@ -85,38 +85,38 @@ static void call_spell_out(struct call *call) {
     memcpy(bytes + head_size, tail, tail_size);
     redisFreeCommand(call->bytes);
     call->bytes = bytes;
-    call->spelled_out = true;
+    call->uses_eval = true;
 }
 
-static void call_refused(struct call *call, const char *error) {
+static void call_refused(struct redis_call *call, const char *error) {
     struct router *router = call->caller->router;
     struct node *node = call->node;
     char why[CAUSE_SIZE];
     char cause[CAUSE_SIZE];
-    enum refusal refusal = refusal_explain(error, why, sizeof why);
+    enum refusal_kind refusal = refusal_explain(error, why, sizeof why);
     if (call->script)
         refusal_name_command(error, call->script->source, why, sizeof why);
-    link_blame(node->link, why, cause);
+    link_explain(node->link, why, cause);
     bool redirected = refusal == REFUSAL_MOVED || refusal == REFUSAL_ASK || refusal == REFUSAL_MIGRATING;
 
-    if (refusal == REFUSAL_NO_SCRIPT && call->script && !call->spelled_out) {
-        call_spell_out(call);
-        if (call->asking || router_trust(router, call->slot, node))
+    if (refusal == REFUSAL_NO_SCRIPT && call->script && !call->uses_eval) {
+        call_switch_to_eval(call);
+        if (call->asking || router_trusted_at(router, call->slot, node))
             call_send(call, node, call->asking);
         else
             call_park(call, 0);
     } else if (redirected && router->network.topology == TOPOLOGY_CLUSTER) {
         struct node *next = refusal == REFUSAL_ASK && !call->asking ? cluster_redirection(node, error) : NULL;
         call->split = refusal == REFUSAL_MIGRATING;
-        free(call->setback);
-        call->setback = must(strdup(cause));
+        free(call->redirection);
+        call->redirection = must(strdup(cause));
         if (next && !node_trouble(next)) {
             call_send(call, next, true);
             return;
         }
         /* Where a slot has gone is for the majority to say, not for this node. */
         if (refusal == REFUSAL_MOVED)
-            router_hurry(router);
+            router_poll_soon(router);
         call_park(call, RETRY_GAP);
     } else {
         if (refusal == REFUSAL_REPLICA)
@@ -128,31 +128,32 @@ static void call_refused(struct call *call, const char *error) {
 }
 
 static void on_reply(void *context, const redisReply *reply) {
-    struct call *call = context;
+    struct redis_call *call = context;
     if (!reply) {
         call_end(call, NULL, link_cause(call->node->link));
     } else if (reply->type == REDIS_REPLY_ERROR) {
         call_refused(call, reply->str);
     } else {
-        usec trusted_at = call->asking ? 0 : router_trust(call->caller->router, call->slot, call->node);
+        usec trusted_at = call->asking ? 0 : router_trusted_at(call->caller->router, call->slot, call->node);
         call->trusted_at = MAX(call->trusted_at, trusted_at);
         call_end(call, reply, NULL);
     }
 }
 
-static void call_resume(struct call *call, usec now) {
+static void call_resume(struct redis_call *call, usec now) {
     struct router *router = call->caller->router;
     const char *trouble;
     struct node *node = router_route(router, call->slot, &trouble);
     /* A first attempt to connect, or witnesses that differ, should be over in a moment. */
-    bool passing = node || !*trouble || (trouble == router->no_verdict && witness_quorum(&router->network));
+    bool transient =
+        node || !*trouble || (trouble == router->no_majority && quorum_is_reachable(&router->network));
     /* Failing sooner lets the caller try the keys that are on one node without the others. */
-    usec patience = router->network.redis_options.stream.patience / (call->split ? 4 : 1);
-    bool overdue = now > call->started_at + patience;
-    if (!passing)
+    usec timeout = router->network.redis_options.stream.timeout / (call->split ? 4 : 1);
+    bool overdue = now > call->started_at + timeout;
+    if (!transient)
         call_end(call, NULL, trouble);
-    else if (overdue && call->setback)
-        call_end(call, NULL, call->setback);
+    else if (overdue && call->redirection)
+        call_end(call, NULL, call->redirection);
     else if (overdue && !node)
         call_end(call, NULL, *trouble ? trouble : "Redis has not been reached yet");
     else if (node && now >= call->retry_at)
@@ -162,9 +163,9 @@ static void call_resume(struct call *call, usec now) {
 }
 
 void caller_resume(struct caller *caller) {
-    struct calls due = STAILQ_HEAD_INITIALIZER(due);
+    struct redis_calls due = STAILQ_HEAD_INITIALIZER(due);
     STAILQ_CONCAT(&due, &caller->parked);
-    struct call *call;
+    struct redis_call *call;
     while ((call = STAILQ_FIRST(&due))) {
         STAILQ_REMOVE_HEAD(&due, entry);
         if (caller->closing)
@@ -179,17 +180,17 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     caller_resume(context);
 }
 
-static struct call *call_new(struct caller *caller, unsigned slot, const struct command *command,
-                             outcome_handler *handler, void *context) {
-    struct call *call = must(malloc(sizeof *call));
-    *call = (struct call){
+static struct redis_call *call_new(struct caller *caller, unsigned slot, const struct command *command,
+                                   outcome_handler *handler, void *context) {
+    struct redis_call *call = must(malloc(sizeof *call));
+    *call = (struct redis_call){
         .caller = caller, .slot = slot, .handler = handler, .context = context, .started_at = clock_now()};
     call->size = (size_t)redisFormatCommandArgv(&call->bytes, command->count, command->words, command->sizes);
     must(call->bytes);
     return call;
 }
 
-static void call_start(struct call *call) {
+static void call_start(struct redis_call *call) {
     const char *trouble;
     struct node *node =
         call->caller->closing ? NULL : router_route(call->caller->router, call->slot, &trouble);
@@ -233,7 +234,8 @@ void call_script(struct caller *caller, unsigned slot, const char *source, int k
         words[i] = given ? arguments->words[i - COUNT_OF(head)] : head[i];
         sizes[i] = given && arguments->sizes ? arguments->sizes[i - COUNT_OF(head)] : strlen(words[i]);
     }
-    struct call *call = call_new(caller, slot, &(struct command){(int)count, words, sizes}, handler, context);
+    struct redis_call *call =
+        call_new(caller, slot, &(struct command){(int)count, words, sizes}, handler, context);
     free(words);
     free(sizes);
     call->script = script;

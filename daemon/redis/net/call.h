@@ -6,7 +6,7 @@
 
 struct caller {
     struct router *router;
-    STAILQ_HEAD(calls, call) parked;
+    STAILQ_HEAD(redis_calls, redis_call) parked;
     SLIST_HEAD(, script) scripts;
     struct event *timer;
     bool closing;

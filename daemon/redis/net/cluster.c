@@ -45,12 +45,12 @@ static struct node *node_addressed(struct node *sender, const char *address, siz
 }
 
 /* A line of CLUSTER NODES: "ID HOST:PORT@BUS_PORT FLAGS ...". */
-struct member {
+struct cluster_member {
     char id[SERVER_ID_SIZE], address[2 * HOST_SIZE], flags[128];
 };
 
 /* Advances `*text` past the next member. A node in its handshake has a made-up id, and is none yet. */
-static bool member_next(const char **text, struct member *member) {
+static bool member_next(const char **text, struct cluster_member *member) {
     while (**text) {
         char line[sizeof *member];
         size_t size = strcspn(*text, "\n");
@@ -69,7 +69,7 @@ static void on_nodes(void *context, const redisReply *reply) {
         return;
     size_t count = 0;
     bool identified = false;
-    struct member member;
+    struct cluster_member member;
     for (const char *text = reply->str; member_next(&text, &member); count++) {
         if (strstr(member.flags, "myself")) {
             memcpy(node->id, member.id, sizeof node->id);
@@ -82,7 +82,7 @@ static void on_nodes(void *context, const redisReply *reply) {
         return;
     }
     node->listed = count;
-    node->listing = must(strdup(reply->str));
+    node->nodes_text = must(strdup(reply->str));
 }
 
 /* The node of this id, at the address that the slot map gives; NULL if it gives none. */
@@ -102,15 +102,15 @@ static struct node *slots_find(struct node *sender, const redisReply *slots, con
 
 /* Only the slot map has the addresses that clients are meant to use, but it leaves some nodes out. */
 static void members_dial(struct node *node, const redisReply *slots) {
-    struct member member;
-    for (const char *text = node->listing; member_next(&text, &member);)
+    struct cluster_member member;
+    for (const char *text = node->nodes_text; member_next(&text, &member);)
         if (!slots_find(node, slots, member.id) && !strstr(member.flags, "myself"))
             node_addressed(node, member.address, strcspn(member.address, "@,"));
-    free(node->listing);
-    node->listing = NULL;
+    free(node->nodes_text);
+    node->nodes_text = NULL;
 }
 
-static bool claim_parse(struct node *sender, const redisReply *range, struct claim *claim) {
+static bool vote_parse(struct node *sender, const redisReply *range, struct vote *vote) {
     const redisReply *first = reply_element(range, 0, REDIS_REPLY_INTEGER);
     const redisReply *last = reply_element(range, 1, REDIS_REPLY_INTEGER);
     const redisReply *owner = reply_element(range, 2, REDIS_REPLY_ARRAY);
@@ -119,31 +119,31 @@ static bool claim_parse(struct node *sender, const redisReply *range, struct cla
     if (!first || !last || !port || first->integer < 0 || first->integer > last->integer ||
         last->integer >= SLOT_COUNT)
         return false;
-    *claim = (struct claim){(unsigned)first->integer, (unsigned)last->integer,
-                            node_named(sender, host ? host->str : "", port->integer)};
-    return claim->primary != NULL;
+    *vote = (struct vote){(unsigned)first->integer, (unsigned)last->integer,
+                          node_named(sender, host ? host->str : "", port->integer)};
+    return vote->primary != NULL;
 }
 
-static int claim_compare(const void *a, const void *b) {
-    return (int)((const struct claim *)a)->first - (int)((const struct claim *)b)->first;
+static int vote_compare(const void *a, const void *b) {
+    return (int)((const struct vote *)a)->first - (int)((const struct vote *)b)->first;
 }
 
 static void on_slots(void *context, const redisReply *reply) {
     struct node *node = context;
     if (!link_expect(node->link, reply, REDIS_REPLY_ARRAY))
         return;
-    struct claim *claims = memory_new((reply->elements + 1) * sizeof *claims);
+    struct vote *votes = memory_new((reply->elements + 1) * sizeof *votes);
     for (size_t i = 0; i < reply->elements; i++) {
-        if (!claim_parse(node, reply->element[i], &claims[i])) {
-            free(claims);
+        if (!vote_parse(node, reply->element[i], &votes[i])) {
+            free(votes);
             link_drop(node->link, "its slot map is nonsense, or has a primary with no usable address");
             return;
         }
     }
-    qsort(claims, reply->elements, sizeof *claims, claim_compare);
-    if (node->listing)
+    qsort(votes, reply->elements, sizeof *votes, vote_compare);
+    if (node->nodes_text)
         members_dial(node, reply);
-    node_testify(node, claims, reply->elements);
+    node_record_votes(node, votes, reply->elements);
 }
 
 void cluster_poll(struct node *node, bool with_list) {

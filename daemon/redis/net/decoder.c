@@ -74,7 +74,7 @@ redisReply *decoder_next(struct decoder *decoder, const char **error) {
     return reply;
 }
 
-bool reply_complains(const redisReply *reply, const char *words) {
+bool reply_has_error(const redisReply *reply, const char *words) {
     return reply && reply->type == REDIS_REPLY_ERROR && strstr(reply->str, words);
 }
 

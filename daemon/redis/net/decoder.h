@@ -15,7 +15,7 @@ void decoder_feed(struct decoder *decoder, const char *bytes, size_t size);
 redisReply *decoder_next(struct decoder *decoder, const char **error);
 
 /* Whether it is an error that contains these words. `reply` may be NULL. */
-bool reply_complains(const redisReply *reply, const char *words);
+bool reply_has_error(const redisReply *reply, const char *words);
 /* Element `index` of an array, if it is there and of this type; else NULL. `array` may be anything. */
 const redisReply *reply_element(const redisReply *array, size_t index, int type);
 

@@ -42,7 +42,7 @@ struct link {
     /* One timer serves rests, pings and the deadline. Commands never touch it, which keeps them cheap. */
     struct event *timer;
     usec timer_at, heard_at, up_at, backoff;
-    bool excused; /* the present silence has had its one extension */
+    bool extended; /* the present silence has had its one extension */
     bool ever_heard;
     usec failing_since; /* 0 until it first fails */
     struct addresses addresses;
@@ -58,10 +58,10 @@ static void timer_arm(struct link *link, usec now, usec at) {
 }
 
 usec gap_jitter(usec gap) {
-    uint32_t dice;
-    if (getrandom(&dice, sizeof dice, GRND_NONBLOCK) != sizeof dice)
+    uint32_t noise;
+    if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) != sizeof noise)
         return gap;
-    return gap - dice % (gap / 4 + 1);
+    return gap - noise % (gap / 4 + 1);
 }
 
 static usec link_retry_gap(const struct link *link, usec now) {
@@ -69,7 +69,7 @@ static usec link_retry_gap(const struct link *link, usec now) {
     return urgent ? link->options->retry_gap : link->options->backoff_max;
 }
 
-void link_blame(const struct link *link, const char *why, char cause[CAUSE_SIZE]) {
+void link_explain(const struct link *link, const char *why, char cause[CAUSE_SIZE]) {
     snprintf(cause, CAUSE_SIZE, "%s at %s: %.350s", link->options->kind, link->target.text, why);
 }
 
@@ -163,7 +163,7 @@ static void on_opened(void *context) {
     const struct link_options *options = link->options;
     link->decoder = decoder_new();
     link->heard_at = clock_now();
-    link->excused = false;
+    link->extended = false;
     timer_arm(link, link->heard_at, link->heard_at + options->ping_interval);
 
     char *newer = NULL;
@@ -213,7 +213,7 @@ static void on_received(void *context, const char *bytes, size_t size) {
     while (stream_is_open(link->stream) && (reply = decoder_next(link->decoder, &error))) {
         link->heard_at = now;
         link->ever_heard = true;
-        link->excused = false;
+        link->extended = false;
         if (!link->hooks->message || !message_deliver(link, reply)) {
             if (STAILQ_EMPTY(&link->awaited))
                 unasked_refuse(link, reply);
@@ -256,7 +256,7 @@ static void on_failed(void *context, const char *why) {
         snprintf(hinted, sizeof hinted, "%s without a word (a TLS port needs rediss://)", why);
         why = hinted;
     }
-    link_blame(link, why, link->cause);
+    link_explain(link, why, link->cause);
     trouble_log(link, now);
     bool was_steady = link->up && now >= link->up_at + STEADY_AFTER;
     if (was_steady || !link->failing_since)
@@ -281,31 +281,31 @@ static void link_dial(struct link *link, usec now) {
     struct dial_plan plan = {&link->addresses, link->first_address, gap};
     link->stream = stream_new(&link->options->stream, &link->target, plan, &hooks, link);
     /* A little after the first address has had its time, so that a plain time-out is reported as one. */
-    timer_arm(link, now, now + link->options->stream.patience * 9 / 8);
+    timer_arm(link, now, now + link->options->stream.timeout * 9 / 8);
 }
 
 /* A server that is working through a backlog gets longer, though not for ever. */
 static usec link_deadline(const struct link *link) {
     const struct awaited *oldest = STAILQ_FIRST(&link->awaited);
-    usec patience = link->options->stream.patience;
+    usec timeout = link->options->stream.timeout;
     if (!oldest)
         return NEVER;
-    return MIN(MAX(oldest->sent_at, link->heard_at) + patience, oldest->sent_at + 3 * patience);
+    return MIN(MAX(oldest->sent_at, link->heard_at) + timeout, oldest->sent_at + 3 * timeout);
 }
 
-static void link_tend(struct link *link, usec now) {
+static void link_check_alive(struct link *link, usec now) {
     const struct link_options *options = link->options;
-    usec patience = options->stream.patience;
+    usec timeout = options->stream.timeout;
     if (now >= link_deadline(link))
         stream_poll(link->stream);
     if (now >= link_deadline(link)) {
         /* A late timer means that this process stood still, perhaps with the command half written. */
-        if (now > link->timer_at + patience / 8 && !link->excused) {
-            link->excused = true;
-            timer_arm(link, now, now + patience / 2);
+        if (now > link->timer_at + timeout / 8 && !link->extended) {
+            link->extended = true;
+            timer_arm(link, now, now + timeout / 2);
         } else {
             char why[64];
-            snprintf(why, sizeof why, "no answer within %d ms", (int)(patience / MSEC));
+            snprintf(why, sizeof why, "no answer within %d ms", (int)(timeout / MSEC));
             link_drop(link, why);
         }
         return;
@@ -329,13 +329,13 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     if (!link->stream) {
         link_dial(link, now);
     } else if (stream_is_open(link->stream)) {
-        link_tend(link, now);
+        link_check_alive(link, now);
     } else if (stream_is_looking_up(link->stream) || !*link->cause) {
         /* The attempt goes on, since a slow answer is better than none, but nobody should wait for it. */
-        link_blame(link,
-                   stream_is_looking_up(link->stream) ? "the DNS resolver is slow to answer"
-                                                      : "it is slow to take the connection",
-                   link->cause);
+        link_explain(link,
+                     stream_is_looking_up(link->stream) ? "the DNS resolver is slow to answer"
+                                                        : "it is slow to take the connection",
+                     link->cause);
         trouble_log(link, now);
         link->hooks->failed(link->context);
     }
@@ -356,7 +356,7 @@ struct link *link_new(const struct link_options *options, const struct target *t
 }
 
 void link_free(struct link *link) {
-    link_blame(link, "lockd has stopped using it", link->cause);
+    link_explain(link, "lockd has stopped using it", link->cause);
     link_hang_up(link);
     event_free(link->timer);
     free(link);

@@ -52,7 +52,7 @@ const struct addresses *link_addresses(const struct link *link);
 /* With the IP address filled in, while it is up. */
 struct target link_target(const struct link *link);
 /* Writes "KIND at ADDRESS: why". */
-void link_blame(const struct link *link, const char *why, char cause[CAUSE_SIZE]);
+void link_explain(const struct link *link, const char *why, char cause[CAUSE_SIZE]);
 
 /* Sends one formatted command, on a link that has opened and not yet run its `failed` hook. */
 void link_send(struct link *link, const char *bytes, size_t size, reply_handler *handler, void *context);

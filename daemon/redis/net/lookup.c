@@ -19,7 +19,7 @@ enum { THREADS_MAX = 256 };
 /* getaddrinfo() cannot be interrupted, so a name gets a detached thread, and whichever of it and the loop
  * lets go last frees the lookup. The thread touches nothing else of the daemon's and takes no lock but
  * libc's. So a forked child, which lacks the thread, may do anything except resolve a name. */
-struct lookup {
+struct address_lookup {
     atomic_int owners;
     int done_fd; /* an eventfd, or -1 if there is no thread */
     struct event *done;
@@ -34,7 +34,7 @@ struct lookup {
 
 static atomic_int thread_count;
 
-static void lookup_release(struct lookup *lookup) {
+static void lookup_release(struct address_lookup *lookup) {
     if (atomic_fetch_sub(&lookup->owners, 1) > 1)
         return;
     if (lookup->done_fd >= 0)
@@ -42,14 +42,14 @@ static void lookup_release(struct lookup *lookup) {
     free(lookup);
 }
 
-void lookup_abandon(struct lookup *lookup) {
+void lookup_abandon(struct address_lookup *lookup) {
     event_free(lookup->done);
     lookup_release(lookup);
 }
 
 static void on_done(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
-    struct lookup *lookup = context;
+    struct address_lookup *lookup = context;
     if (lookup->done_fd >= 0 && !atomic_load(&lookup->answered))
         return;
     lookup->addresses.answered_at = clock_now();
@@ -73,7 +73,7 @@ void addresses_ip(const struct addresses *addresses, size_t index, char ip[INET6
         *ip = 0;
 }
 
-static bool lookup_resolve(struct lookup *lookup, int flags) {
+static bool lookup_resolve(struct address_lookup *lookup, int flags) {
     struct addrinfo *list = NULL;
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | flags};
     lookup->error = getaddrinfo(lookup->host, lookup->port, &hints, &list);
@@ -87,7 +87,7 @@ static bool lookup_resolve(struct lookup *lookup, int flags) {
 }
 
 static void *thread_run(void *context) {
-    struct lookup *lookup = context;
+    struct address_lookup *lookup = context;
     lookup_resolve(lookup, 0);
     atomic_store(&lookup->answered, true);
     eventfd_write(lookup->done_fd, 1);
@@ -97,7 +97,7 @@ static void *thread_run(void *context) {
 }
 
 /* Returns 0 or an errno. */
-static int thread_start(struct lookup *lookup) {
+static int thread_start(struct address_lookup *lookup) {
     if (atomic_load(&thread_count) >= THREADS_MAX)
         return EAGAIN;
     lookup->done_fd = eventfd(0, EFD_CLOEXEC);
@@ -123,9 +123,9 @@ static int thread_start(struct lookup *lookup) {
     return error;
 }
 
-struct lookup *lookup_start(struct event_base *base, const struct target *target, lookup_handler *handler,
-                            void *context) {
-    struct lookup *lookup = memory_new(sizeof *lookup);
+struct address_lookup *lookup_start(struct event_base *base, const struct target *target,
+                                    lookup_handler *handler, void *context) {
+    struct address_lookup *lookup = memory_new(sizeof *lookup);
     atomic_init(&lookup->owners, 1);
     lookup->done_fd = -1;
     lookup->handler = handler;

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 
 struct event_base;
-struct lookup;
+struct address_lookup;
 
 enum { ADDRESSES_MAX = 16 };
 
@@ -28,8 +28,8 @@ void addresses_ip(const struct addresses *addresses, size_t index, char ip[INET6
 typedef void lookup_handler(void *context, const struct addresses *addresses, const char *error);
 
 /* The handler runs once, from the event loop, and that ends the lookup. */
-struct lookup *lookup_start(struct event_base *base, const struct target *target, lookup_handler *handler,
-                            void *context);
-void lookup_abandon(struct lookup *lookup);
+struct address_lookup *lookup_start(struct event_base *base, const struct target *target,
+                                    lookup_handler *handler, void *context);
+void lookup_abandon(struct address_lookup *lookup);
 
 #endif

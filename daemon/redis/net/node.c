@@ -9,8 +9,8 @@
 
 #include <event2/event.h>
 
-void network_stir(struct network *network) {
-    event_active(network->news, EV_TIMEOUT, 0);
+void network_changed(struct network *network) {
+    event_active(network->changed, EV_TIMEOUT, 0);
 }
 
 void node_poll(struct node *node) {
@@ -18,7 +18,7 @@ void node_poll(struct node *node) {
         return;
     node->polling = true;
     node->poll_sent_at = clock_now();
-    if (!node->sentinel && !(node->introduced && node->network->topology == TOPOLOGY_CLUSTER)) {
+    if (!node->sentinel && !(node->identified && node->network->topology == TOPOLOGY_CLUSTER)) {
         role_poll(node);
         return;
     }
@@ -33,13 +33,13 @@ void node_poll(struct node *node) {
         cluster_poll(node, with_list);
 }
 
-void node_testify(struct node *node, struct claim *claims, size_t count) {
-    free(node->claims);
-    node->claims = claims;
-    node->claim_count = count;
+void node_record_votes(struct node *node, struct vote *votes, size_t count) {
+    free(node->votes);
+    node->votes = votes;
+    node->vote_count = count;
     node->asked_at = node->poll_sent_at;
     node->polling = false;
-    network_stir(node->network);
+    network_changed(node->network);
 }
 
 static void on_opened(void *context) {
@@ -48,16 +48,16 @@ static void on_opened(void *context) {
 
 static void node_forget(struct node *node) {
     node->poll_sent_at = node->listed_at = 0;
-    node_testify(node, NULL, 0);
-    free(node->others);
-    node->others = NULL;
-    free(node->listing);
-    node->listing = NULL;
-    node->other_count = node->listed = 0;
-    node->introduced = node->replica = false;
+    node_record_votes(node, NULL, 0);
+    free(node->peers);
+    node->peers = NULL;
+    free(node->nodes_text);
+    node->nodes_text = NULL;
+    node->peer_count = node->listed = 0;
+    node->identified = node->replica = false;
     *node->unready = 0;
-    if (node->endpoint)
-        endpoint_stop(node->endpoint);
+    if (node->watch)
+        address_watch_stop(node->watch);
 }
 
 static void on_failed(void *context) {
@@ -96,13 +96,13 @@ void node_free(struct node *node) {
     node->network->node_count--;
     link_free(node->link);
     node_forget(node);
-    if (node->endpoint)
-        endpoint_free(node->endpoint);
+    if (node->watch)
+        address_watch_free(node->watch);
     free(node);
 }
 
 const char *node_trouble(const struct node *node) {
-    if (link_is_up(node->link) && node->introduced)
+    if (link_is_up(node->link) && node->identified)
         return NULL;
     return *node->unready ? node->unready : link_cause(node->link);
 }

@@ -2,7 +2,7 @@
 #ifndef LOCKD_REDIS_NET_NODE_H
 #define LOCKD_REDIS_NET_NODE_H
 
-#include "daemon/redis/net/endpoint.h"
+#include "daemon/redis/net/address_watch.h"
 #include "daemon/redis/net/info.h"
 #include "daemon/redis/net/link.h"
 #include "daemon/redis/upstream.h"
@@ -13,13 +13,13 @@ enum { SLOT_COUNT = 16384, NODES_MAX = 512 };
 #define POLL_GAP_MIN (20 * MSEC)
 
 /* A witness's word that a server is the primary of some slots. */
-struct claim {
+struct vote {
     unsigned first, last;
     struct node *primary;
 };
 
 /* A sentinel that another has heard of. */
-struct other {
+struct sentinel_peer {
     char id[SERVER_ID_SIZE];
     struct target target;
 };
@@ -29,9 +29,9 @@ struct node {
     struct network *network;
     struct target target;
     struct link *link;
-    struct endpoint *endpoint; /* NULL unless it has been a single server over TCP */
+    struct address_watch *watch; /* NULL unless it has been a single server over TCP */
     bool sentinel;
-    bool leads;      /* the witnesses named it as a primary at the latest review */
+    bool elected;    /* the witnesses named it as a primary at the latest review */
     bool configured; /* kept for ever */
     usec wanted_at;  /* when something last named it; the others go a while after that */
 
@@ -39,22 +39,22 @@ struct node {
     usec poll_sent_at;
     char unready[CAUSE_SIZE]; /* if not "", why its introduction is put off */
     bool polling;
-    bool introduced;
+    bool identified;
     bool replica;
     usec role_asked_at;
-    struct target upstream; /* a replica's primary; its port is 0 if unknown */
+    struct target replica_of; /* a replica's primary; its port is 0 if unknown */
 
-    usec asked_at;        /* when the poll behind the claims was sent; 0 if it has answered none */
-    struct claim *claims; /* in order of slot */
-    size_t claim_count;
-    bool elector; /* its claims are votes */
+    usec asked_at;      /* when the poll behind the claims was sent; 0 if it has answered none */
+    struct vote *votes; /* in order of slot */
+    size_t vote_count;
+    bool is_voter; /* its claims are votes */
 
     char id[SERVER_ID_SIZE]; /* outlives the connection */
     size_t listed;           /* how many witnesses it knows of, itself included */
     usec listed_at;          /* when it was last asked for them; 0 if never */
-    char *listing;           /* a reply to CLUSTER NODES, until the slot map behind it arrives */
-    struct other *others;
-    size_t other_count;
+    char *nodes_text;        /* a reply to CLUSTER NODES, until the slot map behind it arrives */
+    struct sentinel_peer *peers;
+    size_t peer_count;
 };
 
 struct network {
@@ -64,11 +64,11 @@ struct network {
     const char *sentinel_name;
     size_t listed; /* the most witnesses that any of them knows of */
     enum topology topology;
-    struct node *seed;   /* the `redis` setting; NULL under Sentinel */
-    size_t electorate;   /* how many witnesses exist, reachable or not */
-    usec down_after;     /* the latest that a sentinel said of that setting, or 0 */
-    usec check_interval; /* of endpoints */
-    struct event *news;  /* activated whenever a node's state changes */
+    struct node *seed;     /* the `redis` setting; NULL under Sentinel */
+    size_t voter_count;    /* how many witnesses exist, reachable or not */
+    usec down_after;       /* the latest that a sentinel said of that setting, or 0 */
+    usec check_interval;   /* of endpoints */
+    struct event *changed; /* activated whenever a node's state changes */
 };
 
 /* NULL if there is none. */
@@ -79,9 +79,9 @@ void node_free(struct node *node);
 /* Asks it who is primary, unless it is down or has yet to answer the last poll. */
 void node_poll(struct node *node);
 /* Ends a poll, and takes over the claims. */
-void node_testify(struct node *node, struct claim *claims, size_t count);
+void node_record_votes(struct node *node, struct vote *votes, size_t count);
 /* NULL if it is connected and has introduced itself, else why not, or "" at the first attempt. */
 const char *node_trouble(const struct node *node);
-void network_stir(struct network *network);
+void network_changed(struct network *network);
 
 #endif

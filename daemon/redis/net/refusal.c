@@ -19,7 +19,7 @@
  * wrapped it; so the script's earlier writes are never repeated. */
 static const struct {
     const char *sign;
-    enum refusal refusal;
+    enum refusal_kind refusal;
     const char *why;
 } known[] = {
     {"^NOSCRIPT ", REFUSAL_NO_SCRIPT, "it keeps forgetting lockd's scripts"},
@@ -53,7 +53,7 @@ static bool error_shows(const char *error, const char *sign) {
 }
 
 /* `command` ends at a quote. */
-static void command_blame(const char *complaint, const char *command, char *why, size_t size) {
+static void command_explain(const char *complaint, const char *command, char *why, size_t size) {
     bool info = strncasecmp(command, "info'", strlen("info'")) == 0;
     snprintf(why, size, "%s %.*s%s", complaint, (int)strcspn(command, "'"), command,
              info ? "; " WHY_INFO : "");
@@ -66,7 +66,7 @@ static bool acl_explain(const char *error, char *why, size_t size) {
     static const char naming[] = "to run the '";
     const char *command = strstr(error, naming);
     if (command) {
-        command_blame(LACKS_COMMAND, command + strlen(naming), why, size);
+        command_explain(LACKS_COMMAND, command + strlen(naming), why, size);
     } else if (strstr(error, NAMELESS_COMMAND)) {
         snprintf(why, size, "the ACL lacks a command that lockd's scripts call (ACL LOG names it)");
     } else if (strstr(error, "channel")) {
@@ -79,7 +79,7 @@ static bool acl_explain(const char *error, char *why, size_t size) {
     return true;
 }
 
-enum refusal refusal_explain(const char *error, char *why, size_t size) {
+enum refusal_kind refusal_explain(const char *error, char *why, size_t size) {
     if (acl_explain(error, why, size))
         return REFUSAL_OTHER;
     for (size_t i = 0; i < COUNT_OF(known); i++) {
@@ -112,7 +112,7 @@ void refusal_name_command(const char *error, const char *script, char *why, size
         line -= *script == '\n';
     const char *command = memmem(script, strcspn(script, "\n"), call, strlen(call));
     if (command)
-        command_blame(complaint, command + strlen(call), why, size);
+        command_explain(complaint, command + strlen(call), why, size);
 }
 
 const char *refusal_explain_login(const char *error) {

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-enum refusal {
+enum refusal_kind {
     REFUSAL_OTHER,
     /* After these, Redis has run nothing. */
     REFUSAL_NO_SCRIPT,
@@ -17,7 +17,7 @@ enum refusal {
 };
 
 /* Sorts an error, and puts it in words that can follow "Redis at ADDRESS: ". */
-enum refusal refusal_explain(const char *error, char *why, size_t size);
+enum refusal_kind refusal_explain(const char *error, char *why, size_t size);
 /* Often Redis gives only the line at which it stopped a script. This looks the command up there,
  * and improves `why` if it finds one. */
 void refusal_name_command(const char *error, const char *script, char *why, size_t size);

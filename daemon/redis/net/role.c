@@ -11,8 +11,8 @@ enum { CHAIN_MAX = 4 };
 /* NULL if the daemon can work with this server. */
 static const char *info_judge(const struct node *node, const char *info) {
     struct network *network = node->network;
-    const char *objection = info_objection(info, !node->introduced);
-    if (objection || node->introduced)
+    const char *objection = info_objection(info, !node->identified);
+    if (objection || node->identified)
         return objection;
     bool cluster = strstr(info, "\ncluster_enabled:1") != NULL;
     if (network->topology == TOPOLOGY_UNKNOWN)
@@ -29,16 +29,16 @@ void role_lose(struct node *node) {
     link_drop(node->link, "it has become a replica");
 }
 
-static void node_introduce(struct node *node, const char *info) {
-    node->introduced = true;
+static void node_identify(struct node *node, const char *info) {
+    node->identified = true;
     if (node->network->topology == TOPOLOGY_CLUSTER)
         return;
     info_identify(info, node->id);
     if (node->network->topology != TOPOLOGY_SINGLE || node->target.port == 0)
         return;
-    if (!node->endpoint)
-        node->endpoint = endpoint_new(node);
-    endpoint_start(node->endpoint);
+    if (!node->watch)
+        node->watch = address_watch_new(node);
+    address_watch_start(node->watch);
 }
 
 /* INFO says what ROLE does, and the scripts need it in the ACL anyway. */
@@ -52,39 +52,39 @@ static void on_info(void *context, const redisReply *reply) {
         return;
     }
     /* Asking again costs the server less than a new connection would. */
-    if (!node->introduced && strstr(reply->str, "\nloading:1")) {
-        link_blame(node->link, "it is loading its data", node->unready);
+    if (!node->identified && strstr(reply->str, "\nloading:1")) {
+        link_explain(node->link, "it is loading its data", node->unready);
         node->polling = false;
-        network_stir(node->network);
+        network_changed(node->network);
         return;
     }
     /* A Cluster's replicas redirect every command, so their role needs no watching. */
     bool cluster = node->network->topology == TOPOLOGY_CLUSTER;
     bool replica = !cluster && info_is_replica(reply->str);
-    if (replica && node->introduced && !node->replica) {
+    if (replica && node->identified && !node->replica) {
         role_lose(node);
         return;
     }
-    node->upstream = info_primary(reply->str);
+    node->replica_of = info_primary(reply->str);
     node->replica = replica;
     node->role_asked_at = node->poll_sent_at;
-    if (!node->introduced)
-        node_introduce(node, reply->str);
+    if (!node->identified)
+        node_identify(node, reply->str);
     node->polling = false;
     if (cluster)
         node_poll(node);
-    network_stir(node->network);
+    network_changed(node->network);
 }
 
 void role_poll(struct node *node) {
-    link_ask(node->link, (const char *[]){"INFO", node->introduced ? "replication" : NULL, NULL}, on_info,
+    link_ask(node->link, (const char *[]){"INFO", node->identified ? "replication" : NULL, NULL}, on_info,
              node);
 }
 
 struct node *role_follow(struct network *network) {
     struct node *node = network->seed;
-    for (int hops = 0; hops < CHAIN_MAX && node->replica && node->upstream.port; hops++) {
-        struct node *next = node_get(network, &node->upstream, false);
+    for (int hops = 0; hops < CHAIN_MAX && node->replica && node->replica_of.port; hops++) {
+        struct node *next = node_get(network, &node->replica_of, false);
         if (!next)
             break;
         node = next;
@@ -98,17 +98,17 @@ struct chain role_chain(const struct network *network) {
     const struct node *node = network->seed;
     for (int hops = 0; node && hops <= CHAIN_MAX; hops++) {
         chain.uses_dns |= node->target.port && tls_host_is_name(node->target.host);
-        if (node->endpoint) {
-            chain.trusted_at = MIN(chain.trusted_at, endpoint_confirmed_at(node->endpoint));
-            chain.doubt = chain.doubt ? chain.doubt : endpoint_doubt(node->endpoint);
-            chain.trouble = chain.trouble ? chain.trouble : endpoint_trouble(node->endpoint);
+        if (node->watch) {
+            chain.trusted_at = MIN(chain.trusted_at, address_watch_confirmed_at(node->watch));
+            chain.doubt = chain.doubt ? chain.doubt : address_watch_doubt(node->watch);
+            chain.trouble = chain.trouble ? chain.trouble : address_watch_trouble(node->watch);
         }
         if (!node->replica) {
             chain.primary = node;
             break;
         }
         chain.trusted_at = MIN(chain.trusted_at, node->role_asked_at);
-        node = node->upstream.port ? node_find(network, &node->upstream, false) : NULL;
+        node = node->replica_of.port ? node_find(network, &node->replica_of, false) : NULL;
     }
     return chain;
 }

@@ -6,35 +6,35 @@
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
+#include "daemon/redis/net/quorum.h"
 #include "daemon/redis/net/role.h"
 #include "daemon/redis/net/sentinel.h"
 #include "daemon/redis/net/tls.h"
-#include "daemon/redis/net/witness.h"
 
 #include <sys/param.h>
 
-static bool router_has_witnesses(const struct router *router) {
+static bool router_uses_quorum(const struct router *router) {
     return router->network.topology == TOPOLOGY_SENTINEL || router->network.topology == TOPOLOGY_CLUSTER;
 }
 
 struct node *router_primary(const struct router *router, unsigned slot) {
-    return router_has_witnesses(router) ? witness_verdict(&router->network, slot) : router->followed;
+    return router_uses_quorum(router) ? quorum_primary(&router->network, slot) : router->followed;
 }
 
 struct node *router_route(const struct router *router, unsigned slot, const char **trouble) {
     struct node *node = router_primary(router, slot);
     if (!node)
-        *trouble = router->no_verdict;
+        *trouble = router->no_majority;
     else
         *trouble = node->replica ? router->no_primary : node_trouble(node);
-    if (!*trouble && !router_has_witnesses(router))
+    if (!*trouble && !router_uses_quorum(router))
         *trouble = role_chain(&router->network).trouble;
     return *trouble ? NULL : node;
 }
 
-usec router_trust(const struct router *router, unsigned slot, const struct node *node) {
-    if (router_has_witnesses(router))
-        return witness_trust(&router->network, slot, node);
+usec router_trusted_at(const struct router *router, unsigned slot, const struct node *node) {
+    if (router_uses_quorum(router))
+        return quorum_trusted_at(&router->network, slot, node);
     struct chain chain = role_chain(&router->network);
     return chain.primary == node ? chain.trusted_at : 0;
 }
@@ -46,18 +46,18 @@ static void poll_within(struct router *router, usec gap) {
     timer_set(router->timer, router->poll_at - clock_now());
 }
 
-void router_hurry(struct router *router) {
+void router_poll_soon(struct router *router) {
     poll_within(router, POLL_GAP_MIN);
 }
 
 void router_verify(struct router *router) {
     const struct node *seed = router->network.seed;
-    if (router_has_witnesses(router) || seed->replica)
-        router_hurry(router);
+    if (router_uses_quorum(router) || seed->replica)
+        router_poll_soon(router);
     const struct node *node;
     TAILQ_FOREACH (node, &router->network.nodes, entry)
-        if (node->endpoint)
-            endpoint_hurry(node->endpoint);
+        if (node->watch)
+            address_watch_check_soon(node->watch);
 }
 
 /* A primary that has fallen silent may be replaced before its link gives up on it. */
@@ -66,7 +66,7 @@ static bool router_is_urgent(const struct router *router, usec now) {
         return now < router->troubled_at + URGENT_FOR;
     const struct node *node;
     TAILQ_FOREACH (node, &router->network.nodes, entry)
-        if (node->leads && link_is_stalled(node->link))
+        if (node->elected && link_is_stalled(node->link))
             return true;
     return false;
 }
@@ -88,38 +88,38 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
 static void nodes_prune(struct router *router, usec now) {
     struct network *network = &router->network;
     /* With too few answers, the nodes known from before are the only way back in. */
-    if (router_has_witnesses(router) && !witness_quorum(network) && network->node_count < NODES_MAX)
+    if (router_uses_quorum(router) && !quorum_is_reachable(network) && network->node_count < NODES_MAX)
         return;
     struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry)
-        for (size_t i = 0; i < node->claim_count; i++)
-            if (node->claims[i].primary)
-                node->claims[i].primary->wanted_at = now;
+        for (size_t i = 0; i < node->vote_count; i++)
+            if (node->votes[i].primary)
+                node->votes[i].primary->wanted_at = now;
     struct node *next;
     for (node = TAILQ_FIRST(&network->nodes); node; node = next) {
         next = TAILQ_NEXT(node, entry);
         if (!node->configured && node != router->followed &&
-            now > node->wanted_at + 3 * network->redis_options.stream.patience)
+            now > node->wanted_at + 3 * network->redis_options.stream.timeout)
             node_free(node);
     }
 }
 
 /* Whether all witnesses that answer agree on every slot, and each primary that they name can be used. */
-static bool slots_are_settled(const struct router *router) {
+static bool slots_are_agreed(const struct router *router) {
     const char *trouble;
-    if (!router_has_witnesses(router))
+    if (!router_uses_quorum(router))
         return router_route(router, 0, &trouble) != NULL;
     const struct node *first = NULL;
-    const struct node *witness;
-    TAILQ_FOREACH (witness, &router->network.nodes, entry) {
-        if (!witness->elector || !witness->claim_count)
+    const struct node *voter;
+    TAILQ_FOREACH (voter, &router->network.nodes, entry) {
+        if (!voter->is_voter || !voter->vote_count)
             continue;
-        first = first ? first : witness;
-        for (size_t i = 0; i < witness->claim_count; i++) {
-            const struct claim *claim = &witness->claims[i];
-            if (!claim->primary ||
-                claim->primary != (witness == first ? router_route(router, claim->first, &trouble)
-                                                    : witness_names(first, claim->first)))
+        first = first ? first : voter;
+        for (size_t i = 0; i < voter->vote_count; i++) {
+            const struct vote *vote = &voter->votes[i];
+            if (!vote->primary ||
+                vote->primary != (voter == first ? router_route(router, vote->first, &trouble)
+                                                 : node_vote(first, vote->first)))
                 return false;
         }
     }
@@ -127,21 +127,21 @@ static bool slots_are_settled(const struct router *router) {
 }
 
 /* Calls that wait on a silent server should not outwait its replacement. */
-static void leaders_review(struct router *router) {
+static void elected_review(struct router *router) {
     struct node *node;
     TAILQ_FOREACH (node, &router->network.nodes, entry) {
-        bool led = node->leads;
-        node->leads = witness_backs(&router->network, node);
-        if (led && !node->leads)
+        bool was_elected = node->elected;
+        node->elected = quorum_names(&router->network, node);
+        if (was_elected && !node->elected)
             link_drop_if_stalled(node->link, "it is silent, and no majority names it as a primary any more");
     }
 }
 
 static void primary_report(struct router *router, const struct node *primary) {
     if (primary->replica) {
-        link_blame(primary->link, "it is a replica, and no primary has been found", router->no_primary);
+        link_explain(primary->link, "it is a replica, and no primary has been found", router->no_primary);
     } else if (!node_trouble(primary) && strcmp(router->announced, primary->target.text) != 0) {
-        bool expected = !*router->announced && (primary->configured || router_has_witnesses(router));
+        bool expected = !*router->announced && (primary->configured || router_uses_quorum(router));
         log_line(expected ? LOG_INFO : LOG_NOTICE, "the primary is Redis at %s", primary->target.text);
         memcpy(router->announced, primary->target.text, sizeof router->announced);
     }
@@ -152,25 +152,25 @@ void router_review(struct router *router) {
     usec now = clock_now();
     if (network->topology == TOPOLOGY_SENTINEL)
         sentinel_discover(network);
-    if (router_has_witnesses(router))
-        witness_census(network);
+    if (router_uses_quorum(router))
+        quorum_count_voters(network);
     else
         router->followed = role_follow(network);
     nodes_prune(router, now);
 
-    if (router_has_witnesses(router)) {
-        witness_explain(network, router->no_verdict);
-        leaders_review(router);
+    if (router_uses_quorum(router)) {
+        quorum_explain(network, router->no_majority);
+        elected_review(router);
     }
     const struct node *primary = network->topology == TOPOLOGY_CLUSTER ? NULL : router_primary(router, 0);
     if (primary)
         primary_report(router, primary);
 
-    if (slots_are_settled(router)) {
+    if (slots_are_agreed(router)) {
         router->troubled_at = 0;
     } else if (!router->troubled_at) {
         router->troubled_at = now;
-        router_hurry(router);
+        router_poll_soon(router);
     }
 }
 
@@ -190,7 +190,7 @@ static void options_derive(struct network *network, struct event_base *base, con
     const char *tls_name = redis->host && tls_host_is_name(redis->host) ? redis->host : NULL;
     network->sentinel_options = (struct link_options){
         .stream = {base, tls, tls_name, conf->tls_server_name,
-                   .patience = MIN(MAX(conf->lease / 4, 400 * MSEC), 2 * SEC)},
+                   .timeout = MIN(MAX(conf->lease / 4, 400 * MSEC), 2 * SEC)},
         .kind = "Sentinel",
         .user = conf->sentinel_user,
         .password = conf->sentinel_password,
@@ -208,8 +208,8 @@ static void options_derive(struct network *network, struct event_base *base, con
     options->db = redis->db;
 }
 
-bool router_init(struct router *router, struct event_base *base, const struct conf *conf, struct event *news,
-                 char *error, size_t error_size) {
+bool router_init(struct router *router, struct event_base *base, const struct conf *conf,
+                 struct event *changed, char *error, size_t error_size) {
     const struct redis_address *redis = &conf->redis;
     const struct tls_files files = {conf->tls_ca, conf->tls_cert, conf->tls_key};
     SSL_CTX *tls = redis->tls ? tls_context_new(&files, error, error_size) : NULL;
@@ -217,7 +217,9 @@ bool router_init(struct router *router, struct event_base *base, const struct co
         return false;
 
     *router = (struct router){
-        .network = {.sentinel_name = conf->sentinel_name, .check_interval = conf->lease / 32, .news = news},
+        .network = {.sentinel_name = conf->sentinel_name,
+                    .check_interval = conf->lease / 32,
+                    .changed = changed},
         .timer = must(evtimer_new(base, on_timer, router)),
         .poll_interval = MIN(conf->lease / 16, 500 * MSEC),
     };

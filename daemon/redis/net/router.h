@@ -10,19 +10,19 @@ struct router {
     struct event *timer;
     usec poll_interval, polled_at, poll_at;
     usec troubled_at; /* since when some slot has had no usable and undisputed primary, or 0 */
-    char no_verdict[CAUSE_SIZE], no_primary[CAUSE_SIZE];
+    char no_majority[CAUSE_SIZE], no_primary[CAUSE_SIZE];
     char announced[HOST_SIZE + 16]; /* the primary that was last logged */
 };
 
 /* `news` is activated whenever router_review() is due. False, with the reason in `error`, for a bad TLS file.
  */
-bool router_init(struct router *router, struct event_base *base, const struct conf *conf, struct event *news,
-                 char *error, size_t error_size);
+bool router_init(struct router *router, struct event_base *base, const struct conf *conf,
+                 struct event *changed, char *error, size_t error_size);
 void router_finish(struct router *router);
 /* Takes in what the nodes have said. Only this frees nodes. */
 void router_review(struct router *router);
 /* Brings the next poll forward. */
-void router_hurry(struct router *router);
+void router_poll_soon(struct router *router);
 /* See upstream_verify(). */
 void router_verify(struct router *router);
 
@@ -31,6 +31,6 @@ struct node *router_primary(const struct router *router, unsigned slot);
 /* The same if it can be used now. Else NULL, with `*trouble` set as by upstream_trouble(). */
 struct node *router_route(const struct router *router, unsigned slot, const char **trouble);
 /* See `trusted_at`; 0 if this node is not the primary. */
-usec router_trust(const struct router *router, unsigned slot, const struct node *node);
+usec router_trusted_at(const struct router *router, unsigned slot, const struct node *node);
 
 #endif

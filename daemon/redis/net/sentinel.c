@@ -5,7 +5,7 @@
 #include "daemon/redis/net/decoder.h"
 #include "proto/duration.h"
 
-enum { COLLEAGUES_MAX = 64 };
+enum { PEERS_MAX = 64 };
 
 static bool address_parse(struct target *target, const redisReply *host, const redisReply *port) {
     return host && port && target_parse(target, host->str, strtoll(port->str, NULL, 10));
@@ -21,36 +21,36 @@ static const redisReply *field_find(const redisReply *pairs, const char *name) {
 
 static void on_id(void *context, const redisReply *reply) {
     struct node *node = context;
-    if (reply_complains(reply, "unknown command"))
+    if (reply_has_error(reply, "unknown command"))
         link_drop(node->link, "it is no sentinel");
     if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
         return;
     snprintf(node->id, sizeof node->id, "%s", reply->str);
-    node->introduced = true;
+    node->identified = true;
 }
 
-static void on_colleagues(void *context, const redisReply *reply) {
+static void on_peers(void *context, const redisReply *reply) {
     struct node *node = context;
-    if (reply_complains(reply, "No such master"))
+    if (reply_has_error(reply, "No such master"))
         link_drop(node->link, "it monitors no primary by the name in sentinel_name");
     if (!link_expect(node->link, reply, REDIS_REPLY_ARRAY))
         return;
-    if (reply->elements > COLLEAGUES_MAX) {
+    if (reply->elements > PEERS_MAX) {
         link_drop(node->link, "it knows more sentinels than lockd can poll");
         return;
     }
-    free(node->others);
-    node->others = memory_new((reply->elements + 1) * sizeof *node->others);
-    node->other_count = 0;
+    free(node->peers);
+    node->peers = memory_new((reply->elements + 1) * sizeof *node->peers);
+    node->peer_count = 0;
     node->listed = reply->elements + 1;
     for (size_t i = 0; i < reply->elements; i++) {
         const redisReply *pairs = reply->element[i];
         const redisReply *id = field_find(pairs, "runid");
-        struct other *other = &node->others[node->other_count++];
+        struct sentinel_peer *peer = &node->peers[node->peer_count++];
         if (id)
-            snprintf(other->id, sizeof other->id, "%s", id->str);
+            snprintf(peer->id, sizeof peer->id, "%s", id->str);
         /* One whose address has been taken over is listed with port 0. It cannot be asked, but it counts. */
-        address_parse(&other->target, field_find(pairs, "ip"), field_find(pairs, "port"));
+        address_parse(&peer->target, field_find(pairs, "ip"), field_find(pairs, "port"));
     }
 }
 
@@ -64,9 +64,9 @@ static void on_primary(void *context, const redisReply *reply) {
         link_drop(node->link, "it sent nonsense for the primary's address");
         return;
     }
-    struct claim *claim = memory_new(sizeof *claim);
-    *claim = (struct claim){0, SLOT_COUNT - 1, node_get(node->network, &target, false)};
-    node_testify(node, claim, 1);
+    struct vote *vote = memory_new(sizeof *vote);
+    *vote = (struct vote){0, SLOT_COUNT - 1, node_get(node->network, &target, false)};
+    node_record_votes(node, vote, 1);
 }
 
 /* Only for advice, so a refusal is no fault. */
@@ -80,11 +80,11 @@ static void on_settings(void *context, const redisReply *reply) {
 
 void sentinel_poll(struct node *node, bool with_list) {
     const char *name = node->network->sentinel_name;
-    if (!node->introduced)
+    if (!node->identified)
         link_ask(node->link, (const char *[]){"SENTINEL", "MYID", NULL}, on_id, node);
     if (with_list) {
         link_ask(node->link, (const char *[]){"SENTINEL", "MASTER", name, NULL}, on_settings, node);
-        link_ask(node->link, (const char *[]){"SENTINEL", "SENTINELS", name, NULL}, on_colleagues, node);
+        link_ask(node->link, (const char *[]){"SENTINEL", "SENTINELS", name, NULL}, on_peers, node);
     }
     link_ask(node->link, (const char *[]){"SENTINEL", "GET-MASTER-ADDR-BY-NAME", name, NULL}, on_primary,
              node);
@@ -101,7 +101,7 @@ static bool id_is_configured(const struct network *network, const char *id) {
 void sentinel_discover(struct network *network) {
     const struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry)
-        for (size_t i = 0; i < node->other_count; i++)
-            if (node->others[i].target.port && !id_is_configured(network, node->others[i].id))
-                node_get(network, &node->others[i].target, true);
+        for (size_t i = 0; i < node->peer_count; i++)
+            if (node->peers[i].target.port && !id_is_configured(network, node->peers[i].id))
+                node_get(network, &node->peers[i].target, true);
 }

@@ -23,7 +23,7 @@ struct stream {
     void *context;
     struct target target;
     enum stage stage;
-    struct lookup *lookup;
+    struct address_lookup *lookup;
     struct dial_plan plan;
     size_t tried;
     bool answered;
@@ -201,7 +201,7 @@ static void socket_adopt(struct stream *stream, int fd, size_t index) {
     stream->readable = must(event_new(stream->options->base, fd, EV_READ | EV_PERSIST, on_socket, stream));
     stream->writable = must(event_new(stream->options->base, fd, EV_WRITE, on_socket, stream));
     event_add(stream->writable, NULL);
-    timer_set(stream->timer, stream->options->patience);
+    timer_set(stream->timer, stream->options->timeout);
     stream->spare_index = index;
     timer_set(stream->spare_timer, stream->plan.repeat_gap);
 }

@@ -24,7 +24,7 @@ struct stream_options {
     const char *tls_name;      /* if not NULL, a name that certificates may have in place of the target's */
     const char *tls_only_name; /* if not NULL, the name that they must have instead of both */
     struct resumption *resumption; /* NULL for none */
-    usec patience;                 /* with each address */
+    usec timeout;                  /* with each address */
 };
 
 /* Only `failed` may free the stream. */

@@ -38,7 +38,7 @@ static void on_subscribed(void *context, const redisReply *reply) {
             link_drop(subscriber->link, why);
             return;
         }
-        link_blame(subscriber->link, why, subscriber->refusal);
+        link_explain(subscriber->link, why, subscriber->refusal);
     } else if (!link_expect(subscriber->link, reply, REDIS_REPLY_ARRAY)) {
         return;
     }

@@ -21,7 +21,7 @@ static BIO *file_open(const struct input *file) {
     return must(BIO_new_mem_buf(file->bytes, (int)file->size));
 }
 
-static bool trust(SSL_CTX *context, const struct input *file) {
+static bool ca_load(SSL_CTX *context, const struct input *file) {
     BIO *pem = file_open(file);
     STACK_OF(X509_INFO) *items = PEM_X509_INFO_read_bio(pem, NULL, NULL, no_passphrase);
     int count = 0;
@@ -37,7 +37,7 @@ static bool trust(SSL_CTX *context, const struct input *file) {
 }
 
 /* The first certificate is ours, and the rest its chain. */
-static bool present(SSL_CTX *context, const struct input *file) {
+static bool certificate_load(SSL_CTX *context, const struct input *file) {
     BIO *pem = file_open(file);
     X509 *certificate = PEM_read_bio_X509_AUX(pem, NULL, NULL, no_passphrase);
     bool good = certificate && SSL_CTX_use_certificate(context, certificate) == 1;
@@ -53,7 +53,7 @@ static bool present(SSL_CTX *context, const struct input *file) {
     return true;
 }
 
-static bool sign_with(SSL_CTX *context, const struct input *file) {
+static bool key_load(SSL_CTX *context, const struct input *file) {
     BIO *pem = file_open(file);
     EVP_PKEY *key = PEM_read_bio_PrivateKey(pem, NULL, NULL, no_passphrase);
     bool good = key && SSL_CTX_use_PrivateKey(context, key) == 1 && SSL_CTX_check_private_key(context) == 1;
@@ -75,13 +75,13 @@ SSL_CTX *tls_context_new(const struct tls_files *files, char *error, size_t erro
     if (!files->ca)
         SSL_CTX_set_default_verify_paths(context);
     ERR_clear_error();
-    if (files->ca && !trust(context, files->ca)) {
+    if (files->ca && !ca_load(context, files->ca)) {
         role = "CA file";
         path = files->ca->name;
-    } else if (files->certificate && !present(context, files->certificate)) {
+    } else if (files->certificate && !certificate_load(context, files->certificate)) {
         role = "certificate";
         path = files->certificate->name;
-    } else if (files->key && !sign_with(context, files->key)) {
+    } else if (files->key && !key_load(context, files->key)) {
         role = "key";
         path = files->key->name;
     } else {

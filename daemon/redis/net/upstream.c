@@ -3,37 +3,37 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/redis/net/call.h"
+#include "daemon/redis/net/quorum.h"
 #include "daemon/redis/net/role.h"
 #include "daemon/redis/net/subscriber.h"
-#include "daemon/redis/net/witness.h"
 
 #include <event2/event.h>
 
 struct upstream {
     struct upstream_hooks hooks;
-    struct event *news;
+    struct event *changed;
     struct router router;
     struct caller caller;
     struct subscriber *subscriber;
-    struct subscriber *lookout; /* on a sentinel, to hear of a failover before the next poll */
+    struct subscriber *failover_subscriber; /* on a sentinel, to hear of a failover before the next poll */
 };
 
 /* A Cluster node that the others have replaced is probably cut off from their messages. */
-static bool witness_is_sound(const struct node *node) {
-    return node->asked_at && (node->sentinel ? node->elector : node->leads);
+static bool node_suits_subscriber(const struct node *node) {
+    return node->asked_at && (node->sentinel ? node->is_voter : node->elected);
 }
 
-static void subscriber_keep_on_witness(struct subscriber *subscriber, const struct router *router) {
+static void subscriber_keep_on_voter(struct subscriber *subscriber, const struct router *router) {
     const struct node *choice = NULL;
     const struct node *node;
     TAILQ_FOREACH (node, &router->network.nodes, entry)
-        if ((!choice || subscriber_is_at(subscriber, node)) && witness_is_sound(node))
+        if ((!choice || subscriber_is_at(subscriber, node)) && node_suits_subscriber(node))
             choice = node;
     if (choice)
         subscriber_point(subscriber, choice);
 }
 
-static void on_news(evutil_socket_t fd, short what, void *context) {
+static void on_changed(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct upstream *upstream = context;
     struct router *router = &upstream->router;
@@ -42,11 +42,11 @@ static void on_news(evutil_socket_t fd, short what, void *context) {
     const char *trouble;
     const struct node *primary = router_route(router, 0, &trouble);
     if (router->network.topology == TOPOLOGY_CLUSTER)
-        subscriber_keep_on_witness(upstream->subscriber, router);
+        subscriber_keep_on_voter(upstream->subscriber, router);
     else if (primary)
         subscriber_point(upstream->subscriber, primary);
     if (router->network.topology == TOPOLOGY_SENTINEL)
-        subscriber_keep_on_witness(upstream->lookout, router);
+        subscriber_keep_on_voter(upstream->failover_subscriber, router);
 
     caller_resume(&upstream->caller);
     upstream->hooks.changed(upstream->hooks.context);
@@ -54,7 +54,7 @@ static void on_news(evutil_socket_t fd, short what, void *context) {
 
 static void on_switch(void *context, const char *channel, const char *payload) {
     (void)channel, (void)payload;
-    router_hurry(context);
+    router_poll_soon(context);
 }
 
 struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
@@ -63,16 +63,16 @@ struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
     struct upstream *upstream = memory_new(sizeof *upstream);
     struct router *router = &upstream->router;
     upstream->hooks = *hooks;
-    upstream->news = must(evtimer_new(base, on_news, upstream));
-    if (!router_init(router, base, conf, upstream->news, error, error_size)) {
-        event_free(upstream->news);
+    upstream->changed = must(evtimer_new(base, on_changed, upstream));
+    if (!router_init(router, base, conf, upstream->changed, error, error_size)) {
+        event_free(upstream->changed);
         free(upstream);
         return NULL;
     }
     caller_init(&upstream->caller, base, router);
     upstream->subscriber = subscriber_new(&router->network.redis_options, subscriptions, hooks);
     /* The sentinel that leads a failover announces the switch last, and the promotion first. */
-    upstream->lookout =
+    upstream->failover_subscriber =
         subscriber_new(&router->network.sentinel_options,
                        &(struct subscriptions){"+switch-master", (const char *[]){"+promoted-slave", NULL}},
                        &(struct upstream_hooks){.context = router, .message = on_switch});
@@ -84,10 +84,10 @@ void upstream_free(struct upstream *upstream) {
         return;
     upstream->caller.closing = true;
     subscriber_free(upstream->subscriber);
-    subscriber_free(upstream->lookout);
+    subscriber_free(upstream->failover_subscriber);
     router_finish(&upstream->router);
     caller_finish(&upstream->caller);
-    event_free(upstream->news);
+    event_free(upstream->changed);
     free(upstream);
 }
 
@@ -112,7 +112,7 @@ usec upstream_down_after(const struct upstream *upstream) {
 }
 
 size_t upstream_witness_count(const struct upstream *upstream) {
-    return upstream->router.network.electorate;
+    return upstream->router.network.voter_count;
 }
 
 bool upstream_uses_dns(const struct upstream *upstream) {

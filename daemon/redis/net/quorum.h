@@ -7,24 +7,24 @@
  * That needs both majorities to be of the same set. A failover changes the set of a Cluster's primaries:
  * with A replaced by its replica R, {A, C} is a majority of A, B and C, and {R, B} one of R, B and C. It
  * leaves the set of all nodes as it is. So every node is a witness, whatever its role or health. */
-#ifndef LOCKD_REDIS_NET_WITNESS_H
-#define LOCKD_REDIS_NET_WITNESS_H
+#ifndef LOCKD_REDIS_NET_QUORUM_H
+#define LOCKD_REDIS_NET_QUORUM_H
 
 #include "daemon/redis/net/node.h"
 
 /* Counts the witnesses, and gives each one vote however many addresses it has. */
-void witness_census(struct network *network);
+void quorum_count_voters(struct network *network);
 /* Whom this witness names, or NULL. */
-struct node *witness_names(const struct node *witness, unsigned slot);
+struct node *node_vote(const struct node *voter, unsigned slot);
 /* When the oldest poll was sent of the freshest majority that names `primary`; 0 if no majority does. */
-usec witness_trust(const struct network *network, unsigned slot, const struct node *primary);
+usec quorum_trusted_at(const struct network *network, unsigned slot, const struct node *primary);
 /* Whom a majority names, or NULL. */
-struct node *witness_verdict(const struct network *network, unsigned slot);
+struct node *quorum_primary(const struct network *network, unsigned slot);
 /* Whether a majority names it for some slot; in a Cluster, for one that it claims itself. */
-bool witness_backs(const struct network *network, const struct node *primary);
+bool quorum_names(const struct network *network, const struct node *primary);
 /* Whether a majority answers at all. */
-bool witness_quorum(const struct network *network);
+bool quorum_is_reachable(const struct network *network);
 /* Why a slot may have no verdict; "" while some witness that could tip it has yet to be tried. */
-void witness_explain(const struct network *network, char cause[CAUSE_SIZE]);
+void quorum_explain(const struct network *network, char cause[CAUSE_SIZE]);
 
 #endif

@@ -1,26 +1,25 @@
 /* Counts the votes of the sentinels, or of a Cluster's nodes, on who is a slot's primary. */
-#include "daemon/redis/net/witness.h"
+#include "daemon/redis/net/quorum.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-static int claim_locate(const void *key, const void *element) {
+static int vote_locate(const void *key, const void *element) {
     unsigned slot = *(const unsigned *)key;
-    const struct claim *claim = element;
-    return slot < claim->first ? -1 : slot > claim->last;
+    const struct vote *vote = element;
+    return slot < vote->first ? -1 : slot > vote->last;
 }
 
-struct node *witness_names(const struct node *witness, unsigned slot) {
-    if (witness->claim_count == 0)
+struct node *node_vote(const struct node *voter, unsigned slot) {
+    if (voter->vote_count == 0)
         return NULL;
-    const struct claim *claim =
-        bsearch(&slot, witness->claims, witness->claim_count, sizeof *claim, claim_locate);
-    return claim ? claim->primary : NULL;
+    const struct vote *vote = bsearch(&slot, voter->votes, voter->vote_count, sizeof *vote, vote_locate);
+    return vote ? vote->primary : NULL;
 }
 
 static size_t majority_size(const struct network *network) {
-    return network->electorate / 2 + 1;
+    return network->voter_count / 2 + 1;
 }
 
 static int newest_first(const void *a, const void *b) {
@@ -29,67 +28,67 @@ static int newest_first(const void *a, const void *b) {
     return (left < right) - (left > right);
 }
 
-usec witness_trust(const struct network *network, unsigned slot, const struct node *primary) {
-    usec votes[NODES_MAX];
+usec quorum_trusted_at(const struct network *network, unsigned slot, const struct node *primary) {
+    usec times[NODES_MAX];
     size_t count = 0;
-    const struct node *witness;
-    TAILQ_FOREACH (witness, &network->nodes, entry)
-        if (witness->elector && witness_names(witness, slot) == primary)
-            votes[count++] = witness->asked_at;
+    const struct node *voter;
+    TAILQ_FOREACH (voter, &network->nodes, entry)
+        if (voter->is_voter && node_vote(voter, slot) == primary)
+            times[count++] = voter->asked_at;
     if (count < majority_size(network))
         return 0;
-    qsort(votes, count, sizeof *votes, newest_first);
-    return votes[majority_size(network) - 1];
+    qsort(times, count, sizeof *times, newest_first);
+    return times[majority_size(network) - 1];
 }
 
-struct node *witness_verdict(const struct network *network, unsigned slot) {
+struct node *quorum_primary(const struct network *network, unsigned slot) {
     /* Boyer and Moore's vote: only the one left leading can have a majority. */
     struct node *leader = NULL;
     size_t lead = 0;
-    const struct node *witness;
-    TAILQ_FOREACH (witness, &network->nodes, entry) {
-        struct node *named = witness->elector ? witness_names(witness, slot) : NULL;
+    const struct node *voter;
+    TAILQ_FOREACH (voter, &network->nodes, entry) {
+        struct node *named = voter->is_voter ? node_vote(voter, slot) : NULL;
         if (!named)
             continue;
         if (lead == 0)
             leader = named;
         lead = named == leader ? lead + 1 : lead - 1;
     }
-    return leader && witness_trust(network, slot, leader) ? leader : NULL;
+    return leader && quorum_trusted_at(network, slot, leader) ? leader : NULL;
 }
 
-bool witness_backs(const struct network *network, const struct node *primary) {
+bool quorum_names(const struct network *network, const struct node *primary) {
     if (network->topology == TOPOLOGY_SENTINEL)
-        return witness_trust(network, 0, primary) != 0;
-    for (size_t i = 0; i < primary->claim_count; i++)
-        if (primary->claims[i].primary == primary &&
-            witness_trust(network, primary->claims[i].first, primary))
+        return quorum_trusted_at(network, 0, primary) != 0;
+    for (size_t i = 0; i < primary->vote_count; i++)
+        if (primary->votes[i].primary == primary &&
+            quorum_trusted_at(network, primary->votes[i].first, primary))
             return true;
     return false;
 }
 
 static size_t answers_count(const struct network *network) {
     size_t count = 0;
-    const struct node *witness;
-    TAILQ_FOREACH (witness, &network->nodes, entry)
-        count += witness->elector && witness->asked_at;
+    const struct node *voter;
+    TAILQ_FOREACH (voter, &network->nodes, entry)
+        count += voter->is_voter && voter->asked_at;
     return count;
 }
 
-bool witness_quorum(const struct network *network) {
+bool quorum_is_reachable(const struct network *network) {
     return answers_count(network) >= majority_size(network);
 }
 
-static bool node_is_witness(const struct node *node) {
+static bool node_may_vote(const struct node *node) {
     return node->sentinel || node->network->topology == TOPOLOGY_CLUSTER;
 }
 
 /* The node that speaks for the witness of this id: the first that answers, else the first. */
-static const struct node *speaker_find(const struct network *network, const char *id) {
+static const struct node *voter_find(const struct network *network, const char *id) {
     const struct node *first = NULL;
     const struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry) {
-        if (!node_is_witness(node) || strcmp(node->id, id) != 0)
+        if (!node_may_vote(node) || strcmp(node->id, id) != 0)
             continue;
         if (node->asked_at)
             return node;
@@ -101,34 +100,34 @@ static const struct node *speaker_find(const struct network *network, const char
 
 /* An address that has never answered may or may not be one of the witnesses that the others list. So the
  * electorate is the largest of the counts that are sure to hold no witness twice. */
-void witness_census(struct network *network) {
+void quorum_count_voters(struct network *network) {
     size_t configured = 0;
     size_t listed = 0;
     struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry) {
-        node->elector = node_is_witness(node) && (!*node->id || speaker_find(network, node->id) == node);
-        configured += node->elector && node->configured;
+        node->is_voter = node_may_vote(node) && (!*node->id || voter_find(network, node->id) == node);
+        configured += node->is_voter && node->configured;
         listed = MAX(listed, node->listed);
     }
     /* Witnesses that fall silent take their lists with them, and must not make a minority into a majority. */
-    if (listed > network->listed || witness_quorum(network))
+    if (listed > network->listed || quorum_is_reachable(network))
         network->listed = listed;
-    network->electorate = MAX(network->listed, MAX(configured, answers_count(network)));
+    network->voter_count = MAX(network->listed, MAX(configured, answers_count(network)));
 }
 
-void witness_explain(const struct network *network, char cause[CAUSE_SIZE]) {
+void quorum_explain(const struct network *network, char cause[CAUSE_SIZE]) {
     bool sentinels = network->topology == TOPOLOGY_SENTINEL;
     const char *kind = sentinels ? "sentinels" : "Cluster nodes";
     const char *failure = NULL;
-    bool any_claim = false;
-    const struct node *witness;
-    TAILQ_FOREACH (witness, &network->nodes, entry) {
-        any_claim |= witness->claim_count > 0;
-        if (witness->asked_at || !witness->elector)
+    bool any_vote = false;
+    const struct node *voter;
+    TAILQ_FOREACH (voter, &network->nodes, entry) {
+        any_vote |= voter->vote_count > 0;
+        if (voter->asked_at || !voter->is_voter)
             continue;
-        const char *trouble = node_trouble(witness);
+        const char *trouble = node_trouble(voter);
         if (!trouble)
-            trouble = link_cause(witness->link);
+            trouble = link_cause(voter->link);
         if (!*trouble) {
             *cause = 0;
             return;
@@ -136,16 +135,16 @@ void witness_explain(const struct network *network, char cause[CAUSE_SIZE]) {
         if (!failure)
             failure = trouble;
     }
-    if (witness_quorum(network) && !any_claim)
+    if (quorum_is_reachable(network) && !any_vote)
         snprintf(cause, CAUSE_SIZE, "the Cluster has no slots assigned");
-    else if (witness_quorum(network))
+    else if (quorum_is_reachable(network))
         snprintf(cause, CAUSE_SIZE, "no majority of the %s names one primary%s", kind,
                  sentinels ? "" : " for the lock's slot");
     else if (!sentinels && !network->listed && failure)
         snprintf(cause, CAUSE_SIZE, "%s", failure);
     else
         snprintf(cause, CAUSE_SIZE, "only %zu of the %zu %s answer, which is no majority%s%s%.400s",
-                 answers_count(network), network->electorate, kind,
+                 answers_count(network), network->voter_count, kind,
                  sentinels ? "" : " (replicas count, and so do lost nodes until CLUSTER FORGET)",
                  failure ? "; " : "", failure ? failure : "");
 }

@@ -3,27 +3,27 @@
  * A name, a proxy or a floating address can move to a promoted replica while old connections go on working.
  * Only a new connection shows that. So each check looks the name up, dials every address, and asks each
  * server who it is. If that finds another primary, the link is moved there. */
-#ifndef LOCKD_REDIS_NET_ENDPOINT_H
-#define LOCKD_REDIS_NET_ENDPOINT_H
+#ifndef LOCKD_REDIS_NET_ADDRESS_WATCH_H
+#define LOCKD_REDIS_NET_ADDRESS_WATCH_H
 
 #include "proto/terms.h"
 
-struct endpoint;
+struct address_watch;
 struct node;
 
-struct endpoint *endpoint_new(struct node *node);
-void endpoint_free(struct endpoint *endpoint);
+struct address_watch *address_watch_new(struct node *node);
+void address_watch_free(struct address_watch *watch);
 /* Checks run from the node's introduction until its connection ends. */
-void endpoint_start(struct endpoint *endpoint);
-void endpoint_stop(struct endpoint *endpoint);
+void address_watch_start(struct address_watch *watch);
+void address_watch_stop(struct address_watch *watch);
 /* Brings the next check forward, unless checks are failing. */
-void endpoint_hurry(struct endpoint *endpoint);
+void address_watch_check_soon(struct address_watch *watch);
 
 /* When the latest lookup began that led to the connected server; 0 if there is none. */
-usec endpoint_confirmed_at(const struct endpoint *endpoint);
+usec address_watch_confirmed_at(const struct address_watch *watch);
 /* Why that is not more recent, or NULL if the latest check succeeded. */
-const char *endpoint_doubt(const struct endpoint *endpoint);
+const char *address_watch_doubt(const struct address_watch *watch);
 /* The same, but only once the server should not be used any more. */
-const char *endpoint_trouble(const struct endpoint *endpoint);
+const char *address_watch_trouble(const struct address_watch *watch);
 
 #endif
