@@ -168,7 +168,7 @@ static void check_failover(const struct facts *facts) {
         return;
     }
     const char *setting = cluster ? "cluster-node-timeout" : "down-after-milliseconds";
-    if (facts->witnesses == 2)
+    if (facts->voters == 2)
         find(facts, "failover", LEVEL_WARNING, "add a third",
              "there are two %s, so locks stop when either does", cluster ? "nodes" : "sentinels");
     usec detection = cluster ? 0 : facts->down_after;

@@ -23,8 +23,8 @@ struct facts {
     const struct conf *conf;
     const char *trouble; /* why locks cannot be granted, or NULL */
     enum topology topology;
-    usec down_after;  /* the sentinels' setting, or 0 */
-    size_t witnesses; /* sentinels or Cluster nodes */
+    usec down_after; /* the sentinels' setting, or 0 */
+    size_t voters;   /* sentinels or Cluster nodes */
     bool subscribed, state_saved;
     uint64_t descriptor_limit, connections;
     const struct server_facts *servers;

@@ -62,7 +62,7 @@ static void on_answers(struct fleet_wait *wait, const struct fleet_answers *answ
         .trouble = fleet_grant_trouble(answers, store->core),
         .topology = upstream_topology(store->upstream),
         .down_after = upstream_down_after(store->upstream),
-        .witnesses = upstream_witness_count(store->upstream),
+        .voters = upstream_voter_count(store->upstream),
         .subscribed = store->subscribed,
         .state_saved =
             !store->session_file.failing && !store->keep_file.retry_at && journal_is_kept(admin->journal),

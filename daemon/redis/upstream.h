@@ -71,7 +71,7 @@ const char *upstream_address(const struct upstream *upstream, unsigned slot);
 /* How long the sentinels let a primary be silent before they replace it; 0 if unknown. */
 usec upstream_down_after(const struct upstream *upstream);
 /* How many sentinels or Cluster nodes there are, of which a majority must answer; 0 for a single server. */
-size_t upstream_witness_count(const struct upstream *upstream);
+size_t upstream_voter_count(const struct upstream *upstream);
 /* Whether this is a single server that is reached by a host name, whose record may be stale. */
 bool upstream_uses_dns(const struct upstream *upstream);
 /* Asks who is primary now, so that later outcomes have a newer `trusted_at`. It starts one check in 20 ms at

@@ -467,7 +467,7 @@ START_TEST(cluster_rides_out_the_loss_of_one_primary_of_three) {
     redis_kill(topology->nodes[owner == topology->nodes[0]]);
     upstream_open(WORDS("--redis", owner->url));
     await_trust_after(rig_now());
-    ck_assert_uint_eq(upstream_witness_count(upstream), 3);
+    ck_assert_uint_eq(upstream_voter_count(upstream), 3);
 }
 END_TEST
 

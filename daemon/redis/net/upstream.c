@@ -111,7 +111,7 @@ usec upstream_down_after(const struct upstream *upstream) {
     return upstream->router.network.down_after;
 }
 
-size_t upstream_witness_count(const struct upstream *upstream) {
+size_t upstream_voter_count(const struct upstream *upstream) {
     return upstream->router.network.voter_count;
 }
 
