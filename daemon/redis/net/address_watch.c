@@ -5,9 +5,9 @@
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
-#include "daemon/redis/net/node.h"
 
 #include <sys/param.h>
+#include <sys/queue.h>
 
 #define LOG_PAUSE (60 * SEC)
 
@@ -21,8 +21,7 @@ struct address_probe {
     struct address_check *check;
     struct link *link; /* NULL once it has been judged */
     bool ended;
-    char id[SERVER_ID_SIZE]; /* "" if it failed */
-    bool replica;
+    struct identity identity; /* its id is "" if the probe failed */
 };
 
 struct address_check {
@@ -36,8 +35,8 @@ struct address_check {
 };
 
 struct address_watch {
-    struct node *node;
-    struct link_options options;
+    struct watched_server server;
+    struct link_options options; /* of the probes */
     struct resumption resumption;
     TAILQ_HEAD(, address_check) checks; /* oldest first */
     size_t check_count;
@@ -69,15 +68,15 @@ static void probe_end(struct address_probe *probe) {
 static void on_server_info(void *context, const redisReply *reply) {
     struct address_probe *probe = context;
     if (link_expect(probe->link, reply, REDIS_REPLY_STRING))
-        info_identify(reply->str, probe->id);
+        info_identify(reply->str, probe->identity.id);
 }
 
 static void on_replication_info(void *context, const redisReply *reply) {
     struct address_probe *probe = context;
     if (!link_expect(probe->link, reply, REDIS_REPLY_STRING))
         return;
-    probe->replica = info_is_replica(reply->str);
-    if (*probe->id || info_identify(reply->str, probe->id))
+    probe->identity.replica = info_is_replica(reply->str);
+    if (*probe->identity.id || info_identify(reply->str, probe->identity.id))
         probe_end(probe);
     else
         link_drop(probe->link, "its INFO has neither run_id nor master_replid");
@@ -94,7 +93,7 @@ static void on_probe_failed(void *context) {
     struct address_probe *probe = context;
     if (probe->ended)
         return;
-    *probe->id = 0;
+    *probe->identity.id = 0;
     snprintf(probe->check->failure, sizeof probe->check->failure, "%s", link_cause(probe->link));
     probe_end(probe);
 }
@@ -106,7 +105,7 @@ static void on_addresses(void *context, const struct addresses *addresses, const
     check->lookup = NULL;
     check->addresses = *addresses;
     for (size_t i = 0; i < addresses->count; i++) {
-        struct target target = watch->node->target;
+        struct target target = *watch->server.target;
         addresses_ip(addresses, i, target.ip);
         check->probes[i].check = check;
         check->probes[i].link = link_new(&watch->options, &target, &hooks, &check->probes[i]);
@@ -114,7 +113,7 @@ static void on_addresses(void *context, const struct addresses *addresses, const
     if (addresses->count == 0) {
         char why[CAUSE_SIZE];
         snprintf(why, sizeof why, "cannot resolve its name: %s", error);
-        link_explain(watch->node->link, why, check->failure);
+        link_explain(watch->server.link, why, check->failure);
         event_active(watch->review, EV_TIMEOUT, 0);
     }
 }
@@ -135,7 +134,7 @@ static void dispute_begin(struct address_watch *watch) {
     if (watch->disputed)
         return;
     watch->disputed = true;
-    link_explain(watch->node->link, "its name leads to two primaries, which could grant the same lock",
+    link_explain(watch->server.link, "its name leads to two primaries, which could grant the same lock",
                  watch->doubt);
     log_line(LOG_WARNING, "%s", watch->doubt);
 }
@@ -147,7 +146,7 @@ struct check_result {
 };
 
 static struct check_result check_read(struct address_check *check) {
-    const struct node *node = check->watch->node;
+    const struct identity *expected = check->watch->server.identity;
     struct check_result found = {.complete = !check->lookup};
     for (struct address_probe *probe = check->probes; probe < check->probes + check->addresses.count;
          probe++) {
@@ -158,14 +157,15 @@ static struct check_result check_read(struct address_check *check) {
         if (probe->link)
             link_free(probe->link);
         probe->link = NULL;
-        if (!*probe->id)
+        if (!*probe->identity.id)
             continue;
-        if (strcmp(probe->id, node->id) == 0 && probe->replica == node->replica)
+        if (strcmp(probe->identity.id, expected->id) == 0 && probe->identity.replica == expected->replica)
             found.same = probe;
         else
             found.other = probe;
-        if (!probe->replica) {
-            found.two_primaries |= found.primary && strcmp(found.primary->id, probe->id) != 0;
+        if (!probe->identity.replica) {
+            found.two_primaries |=
+                found.primary && strcmp(found.primary->identity.id, probe->identity.id) != 0;
             found.primary = probe;
         }
     }
@@ -184,14 +184,14 @@ static void check_judge(struct address_check *check) {
         watch->disputed = false;
 
     const struct address_probe *best = found.same ? found.same : found.other;
-    if (found.primary && (!found.same || found.same->replica))
+    if (found.primary && (!found.same || found.same->identity.replica))
         best = found.primary;
     if (current && !watch->disputed && best && best == found.same) {
         watch->confirmed_at = check->started_at;
         *watch->doubt = 0;
     } else if (current && !watch->disputed && found.complete) {
         if (best)
-            link_move(watch->node->link, &check->addresses, (size_t)(best - check->probes),
+            link_move(watch->server.link, &check->addresses, (size_t)(best - check->probes),
                       "its address now leads to another server");
         else
             doubt_set(watch, check->failure);
@@ -218,14 +218,13 @@ static void on_review(evutil_socket_t fd, short what, void *context) {
         check_judge(check);
     }
     check_schedule(watch);
-    network_changed(watch->node->network);
+    event_active(watch->server.changed, EV_TIMEOUT, 0);
 }
 
 /* Lookups may overlap, since libc waits seconds for a lost answer. Connections to a slow server may not. */
 static void on_timer(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct address_watch *watch = context;
-    struct network *network = watch->node->network;
     usec now = clock_now();
     bool busy = watch->check_count == CHECKS_MAX;
     struct address_check *check;
@@ -234,9 +233,9 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
             continue;
         busy |= !check->lookup;
         if (check->lookup && now > check->started_at + watch->options.stream.timeout) {
-            link_explain(watch->node->link, "the DNS resolver is slow to answer", check->failure);
+            link_explain(watch->server.link, "the DNS resolver is slow to answer", check->failure);
             doubt_set(watch, check->failure);
-            network_changed(network);
+            event_active(watch->server.changed, EV_TIMEOUT, 0);
         }
     }
     if (busy) {
@@ -246,20 +245,20 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     check = memory_new(sizeof *check);
     check->watch = watch;
     check->started_at = watch->started_at = now;
-    check->lookup = lookup_start(watch->options.stream.base, &watch->node->target, on_addresses, check);
+    check->lookup = lookup_start(watch->options.stream.base, watch->server.target, on_addresses, check);
     TAILQ_INSERT_TAIL(&watch->checks, check, entry);
     watch->check_count++;
     watch->check_soon = false;
-    watch->interval = gap_jitter(network->check_interval);
+    watch->interval = gap_jitter(watch->server.check_interval);
     check_schedule(watch);
 }
 
 void address_watch_start(struct address_watch *watch) {
-    const struct addresses *dialled = link_addresses(watch->node->link);
+    const struct addresses *dialled = link_addresses(watch->server.link);
     watch->running = true;
     watch->resumption.needs_newer = false;
     watch->started_at = dialled->asked_at;
-    watch->interval = gap_jitter(watch->node->network->check_interval);
+    watch->interval = gap_jitter(watch->server.check_interval);
     if (!watch->disputed) {
         watch->confirmed_at = dialled->asked_at;
         *watch->doubt = 0;
@@ -300,14 +299,15 @@ const char *address_watch_doubt(const struct address_watch *watch) {
 
 const char *address_watch_trouble(const struct address_watch *watch) {
     const char *doubt = address_watch_doubt(watch);
-    usec limit = MISSED_CHECKS_MAX * watch->node->network->check_interval;
+    usec limit = MISSED_CHECKS_MAX * watch->server.check_interval;
     return doubt && (watch->disputed || clock_now() > watch->confirmed_at + limit) ? doubt : NULL;
 }
 
-struct address_watch *address_watch_new(struct node *node) {
+struct address_watch *address_watch_new(const struct watched_server *server,
+                                        const struct link_options *options) {
     struct address_watch *watch = memory_new(sizeof *watch);
-    watch->node = node;
-    watch->options = node->network->redis_options;
+    watch->server = *server;
+    watch->options = *options;
     watch->options.db = 0;
     watch->options.single_use = true;
     watch->options.stream.resumption = &watch->resumption;

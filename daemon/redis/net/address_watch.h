@@ -6,12 +6,23 @@
 #ifndef LOCKD_REDIS_NET_ADDRESS_WATCH_H
 #define LOCKD_REDIS_NET_ADDRESS_WATCH_H
 
-#include "proto/terms.h"
+#include "daemon/redis/net/info.h"
+#include "daemon/redis/net/link.h"
 
 struct address_watch;
-struct node;
+struct event;
 
-struct address_watch *address_watch_new(struct node *node);
+/* All that this points to must outlive the watch. */
+struct watched_server {
+    const struct target *target;
+    struct link *link;
+    const struct identity *identity; /* of the server at the other end of `link` */
+    usec check_interval;
+    struct event *changed; /* activated when a check has news */
+};
+
+struct address_watch *address_watch_new(const struct watched_server *server,
+                                        const struct link_options *options);
 void address_watch_free(struct address_watch *watch);
 /* Checks run from the node's introduction until its connection ends. */
 void address_watch_start(struct address_watch *watch);

@@ -4,10 +4,10 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
+#include "daemon/redis/net/chain.h"
 #include "daemon/redis/net/cluster.h"
 #include "daemon/redis/net/quorum.h"
 #include "daemon/redis/net/refusal.h"
-#include "daemon/redis/net/role.h"
 
 #include <openssl/sha.h>
 #include <sys/param.h>
@@ -40,7 +40,7 @@ struct redis_call {
 };
 
 static void call_end(struct redis_call *call, const redisReply *reply, const char *cause) {
-    const char *doubt = reply ? role_chain(&call->caller->router->network).doubt : NULL;
+    const char *doubt = reply ? chain_read(&call->caller->router->network).doubt : NULL;
     call->handler(call->context, &(struct outcome){reply, cause, call->trusted_at, doubt});
     redisFreeCommand(call->bytes);
     free(call->redirection);
@@ -119,9 +119,7 @@ static void call_refused(struct redis_call *call, const char *error) {
             router_poll_soon(router);
         call_park(call, RETRY_GAP);
     } else {
-        if (refusal == REFUSAL_REPLICA)
-            role_lose(node);
-        else if (refusal == REFUSAL_UNUSABLE)
+        if (refusal == REFUSAL_REPLICA || refusal == REFUSAL_UNUSABLE)
             link_drop(node->link, why);
         call_end(call, NULL, cause);
     }

@@ -7,7 +7,7 @@
 #include <limits.h>
 
 /* The CRC-16 of XMODEM, over the hash tag if there is one, as the Cluster specification defines. */
-unsigned upstream_slot(const char *key, size_t size) {
+unsigned cluster_key_slot(const char *key, size_t size) {
     const char *open = memchr(key, '{', size);
     const char *close = open ? memchr(open, '}', size - (size_t)(open - key)) : NULL;
     if (close && close > open + 1) {
@@ -72,7 +72,7 @@ static void on_nodes(void *context, const redisReply *reply) {
     struct cluster_member member;
     for (const char *text = reply->str; member_next(&text, &member); count++) {
         if (strstr(member.flags, "myself")) {
-            memcpy(node->id, member.id, sizeof node->id);
+            memcpy(node->identity.id, member.id, sizeof node->identity.id);
             identified = true;
         }
     }
@@ -146,8 +146,10 @@ static void on_slots(void *context, const redisReply *reply) {
     node_record_votes(node, votes, reply->elements);
 }
 
-void cluster_poll(struct node *node, bool with_list) {
-    if (with_list)
+void cluster_poll(struct node *node) {
+    if (!node_begin_poll(node))
+        return;
+    if (node_begin_listing(node))
         link_ask(node->link, (const char *[]){"CLUSTER", "NODES", NULL}, on_nodes, node);
     link_ask(node->link, (const char *[]){"CLUSTER", "SLOTS", NULL}, on_slots, node);
 }

@@ -29,6 +29,14 @@ bool info_is_replica(const char *info) {
     return strstr(info, "\nrole:slave") || strstr(info, "\nrole:replica");
 }
 
+bool info_is_cluster(const char *info) {
+    return strstr(info, "\ncluster_enabled:1") != NULL;
+}
+
+bool info_is_loading(const char *info) {
+    return strstr(info, "\nloading:1") != NULL;
+}
+
 struct target info_primary(const char *info) {
     char host[HOST_SIZE];
     char port[HOST_SIZE];

@@ -9,7 +9,8 @@
 
 struct link;
 
-#define URGENT_FOR (60 * SEC) /* after this long, an outage no longer merits quick retries */
+#define URGENT_FOR (60 * SEC)    /* after this long, an outage no longer merits quick retries */
+#define POLL_GAP_MIN (20 * MSEC) /* between two rounds of asking who is primary */
 
 struct link_options {
     struct stream_options stream; /* its patience is also how long a reply may take */

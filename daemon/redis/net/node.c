@@ -3,34 +3,34 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
-#include "daemon/redis/net/cluster.h"
-#include "daemon/redis/net/role.h"
-#include "daemon/redis/net/sentinel.h"
 
+#include <assert.h>
 #include <event2/event.h>
 
-void network_changed(struct network *network) {
+static void network_changed(struct network *network) {
     event_active(network->changed, EV_TIMEOUT, 0);
 }
 
-void node_poll(struct node *node) {
+bool node_begin_poll(struct node *node) {
     if (node->polling || !link_is_up(node->link))
-        return;
+        return false;
     node->polling = true;
     node->poll_sent_at = clock_now();
-    if (!node->sentinel && !(node->identified && node->network->topology == TOPOLOGY_CLUSTER)) {
-        role_poll(node);
-        return;
-    }
-    /* The list of witnesses rarely changes, so quick polls leave it out. */
-    usec list_gap = node->network->redis_options.ping_interval;
-    bool with_list = !node->listed_at || node->poll_sent_at > node->listed_at + list_gap;
-    if (with_list)
-        node->listed_at = node->poll_sent_at;
-    if (node->sentinel)
-        sentinel_poll(node, with_list);
-    else
-        cluster_poll(node, with_list);
+    return true;
+}
+
+bool node_begin_listing(struct node *node) {
+    assert(node->polling);
+    usec gap = node->network->redis_options.ping_interval;
+    if (node->listed_at && node->poll_sent_at <= node->listed_at + gap)
+        return false;
+    node->listed_at = node->poll_sent_at;
+    return true;
+}
+
+void node_end_poll(struct node *node) {
+    node->polling = false;
+    network_changed(node->network);
 }
 
 void node_record_votes(struct node *node, struct vote *votes, size_t count) {
@@ -38,12 +38,25 @@ void node_record_votes(struct node *node, struct vote *votes, size_t count) {
     node->votes = votes;
     node->vote_count = count;
     node->asked_at = node->poll_sent_at;
-    node->polling = false;
-    network_changed(node->network);
+    node_end_poll(node);
+}
+
+static int vote_locate(const void *key, const void *element) {
+    unsigned slot = *(const unsigned *)key;
+    const struct vote *vote = element;
+    return slot < vote->first ? -1 : slot > vote->last;
+}
+
+struct node *node_vote(const struct node *voter, unsigned slot) {
+    if (voter->vote_count == 0)
+        return NULL;
+    const struct vote *vote = bsearch(&slot, voter->votes, voter->vote_count, sizeof *vote, vote_locate);
+    return vote ? vote->primary : NULL;
 }
 
 static void on_opened(void *context) {
-    node_poll(context);
+    struct node *node = context;
+    node->network->connected(node);
 }
 
 static void node_forget(struct node *node) {
@@ -54,7 +67,7 @@ static void node_forget(struct node *node) {
     free(node->nodes_text);
     node->nodes_text = NULL;
     node->peer_count = node->listed = 0;
-    node->identified = node->replica = false;
+    node->identified = node->identity.replica = false;
     *node->unready = 0;
     if (node->watch)
         address_watch_stop(node->watch);

@@ -10,20 +10,21 @@
 #include <sys/queue.h>
 
 enum { SLOT_COUNT = 16384, NODES_MAX = 512 };
-#define POLL_GAP_MIN (20 * MSEC)
 
-/* A witness's word that a server is the primary of some slots. */
+/* Whom a sentinel or a Cluster node names as the primary of a range of slots. */
 struct vote {
     unsigned first, last;
-    struct node *primary;
+    struct node *primary; /* NULL if there was no room for another node */
 };
 
-/* A sentinel that another has heard of. */
+/* A sentinel that another one lists. */
 struct sentinel_peer {
     char id[SERVER_ID_SIZE];
     struct target target;
 };
 
+/* One address of a Redis server or a sentinel. A poll asks it who is primary: see role.h, sentinel.h and
+ * cluster.h. */
 struct node {
     TAILQ_ENTRY(node) entry;
     struct network *network;
@@ -31,57 +32,66 @@ struct node {
     struct link *link;
     struct address_watch *watch; /* NULL unless it has been a single server over TCP */
     bool sentinel;
-    bool elected;    /* the witnesses named it as a primary at the latest review */
-    bool configured; /* kept for ever */
-    usec wanted_at;  /* when something last named it; the others go a while after that */
+    bool configured; /* the settings name it, so it is never freed */
+    usec wanted_at;  /* when a reply last named it; it is freed a while after that */
+    bool is_voter;   /* its votes count: see quorum_count_voters() */
+    bool elected;    /* a majority named it as a primary at the latest router_review() */
 
-    /* The rest is what it said over the present connection. */
-    usec poll_sent_at;
-    char unready[CAUSE_SIZE]; /* if not "", why its introduction is put off */
+    /* The rest, but for the id, is forgotten when the connection ends. */
+    struct identity identity;
+    bool identified;          /* it has said who it is, and can be used */
+    char unready[CAUSE_SIZE]; /* why it is connected but not identified, if that is known */
     bool polling;
-    bool identified;
-    bool replica;
-    usec role_asked_at;
+    usec poll_sent_at;
+
+    usec role_asked_at;       /* when the poll behind `identity.replica` was sent */
     struct target replica_of; /* a replica's primary; its port is 0 if unknown */
 
-    usec asked_at;      /* when the poll behind the claims was sent; 0 if it has answered none */
+    usec asked_at;      /* when the poll behind the votes was sent; 0 if it has answered none */
     struct vote *votes; /* in order of slot */
     size_t vote_count;
-    bool is_voter; /* its claims are votes */
 
-    char id[SERVER_ID_SIZE]; /* outlives the connection */
-    size_t listed;           /* how many witnesses it knows of, itself included */
-    usec listed_at;          /* when it was last asked for them; 0 if never */
-    char *nodes_text;        /* a reply to CLUSTER NODES, until the slot map behind it arrives */
+    size_t listed;    /* how many voters it knows of, itself included */
+    usec listed_at;   /* when it was last asked for them; 0 if never */
+    char *nodes_text; /* a reply to CLUSTER NODES, until the slot map behind it arrives */
     struct sentinel_peer *peers;
     size_t peer_count;
 };
 
+/* All the nodes, and what they share. */
 struct network {
     TAILQ_HEAD(, node) nodes;
     size_t node_count;
     struct link_options redis_options, sentinel_options;
     const char *sentinel_name;
-    size_t listed; /* the most witnesses that any of them knows of */
     enum topology topology;
-    struct node *seed;     /* the `redis` setting; NULL under Sentinel */
-    size_t voter_count;    /* how many witnesses exist, reachable or not */
-    usec down_after;       /* the latest that a sentinel said of that setting, or 0 */
-    usec check_interval;   /* of endpoints */
-    struct event *changed; /* activated whenever a node's state changes */
+    struct node *seed;   /* the `redis` setting; NULL under Sentinel */
+    size_t listed;       /* the most voters that any node knows of */
+    size_t voter_count;  /* how many exist, reachable or not */
+    usec down_after;     /* the sentinels' down-after-milliseconds, or 0 if unknown */
+    usec check_interval; /* of address watches */
+
+    void (*connected)(struct node *node); /* runs when a node's link has come up */
+    struct event *changed;                /* activated whenever a node's state changes */
 };
 
 /* NULL if there is none. */
 struct node *node_find(const struct network *network, const struct target *target, bool sentinel);
-/* Finds the node, or dials it. NULL if there are too many. */
+/* Finds the node, or adds and dials it. NULL if there are too many. */
 struct node *node_get(struct network *network, const struct target *target, bool sentinel);
 void node_free(struct node *node);
-/* Asks it who is primary, unless it is down or has yet to answer the last poll. */
-void node_poll(struct node *node);
-/* Ends a poll, and takes over the claims. */
+
+/* False if the node is down, or has yet to answer the last poll. Else the caller must send one. */
+bool node_begin_poll(struct node *node);
+/* True if this poll must ask for the list of voters too. That rarely changes, so quick polls leave it out. */
+bool node_begin_listing(struct node *node);
+void node_end_poll(struct node *node);
+/* Ends a poll, and replaces the node's votes with these, which it will free. */
 void node_record_votes(struct node *node, struct vote *votes, size_t count);
-/* NULL if it is connected and has introduced itself, else why not, or "" at the first attempt. */
+/* Whom it names as this slot's primary, or NULL. */
+struct node *node_vote(const struct node *voter, unsigned slot);
+
+/* NULL if it is connected and identified, else why not, or "" at the first attempt. */
 const char *node_trouble(const struct node *node);
-void network_changed(struct network *network);
 
 #endif

@@ -5,19 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-static int vote_locate(const void *key, const void *element) {
-    unsigned slot = *(const unsigned *)key;
-    const struct vote *vote = element;
-    return slot < vote->first ? -1 : slot > vote->last;
-}
-
-struct node *node_vote(const struct node *voter, unsigned slot) {
-    if (voter->vote_count == 0)
-        return NULL;
-    const struct vote *vote = bsearch(&slot, voter->votes, voter->vote_count, sizeof *vote, vote_locate);
-    return vote ? vote->primary : NULL;
-}
-
 static size_t majority_size(const struct network *network) {
     return network->voter_count / 2 + 1;
 }
@@ -88,7 +75,7 @@ static const struct node *voter_find(const struct network *network, const char *
     const struct node *first = NULL;
     const struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry) {
-        if (!node_may_vote(node) || strcmp(node->id, id) != 0)
+        if (!node_may_vote(node) || strcmp(node->identity.id, id) != 0)
             continue;
         if (node->asked_at)
             return node;
@@ -105,7 +92,8 @@ void quorum_count_voters(struct network *network) {
     size_t listed = 0;
     struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry) {
-        node->is_voter = node_may_vote(node) && (!*node->id || voter_find(network, node->id) == node);
+        node->is_voter =
+            node_may_vote(node) && (!*node->identity.id || voter_find(network, node->identity.id) == node);
         configured += node->is_voter && node->configured;
         listed = MAX(listed, node->listed);
     }

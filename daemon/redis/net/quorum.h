@@ -14,8 +14,6 @@
 
 /* Counts the witnesses, and gives each one vote however many addresses it has. */
 void quorum_count_voters(struct network *network);
-/* Whom this witness names, or NULL. */
-struct node *node_vote(const struct node *voter, unsigned slot);
 /* When the oldest poll was sent of the freshest majority that names `primary`; 0 if no majority does. */
 usec quorum_trusted_at(const struct network *network, unsigned slot, const struct node *primary);
 /* Whom a majority names, or NULL. */

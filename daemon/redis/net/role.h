@@ -1,23 +1,12 @@
-/* Asks a server what it is, and so finds the primary where there are no witnesses. */
+/* Polls a Redis server with INFO: whether lockd can use it, and whether it is a primary, a replica or a
+ * Cluster node. */
 #ifndef LOCKD_REDIS_NET_ROLE_H
 #define LOCKD_REDIS_NET_ROLE_H
 
 #include "daemon/redis/net/node.h"
 
-/* The first answer settles the network's topology. */
+/* Does nothing if the node is down, or has yet to answer the last poll. The first answer from any node
+ * decides the network's topology. */
 void role_poll(struct node *node);
-/* Takes note that it refused a write as a replica. */
-void role_lose(struct node *node);
-/* The configured server, or if that is a replica, the server at the head of its chain. */
-struct node *role_follow(struct network *network);
-
-/* What is known of the way from the configured server to its primary. */
-struct chain {
-    const struct node *primary; /* NULL if it leads to none */
-    usec trusted_at;
-    const char *doubt, *trouble; /* the first that an endpoint on the way has, or NULL */
-    bool uses_dns;
-};
-struct chain role_chain(const struct network *network);
 
 #endif

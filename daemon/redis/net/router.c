@@ -6,6 +6,8 @@
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
+#include "daemon/redis/net/chain.h"
+#include "daemon/redis/net/cluster.h"
 #include "daemon/redis/net/quorum.h"
 #include "daemon/redis/net/role.h"
 #include "daemon/redis/net/sentinel.h"
@@ -26,16 +28,16 @@ struct node *router_route(const struct router *router, unsigned slot, const char
     if (!node)
         *trouble = router->no_majority;
     else
-        *trouble = node->replica ? router->no_primary : node_trouble(node);
+        *trouble = node->identity.replica ? router->no_primary : node_trouble(node);
     if (!*trouble && !router_uses_quorum(router))
-        *trouble = role_chain(&router->network).trouble;
+        *trouble = chain_read(&router->network).trouble;
     return *trouble ? NULL : node;
 }
 
 usec router_trusted_at(const struct router *router, unsigned slot, const struct node *node) {
     if (router_uses_quorum(router))
         return quorum_trusted_at(&router->network, slot, node);
-    struct chain chain = role_chain(&router->network);
+    struct chain chain = chain_read(&router->network);
     return chain.primary == node ? chain.trusted_at : 0;
 }
 
@@ -52,7 +54,7 @@ void router_poll_soon(struct router *router) {
 
 void router_verify(struct router *router) {
     const struct node *seed = router->network.seed;
-    if (router_uses_quorum(router) || seed->replica)
+    if (router_uses_quorum(router) || seed->identity.replica)
         router_poll_soon(router);
     const struct node *node;
     TAILQ_FOREACH (node, &router->network.nodes, entry)
@@ -71,12 +73,21 @@ static bool router_is_urgent(const struct router *router, usec now) {
     return false;
 }
 
+static void poll_send(struct node *node) {
+    if (node->sentinel)
+        sentinel_poll(node);
+    else if (node->identified && node->network->topology == TOPOLOGY_CLUSTER)
+        cluster_poll(node);
+    else
+        role_poll(node);
+}
+
 static void on_timer(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct router *router = context;
     struct node *node;
     TAILQ_FOREACH (node, &router->network.nodes, entry)
-        node_poll(node);
+        poll_send(node);
     router->polled_at = clock_now();
     router->poll_at = NEVER;
     bool urgent = router_is_urgent(router, router->polled_at);
@@ -138,7 +149,7 @@ static void elected_review(struct router *router) {
 }
 
 static void primary_report(struct router *router, const struct node *primary) {
-    if (primary->replica) {
+    if (primary->identity.replica) {
         link_explain(primary->link, "it is a replica, and no primary has been found", router->no_primary);
     } else if (!node_trouble(primary) && strcmp(router->announced, primary->target.text) != 0) {
         bool expected = !*router->announced && (primary->configured || router_uses_quorum(router));
@@ -155,7 +166,7 @@ void router_review(struct router *router) {
     if (router_uses_quorum(router))
         quorum_count_voters(network);
     else
-        router->followed = role_follow(network);
+        router->followed = chain_follow(network);
     nodes_prune(router, now);
 
     if (router_uses_quorum(router)) {
@@ -219,6 +230,7 @@ bool router_init(struct router *router, struct event_base *base, const struct co
     *router = (struct router){
         .network = {.sentinel_name = conf->sentinel_name,
                     .check_interval = conf->lease / 32,
+                    .connected = poll_send,
                     .changed = changed},
         .timer = must(evtimer_new(base, on_timer, router)),
         .poll_interval = MIN(conf->lease / 16, 500 * MSEC),

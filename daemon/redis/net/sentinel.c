@@ -25,7 +25,7 @@ static void on_id(void *context, const redisReply *reply) {
         link_drop(node->link, "it is no sentinel");
     if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
         return;
-    snprintf(node->id, sizeof node->id, "%s", reply->str);
+    snprintf(node->identity.id, sizeof node->identity.id, "%s", reply->str);
     node->identified = true;
 }
 
@@ -78,11 +78,13 @@ static void on_settings(void *context, const redisReply *reply) {
         node->network->down_after = (usec)ms * MSEC;
 }
 
-void sentinel_poll(struct node *node, bool with_list) {
+void sentinel_poll(struct node *node) {
+    if (!node_begin_poll(node))
+        return;
     const char *name = node->network->sentinel_name;
     if (!node->identified)
         link_ask(node->link, (const char *[]){"SENTINEL", "MYID", NULL}, on_id, node);
-    if (with_list) {
+    if (node_begin_listing(node)) {
         link_ask(node->link, (const char *[]){"SENTINEL", "MASTER", name, NULL}, on_settings, node);
         link_ask(node->link, (const char *[]){"SENTINEL", "SENTINELS", name, NULL}, on_peers, node);
     }
@@ -93,7 +95,7 @@ void sentinel_poll(struct node *node, bool with_list) {
 static bool id_is_configured(const struct network *network, const char *id) {
     const struct node *node;
     TAILQ_FOREACH (node, &network->nodes, entry)
-        if (node->configured && strcmp(node->id, id) == 0)
+        if (node->configured && strcmp(node->identity.id, id) == 0)
             return true;
     return false;
 }

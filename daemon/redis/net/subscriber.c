@@ -85,7 +85,7 @@ static void on_message(void *context, const char *channel, const char *payload) 
 }
 
 bool subscriber_is_at(const struct subscriber *subscriber, const struct node *node) {
-    if (!target_equal(&subscriber->target, &node->target) || strcmp(subscriber->id, node->id) != 0)
+    if (!target_equal(&subscriber->target, &node->target) || strcmp(subscriber->id, node->identity.id) != 0)
         return false;
     struct target target = link_target(node->link);
     return strcmp(subscriber->target.ip, target.ip) == 0;
@@ -104,7 +104,7 @@ void subscriber_point(struct subscriber *subscriber, const struct node *node) {
         link_free(subscriber->link);
     /* By IP address: a second lookup of the name might lead to another server. */
     subscriber->target = link_target(node->link);
-    memcpy(subscriber->id, node->id, sizeof subscriber->id);
+    memcpy(subscriber->id, node->identity.id, sizeof subscriber->id);
     subscriber->link = link_new(subscriber->options, &subscriber->target, &hooks, subscriber);
     if (subscriber->listening)
         state_report(subscriber, "the subscription is moving to another server");

@@ -3,8 +3,9 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/redis/net/call.h"
+#include "daemon/redis/net/chain.h"
+#include "daemon/redis/net/cluster.h"
 #include "daemon/redis/net/quorum.h"
-#include "daemon/redis/net/role.h"
 #include "daemon/redis/net/subscriber.h"
 
 #include <event2/event.h>
@@ -117,12 +118,16 @@ size_t upstream_voter_count(const struct upstream *upstream) {
 
 bool upstream_uses_dns(const struct upstream *upstream) {
     const struct network *network = &upstream->router.network;
-    return !upstream->caller.closing && network->topology == TOPOLOGY_SINGLE && role_chain(network).uses_dns;
+    return !upstream->caller.closing && network->topology == TOPOLOGY_SINGLE && chain_read(network).uses_dns;
 }
 
 void upstream_verify(struct upstream *upstream) {
     if (!upstream->caller.closing)
         router_verify(&upstream->router);
+}
+
+unsigned upstream_slot(const char *key, size_t size) {
+    return cluster_key_slot(key, size);
 }
 
 void upstream_call(struct upstream *upstream, unsigned slot, const struct command *command,
