@@ -5,6 +5,7 @@
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
 #include "daemon/redis/net/decoder.h"
+#include "daemon/redis/net/info.h"
 #include "proto/duration.h"
 
 #define TIMEOUT (2 * SEC)
@@ -35,20 +36,6 @@ static void call_end(struct probe *probe) {
         free(probe);
     else if (probe->handler)
         timer_set(probe->timer, 0);
-}
-
-static void info_text(const char *info, const char *key, char *text, size_t size) {
-    char sought[64];
-    int skip = snprintf(sought, sizeof sought, "\n%s:", key);
-    const char *found = strstr(info, sought), *value = found ? found + skip : "";
-    snprintf(text, size, "%.*s", (int)strcspn(value, "\r\n"), value);
-}
-
-static int64_t info_number(const char *info, const char *key) {
-    char text[32];
-    uint64_t number;
-    info_text(info, key, text, sizeof text);
-    return number_parse(text, TOKEN_MAX, &number) ? (int64_t)number : -1;
 }
 
 static void info_read(struct server_facts *facts, const char *info) {

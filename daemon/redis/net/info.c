@@ -1,20 +1,32 @@
 /* Reads a server's reply to INFO. */
 #include "daemon/redis/net/info.h"
 
+#include "proto/duration.h"
+
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* `label` runs from the line break before a field's name to the colon after it. */
-static void info_field(const char *info, const char *label, char value[HOST_SIZE]) {
+void info_text(const char *info, const char *field, char *text, size_t size) {
+    char label[64];
+    int label_size = snprintf(label, sizeof label, "\n%s:", field);
+    assert((size_t)label_size < sizeof label);
     const char *found = strstr(info, label);
-    found = found ? found + strlen(label) : "";
-    snprintf(value, HOST_SIZE, "%.*s", (int)strcspn(found, "\r\n"), found);
+    const char *value = found ? found + label_size : "";
+    snprintf(text, size, "%.*s", (int)strcspn(value, "\r\n"), value);
 }
 
-static bool id_read(const char *info, const char *label, char id[SERVER_ID_SIZE]) {
+int64_t info_number(const char *info, const char *field) {
+    char text[32];
+    uint64_t number;
+    info_text(info, field, text, sizeof text);
+    return number_parse(text, TOKEN_MAX, &number) ? (int64_t)number : -1;
+}
+
+static bool id_read(const char *info, const char *field, char id[SERVER_ID_SIZE]) {
     char value[HOST_SIZE];
-    info_field(info, label, value);
+    info_text(info, field, value, sizeof value);
     if (!value[strspn(value, "0")]) /* all zeros stands for none */
         return false;
     snprintf(id, SERVER_ID_SIZE, "%.*s", SERVER_ID_SIZE - 1, value);
@@ -22,7 +34,7 @@ static bool id_read(const char *info, const char *label, char id[SERVER_ID_SIZE]
 }
 
 bool info_identify(const char *info, char id[SERVER_ID_SIZE]) {
-    return id_read(info, "\nrun_id:", id) || id_read(info, "\nmaster_replid:", id);
+    return id_read(info, "run_id", id) || id_read(info, "master_replid", id);
 }
 
 bool info_is_replica(const char *info) {
@@ -40,8 +52,8 @@ bool info_is_loading(const char *info) {
 struct target info_primary(const char *info) {
     char host[HOST_SIZE];
     char port[HOST_SIZE];
-    info_field(info, "\nmaster_host:", host);
-    info_field(info, "\nmaster_port:", port);
+    info_text(info, "master_host", host, sizeof host);
+    info_text(info, "master_port", port, sizeof port);
     struct target target = {0};
     target_parse(&target, host, strtoll(port, NULL, 10));
     return target;

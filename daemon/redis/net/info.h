@@ -4,6 +4,8 @@
 
 #include "daemon/redis/net/target.h"
 
+#include <stdint.h>
+
 enum { SERVER_ID_SIZE = 41 };
 
 /* Who a server says that it is. */
@@ -11,6 +13,11 @@ struct identity {
     char id[SERVER_ID_SIZE]; /* "" if unknown */
     bool replica;
 };
+
+/* Writes "" if the field is missing. */
+void info_text(const char *info, const char *field, char *text, size_t size);
+/* -1 if the field is missing, or no number. */
+int64_t info_number(const char *info, const char *field);
 
 /* Its run_id, or failing that its master_replid. False, leaving `id` alone, if this text has neither. */
 bool info_identify(const char *info, char id[SERVER_ID_SIZE]);
