@@ -2,6 +2,7 @@
 #ifndef LOCKD_ADMIN_DIAGNOSIS_H
 #define LOCKD_ADMIN_DIAGNOSIS_H
 
+#include "daemon/lease/session.h"
 #include "daemon/redis/inspect/probe.h"
 
 enum level { LEVEL_OK, LEVEL_UNKNOWN, LEVEL_WARNING, LEVEL_PROBLEM };
@@ -21,7 +22,10 @@ struct daemon_facts {
 
 struct facts {
     const struct conf *conf;
-    const char *trouble; /* why locks cannot be granted, or NULL */
+    const char *trouble;          /* why locks cannot be granted, or NULL */
+    enum reason reason;           /* the same for programs */
+    enum failure_kind failure;    /* what is behind REASON_REDIS, if that is known */
+    const struct session *paused; /* the session that is behind REASON_GRACE, or NULL */
     enum topology topology;
     usec down_after; /* the sentinels' setting, or 0 */
     size_t voters;   /* sentinels or Cluster nodes */
@@ -31,7 +35,7 @@ struct facts {
     size_t server_count;
     const struct daemon_facts *others;
     size_t other_count;
-    const char *fleet_trouble; /* why some colleagues may be missing, or "" */
+    const char *fleet_trouble; /* why some other daemons may be missing, or "" */
 
     /* Gets each finding, which lives for the call. */
     void (*report)(void *context, const struct finding *finding);

@@ -3,6 +3,7 @@
 #ifndef LOCKD_REDIS_UPSTREAM_H
 #define LOCKD_REDIS_UPSTREAM_H
 
+#include "daemon/redis/net/failure.h"
 #include "proto/terms.h"
 
 #include <hiredis/hiredis.h>
@@ -40,12 +41,20 @@ struct outcome {
      * NEVER over a Unix socket. */
     usec trusted_at;
     const char *doubt; /* for people: why a single server's `trusted_at` is falling behind; else NULL */
+    enum failure_kind failure; /* the kind of `cause` or of `doubt`; FAILURE_NONE if both are NULL */
+    /* If lockd's script refused this very call: why, in its own words. Else NULL. */
+    const char *script_message;
 };
 typedef void outcome_handler(void *context, const struct outcome *outcome);
 
 /* The outcome's cause, or one for a reply of the wrong shape. */
 static inline const char *outcome_cause(const struct outcome *outcome) {
     return outcome->reply ? "Redis gave a reply that makes no sense" : outcome->cause;
+}
+
+/* The kind of outcome_cause(). */
+static inline enum failure_kind outcome_failure(const struct outcome *outcome) {
+    return outcome->reply ? FAILURE_OTHER : outcome->failure;
 }
 
 /* Copied during the call. */
@@ -66,6 +75,8 @@ void upstream_free(struct upstream *upstream);
 enum topology upstream_topology(const struct upstream *upstream);
 /* NULL if this slot's primary is connected, else why not. "" until the first attempt has ended. */
 const char *upstream_trouble(const struct upstream *upstream, unsigned slot);
+/* The kind of that trouble; FAILURE_NONE if it is NULL or "". */
+enum failure_kind upstream_failure(const struct upstream *upstream, unsigned slot);
 /* The address in use for this slot, for display. */
 const char *upstream_address(const struct upstream *upstream, unsigned slot);
 /* How long the sentinels let a primary be silent before they replace it; 0 if unknown. */

@@ -58,6 +58,7 @@ static void on_facts(void *context, const struct outcome *outcome) {
     const redisReply *refused = time ? reply_element(outcome->reply, 1, REDIS_REPLY_STRING) : NULL;
     const redisReply *info = refused ? reply_element(outcome->reply, 2, REDIS_REPLY_STRING) : NULL;
     snprintf(facts->trouble, sizeof facts->trouble, "%s", info ? "" : outcome_cause(outcome));
+    facts->failure = info ? FAILURE_NONE : outcome_failure(outcome);
     if (info) {
         snprintf(facts->refused, sizeof facts->refused, "%s", refused->str);
         facts->round_trip = clock_now() - visit->probe->sent;
@@ -88,10 +89,12 @@ static void visit_start(struct visit *visit, struct store *store) {
     const char *trouble = inspect_trouble(store, slot);
     if (trouble) {
         snprintf(facts->trouble, sizeof facts->trouble, "%s", trouble);
+        facts->failure = upstream_failure(store->upstream, slot);
         return;
     }
     snprintf(facts->trouble, sizeof facts->trouble, "Redis at %.200s does not answer",
              facts->primary.address);
+    facts->failure = FAILURE_NETWORK;
     const char *state = store->keys->buckets[facts->primary.bucket].state;
     char *scratch = memory_format("%s:probe", state);
     /* No daemon's id is empty. */

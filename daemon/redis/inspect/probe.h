@@ -11,6 +11,7 @@ struct probe;
 struct server_facts {
     struct primary primary;
     char trouble[TROUBLE_SIZE]; /* if set, the rest is unknown */
+    enum failure_kind failure;  /* its kind; FAILURE_NONE while lockd is still connecting */
     bool foreign_format;        /* the namespace has data that this lockd cannot use */
     char refused[128];          /* as ACL rules: "+scan +publish" */
     char version[32], eviction_policy[32];

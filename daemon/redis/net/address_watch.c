@@ -31,7 +31,7 @@ struct address_check {
     struct address_lookup *lookup; /* NULL once it has answered */
     struct addresses addresses;
     struct address_probe probes[ADDRESSES_MAX];
-    char failure[CAUSE_SIZE];
+    struct failure failure;
 };
 
 struct address_watch {
@@ -46,7 +46,7 @@ struct address_watch {
     usec interval; /* from the latest check to the next, with jitter */
     bool running, check_soon;
     bool disputed; /* the name leads to two primaries; outlives the connection */
-    char doubt[CAUSE_SIZE];
+    struct failure doubt;
 };
 
 static void check_free(struct address_check *check) {
@@ -79,7 +79,7 @@ static void on_replication_info(void *context, const redisReply *reply) {
     if (*probe->identity.id || info_identify(reply->str, probe->identity.id))
         probe_end(probe);
     else
-        link_drop(probe->link, "its INFO has neither run_id nor master_replid");
+        link_drop(probe->link, FAILURE_NO_INFO, "its INFO has neither run_id nor master_replid");
 }
 
 /* Two sections cost far less than all, and before 7.0 INFO takes only one. */
@@ -94,7 +94,7 @@ static void on_probe_failed(void *context) {
     if (probe->ended)
         return;
     *probe->identity.id = 0;
-    snprintf(probe->check->failure, sizeof probe->check->failure, "%s", link_cause(probe->link));
+    probe->check->failure = *link_failure(probe->link);
     probe_end(probe);
 }
 
@@ -111,21 +111,21 @@ static void on_addresses(void *context, const struct addresses *addresses, const
         check->probes[i].link = link_new(&watch->options, &target, &hooks, &check->probes[i]);
     }
     if (addresses->count == 0) {
-        char why[CAUSE_SIZE];
+        char why[FAILURE_TEXT_SIZE];
         snprintf(why, sizeof why, "cannot resolve its name: %s", error);
-        link_explain(watch->server.link, why, check->failure);
+        link_explain(watch->server.link, FAILURE_NETWORK, why, &check->failure);
         event_active(watch->review, EV_TIMEOUT, 0);
     }
 }
 
-static void doubt_set(struct address_watch *watch, const char *cause) {
+static void doubt_set(struct address_watch *watch, const struct failure *cause) {
     if (watch->disputed)
         return;
-    snprintf(watch->doubt, sizeof watch->doubt,
-             "%.500s; lockd needs new connections to see that it is still the primary", cause);
+    failure_set(&watch->doubt, cause->kind,
+                "%.500s; lockd needs new connections to see that it is still the primary", cause->text);
     usec now = clock_now();
     if (!watch->logged_at || now > watch->logged_at + LOG_PAUSE) {
-        log_line(LOG_WARNING, "%s", watch->doubt);
+        log_line(LOG_WARNING, "%s", watch->doubt.text);
         watch->logged_at = now;
     }
 }
@@ -134,9 +134,9 @@ static void dispute_begin(struct address_watch *watch) {
     if (watch->disputed)
         return;
     watch->disputed = true;
-    link_explain(watch->server.link, "its name leads to two primaries, which could grant the same lock",
-                 watch->doubt);
-    log_line(LOG_WARNING, "%s", watch->doubt);
+    link_explain(watch->server.link, FAILURE_OTHER,
+                 "its name leads to two primaries, which could grant the same lock", &watch->doubt);
+    log_line(LOG_WARNING, "%s", watch->doubt.text);
 }
 
 /* What a check's probes have found so far. */
@@ -188,13 +188,13 @@ static void check_judge(struct address_check *check) {
         best = found.primary;
     if (current && !watch->disputed && best && best == found.same) {
         watch->confirmed_at = check->started_at;
-        *watch->doubt = 0;
+        failure_clear(&watch->doubt);
     } else if (current && !watch->disputed && found.complete) {
         if (best)
             link_move(watch->server.link, &check->addresses, (size_t)(best - check->probes),
                       "its address now leads to another server");
         else
-            doubt_set(watch, check->failure);
+            doubt_set(watch, &check->failure);
     }
     if (found.complete || (check->lookup && !current))
         check_free(check);
@@ -233,8 +233,9 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
             continue;
         busy |= !check->lookup;
         if (check->lookup && now > check->started_at + watch->options.stream.timeout) {
-            link_explain(watch->server.link, "the DNS resolver is slow to answer", check->failure);
-            doubt_set(watch, check->failure);
+            link_explain(watch->server.link, FAILURE_NETWORK, "the DNS resolver is slow to answer",
+                         &check->failure);
+            doubt_set(watch, &check->failure);
             event_active(watch->server.changed, EV_TIMEOUT, 0);
         }
     }
@@ -261,7 +262,7 @@ void address_watch_start(struct address_watch *watch) {
     watch->interval = gap_jitter(watch->server.check_interval);
     if (!watch->disputed) {
         watch->confirmed_at = dialled->asked_at;
-        *watch->doubt = 0;
+        failure_clear(&watch->doubt);
     }
     /* The link has tried only one of the addresses. */
     if (dialled->count > 1 || watch->disputed)
@@ -293,12 +294,12 @@ usec address_watch_confirmed_at(const struct address_watch *watch) {
     return watch->confirmed_at;
 }
 
-const char *address_watch_doubt(const struct address_watch *watch) {
-    return watch->running && *watch->doubt ? watch->doubt : NULL;
+const struct failure *address_watch_doubt(const struct address_watch *watch) {
+    return watch->running && watch->doubt.kind ? &watch->doubt : NULL;
 }
 
-const char *address_watch_trouble(const struct address_watch *watch) {
-    const char *doubt = address_watch_doubt(watch);
+const struct failure *address_watch_trouble(const struct address_watch *watch) {
+    const struct failure *doubt = address_watch_doubt(watch);
     usec limit = MISSED_CHECKS_MAX * watch->server.check_interval;
     return doubt && (watch->disputed || clock_now() > watch->confirmed_at + limit) ? doubt : NULL;
 }

@@ -33,8 +33,8 @@ void address_watch_check_soon(struct address_watch *watch);
 /* When the latest lookup began that led to the connected server; 0 if there is none. */
 usec address_watch_confirmed_at(const struct address_watch *watch);
 /* Why that is not more recent, or NULL if the latest check succeeded. */
-const char *address_watch_doubt(const struct address_watch *watch);
+const struct failure *address_watch_doubt(const struct address_watch *watch);
 /* The same, but only once the server should not be used any more. */
-const char *address_watch_trouble(const struct address_watch *watch);
+const struct failure *address_watch_trouble(const struct address_watch *watch);
 
 #endif

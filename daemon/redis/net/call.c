@@ -9,10 +9,14 @@
 #include "daemon/redis/net/quorum.h"
 #include "daemon/redis/net/refusal.h"
 
+#include <assert.h>
 #include <openssl/sha.h>
 #include <sys/param.h>
 
 #define RETRY_GAP (10 * MSEC)
+
+const struct failure caller_stopping = {FAILURE_OTHER, "lockd is stopping"};
+static const struct failure not_reached = {FAILURE_NETWORK, "Redis has not been reached yet"};
 
 struct script {
     SLIST_ENTRY(script) entry;
@@ -32,19 +36,34 @@ struct redis_call {
     void *context;
 
     usec started_at, retry_at;
-    struct node *node; /* where it is under way */
-    bool asking;       /* that is not the slot's owner, but the node that the slot is moving to */
-    usec trusted_at;   /* in the slot's owner, when it was sent there */
-    char *redirection; /* why Redis last turned it away, if it has */
-    bool split;        /* that was because its keys are not all on one node */
+    struct node *node;           /* where it is under way */
+    bool asking;                 /* that is not the slot's owner, but the node that the slot is moving to */
+    usec trusted_at;             /* in the slot's owner, when it was sent there */
+    struct failure *redirection; /* why Redis last turned it away, if it has */
+    bool split;                  /* that was because its keys are not all on one node */
 };
 
-static void call_end(struct redis_call *call, const redisReply *reply, const char *cause) {
-    const char *doubt = reply ? chain_read(&call->caller->router->network).doubt : NULL;
-    call->handler(call->context, &(struct outcome){reply, cause, call->trusted_at, doubt});
+static void call_end(struct redis_call *call, struct outcome outcome) {
+    outcome.trusted_at = call->trusted_at;
+    call->handler(call->context, &outcome);
     redisFreeCommand(call->bytes);
     free(call->redirection);
     free(call);
+}
+
+static void call_fail(struct redis_call *call, const struct failure *failure) {
+    assert(failure->kind != FAILURE_NONE);
+    call_end(call, (struct outcome){.cause = failure->text, .failure = failure->kind});
+}
+
+static void call_succeed(struct redis_call *call, const redisReply *reply) {
+    const struct router *router = call->caller->router;
+    usec trusted_at = call->asking ? 0 : router_trusted_at(router, call->slot, call->node);
+    call->trusted_at = MAX(call->trusted_at, trusted_at);
+    const struct failure *doubt = chain_read(&router->network).doubt;
+    call_end(call, (struct outcome){.reply = reply,
+                                    .doubt = doubt ? doubt->text : NULL,
+                                    .failure = doubt ? doubt->kind : FAILURE_NONE});
 }
 
 static void call_park(struct redis_call *call, usec delay) {
@@ -88,72 +107,84 @@ static void call_switch_to_eval(struct redis_call *call) {
     call->uses_eval = true;
 }
 
+static void call_load_script(struct redis_call *call) {
+    call_switch_to_eval(call);
+    if (call->asking || router_trusted_at(call->caller->router, call->slot, call->node))
+        call_send(call, call->node, call->asking);
+    else
+        call_park(call, 0);
+}
+
+static void call_redirect(struct redis_call *call, enum refusal_kind refusal, const char *error,
+                          const struct failure *failure) {
+    struct node *next =
+        refusal == REFUSAL_ASK && !call->asking ? cluster_redirection(call->node, error) : NULL;
+    call->split = refusal == REFUSAL_MIGRATING;
+    if (!call->redirection)
+        call->redirection = memory_new(sizeof *call->redirection);
+    *call->redirection = *failure;
+    if (next && !node_trouble(next)) {
+        call_send(call, next, true);
+        return;
+    }
+    /* Where a slot has gone is for the majority to say, not for this node. */
+    if (refusal == REFUSAL_MOVED)
+        router_poll_soon(call->caller->router);
+    call_park(call, RETRY_GAP);
+}
+
 static void call_refused(struct redis_call *call, const char *error) {
-    struct router *router = call->caller->router;
-    struct node *node = call->node;
-    char why[CAUSE_SIZE];
-    char cause[CAUSE_SIZE];
-    enum refusal_kind refusal = refusal_explain(error, why, sizeof why);
+    struct link *link = call->node->link;
+    struct failure why;
+    struct failure failure;
+    enum refusal_kind refusal = refusal_explain(error, &why);
     if (call->script)
-        refusal_name_command(error, call->script->source, why, sizeof why);
-    link_explain(node->link, why, cause);
+        refusal_name_command(error, call->script->source, &why);
+    link_explain(link, why.kind, why.text, &failure);
     bool redirected = refusal == REFUSAL_MOVED || refusal == REFUSAL_ASK || refusal == REFUSAL_MIGRATING;
 
     if (refusal == REFUSAL_NO_SCRIPT && call->script && !call->uses_eval) {
-        call_switch_to_eval(call);
-        if (call->asking || router_trusted_at(router, call->slot, node))
-            call_send(call, node, call->asking);
-        else
-            call_park(call, 0);
-    } else if (redirected && router->network.topology == TOPOLOGY_CLUSTER) {
-        struct node *next = refusal == REFUSAL_ASK && !call->asking ? cluster_redirection(node, error) : NULL;
-        call->split = refusal == REFUSAL_MIGRATING;
-        free(call->redirection);
-        call->redirection = must(strdup(cause));
-        if (next && !node_trouble(next)) {
-            call_send(call, next, true);
-            return;
-        }
-        /* Where a slot has gone is for the majority to say, not for this node. */
-        if (refusal == REFUSAL_MOVED)
-            router_poll_soon(router);
-        call_park(call, RETRY_GAP);
+        call_load_script(call);
+    } else if (redirected && call->caller->router->network.topology == TOPOLOGY_CLUSTER) {
+        call_redirect(call, refusal, error, &failure);
+    } else if (failure.kind == FAILURE_SCRIPT) {
+        char message[FAILURE_TEXT_SIZE];
+        refusal_script_message(error, message, sizeof message);
+        call_end(call,
+                 (struct outcome){.cause = failure.text, .failure = failure.kind, .script_message = message});
     } else {
         if (refusal == REFUSAL_REPLICA || refusal == REFUSAL_UNUSABLE)
-            link_drop(node->link, why);
-        call_end(call, NULL, cause);
+            link_drop(link, why.kind, why.text);
+        call_fail(call, &failure);
     }
 }
 
 static void on_reply(void *context, const redisReply *reply) {
     struct redis_call *call = context;
-    if (!reply) {
-        call_end(call, NULL, link_cause(call->node->link));
-    } else if (reply->type == REDIS_REPLY_ERROR) {
+    if (!reply)
+        call_fail(call, link_failure(call->node->link));
+    else if (reply->type == REDIS_REPLY_ERROR)
         call_refused(call, reply->str);
-    } else {
-        usec trusted_at = call->asking ? 0 : router_trusted_at(call->caller->router, call->slot, call->node);
-        call->trusted_at = MAX(call->trusted_at, trusted_at);
-        call_end(call, reply, NULL);
-    }
+    else
+        call_succeed(call, reply);
 }
 
 static void call_resume(struct redis_call *call, usec now) {
     struct router *router = call->caller->router;
-    const char *trouble;
+    const struct failure *trouble;
     struct node *node = router_route(router, call->slot, &trouble);
     /* A first attempt to connect, or witnesses that differ, should be over in a moment. */
     bool transient =
-        node || !*trouble || (trouble == router->no_majority && quorum_is_reachable(&router->network));
+        node || !trouble->kind || (trouble == &router->no_majority && quorum_is_reachable(&router->network));
     /* Failing sooner lets the caller try the keys that are on one node without the others. */
     usec timeout = router->network.redis_options.stream.timeout / (call->split ? 4 : 1);
     bool overdue = now > call->started_at + timeout;
     if (!transient)
-        call_end(call, NULL, trouble);
+        call_fail(call, trouble);
     else if (overdue && call->redirection)
-        call_end(call, NULL, call->redirection);
+        call_fail(call, call->redirection);
     else if (overdue && !node)
-        call_end(call, NULL, *trouble ? trouble : "Redis has not been reached yet");
+        call_fail(call, trouble->kind ? trouble : &not_reached);
     else if (node && now >= call->retry_at)
         call_send(call, node, false);
     else
@@ -167,7 +198,7 @@ void caller_resume(struct caller *caller) {
     while ((call = STAILQ_FIRST(&due))) {
         STAILQ_REMOVE_HEAD(&due, entry);
         if (caller->closing)
-            call_end(call, NULL, "lockd is stopping");
+            call_fail(call, &caller_stopping);
         else
             call_resume(call, clock_now());
     }
@@ -189,7 +220,7 @@ static struct redis_call *call_new(struct caller *caller, unsigned slot, const s
 }
 
 static void call_start(struct redis_call *call) {
-    const char *trouble;
+    const struct failure *trouble;
     struct node *node =
         call->caller->closing ? NULL : router_route(call->caller->router, call->slot, &trouble);
     if (node)

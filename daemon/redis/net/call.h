@@ -12,6 +12,9 @@ struct caller {
     bool closing;
 };
 
+/* Why calls fail once `closing` is set. */
+extern const struct failure caller_stopping;
+
 void caller_init(struct caller *caller, struct event_base *base, struct router *router);
 /* Fails the parked calls, once `closing` is set and the router has ended the others. */
 void caller_finish(struct caller *caller);

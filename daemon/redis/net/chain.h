@@ -6,9 +6,9 @@
 #include "daemon/redis/net/node.h"
 
 struct chain {
-    const struct node *primary;  /* NULL if it leads to none */
-    usec trusted_at;             /* as in struct outcome */
-    const char *doubt, *trouble; /* the first that an address watch on the way has, or NULL */
+    const struct node *primary;            /* NULL if it leads to none */
+    usec trusted_at;                       /* as in struct outcome */
+    const struct failure *doubt, *trouble; /* the first that an address watch on the way has, or NULL */
     bool uses_dns;
 };
 

@@ -77,8 +77,9 @@ static void on_nodes(void *context, const redisReply *reply) {
         }
     }
     if (!identified || count >= NODES_MAX) {
-        link_drop(node->link, identified ? "its Cluster has more nodes than lockd can poll"
-                                         : "its list of nodes is nonsense");
+        link_drop(node->link, FAILURE_OTHER,
+                  identified ? "its Cluster has more nodes than lockd can poll"
+                             : "its list of nodes is nonsense");
         return;
     }
     node->listed = count;
@@ -136,7 +137,8 @@ static void on_slots(void *context, const redisReply *reply) {
     for (size_t i = 0; i < reply->elements; i++) {
         if (!vote_parse(node, reply->element[i], &votes[i])) {
             free(votes);
-            link_drop(node->link, "its slot map is nonsense, or has a primary with no usable address");
+            link_drop(node->link, FAILURE_OTHER,
+                      "its slot map is nonsense, or has a primary with no usable address");
             return;
         }
     }

@@ -59,20 +59,26 @@ struct target info_primary(const char *info) {
     return target;
 }
 
-const char *info_objection(const char *info, bool whole) {
+bool info_is_unusable(const char *info, bool whole, struct failure *why) {
     char id[SERVER_ID_SIZE];
     if (strstr(info, "\ngarnet_version:"))
-        return "it is Garnet, whose scripts are not atomic by default, so two hosts could take one lock";
-    if (strstr(info, "\nrole:active-replica"))
-        return "it is an active replica: another server takes writes too, and could grant the same lock";
-    if (!whole)
-        return NULL;
-    if (!strstr(info, "# "))
-        return "it sent nonsense (a reply to INFO with no section); is this a Redis port?";
-    if (strstr(info, "_mode:sentinel"))
-        return "it is a sentinel: name it in sentinels, and set sentinel_name";
-    if (!info_identify(info, id))
-        return "its INFO has neither run_id nor master_replid, so lockd could not notice a restart or "
-               "failover that loses locks";
-    return NULL;
+        failure_set(
+            why, FAILURE_OTHER,
+            "it is Garnet, whose scripts are not atomic by default, so two hosts could take one lock");
+    else if (strstr(info, "\nrole:active-replica"))
+        failure_set(
+            why, FAILURE_REPLICATION,
+            "it is an active replica: another server takes writes too, and could grant the same lock");
+    else if (whole && !strstr(info, "# "))
+        failure_set(why, FAILURE_NO_INFO,
+                    "it sent nonsense (a reply to INFO with no section); is this a Redis port?");
+    else if (whole && strstr(info, "_mode:sentinel"))
+        failure_set(why, FAILURE_SENTINEL, "it is a sentinel: name it in sentinels, and set sentinel_name");
+    else if (whole && !info_identify(info, id))
+        failure_set(why, FAILURE_NO_INFO,
+                    "its INFO has neither run_id nor master_replid, so lockd could not notice a restart or "
+                    "failover that loses locks");
+    else
+        return false;
+    return true;
 }

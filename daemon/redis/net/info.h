@@ -2,6 +2,7 @@
 #ifndef LOCKD_REDIS_NET_INFO_H
 #define LOCKD_REDIS_NET_INFO_H
 
+#include "daemon/redis/net/failure.h"
 #include "daemon/redis/net/target.h"
 
 #include <stdint.h>
@@ -26,7 +27,8 @@ bool info_is_cluster(const char *info);
 bool info_is_loading(const char *info);
 /* A replica's primary. The port is 0 if it names none. */
 struct target info_primary(const char *info);
-/* Why locks cannot be safe on this server, or NULL. Only a `whole` reply is faulted for what it lacks. */
-const char *info_objection(const char *info, bool whole);
+/* True, with `why` set, if locks cannot be safe on this server. Missing fields count only in a `whole`
+ * reply, which is one to INFO with no section named. */
+bool info_is_unusable(const char *info, bool whole, struct failure *why);
 
 #endif

@@ -48,7 +48,8 @@ struct link {
     struct addresses addresses;
     size_t first_address;
 
-    char cause[CAUSE_SIZE], logged[CAUSE_SIZE];
+    struct failure failure;
+    char logged[FAILURE_TEXT_SIZE]; /* the last failure that was logged, until the link is back */
     usec logged_at;
 };
 
@@ -69,8 +70,8 @@ static usec link_retry_gap(const struct link *link, usec now) {
     return urgent ? link->options->retry_gap : link->options->backoff_max;
 }
 
-void link_explain(const struct link *link, const char *why, char cause[CAUSE_SIZE]) {
-    snprintf(cause, CAUSE_SIZE, "%s at %s: %.350s", link->options->kind, link->target.text, why);
+void link_explain(const struct link *link, enum failure_kind kind, const char *why, struct failure *failure) {
+    failure_set(failure, kind, "%s at %s: %.350s", link->options->label, link->target.text, why);
 }
 
 void link_send(struct link *link, const char *bytes, size_t size, reply_handler *handler, void *context) {
@@ -90,15 +91,15 @@ void link_ask(struct link *link, const char **words, reply_handler *handler, voi
     redisFreeCommand(bytes);
 }
 
-void link_drop(struct link *link, const char *why) {
+void link_drop(struct link *link, enum failure_kind kind, const char *why) {
     if (link->stream)
-        stream_fail(link->stream, why);
+        stream_fail(link->stream, kind, why);
 }
 
 void link_move(struct link *link, const struct addresses *addresses, size_t index, const char *why) {
     link->addresses = (struct addresses){addresses->asked_at, clock_now(), 1, {addresses->at[index]}};
     link->backoff = 0;
-    link_drop(link, why);
+    link_drop(link, FAILURE_NETWORK, why);
 }
 
 bool link_is_stalled(const struct link *link) {
@@ -108,22 +109,22 @@ bool link_is_stalled(const struct link *link) {
 
 void link_drop_if_stalled(struct link *link, const char *why) {
     if (link_is_stalled(link))
-        link_drop(link, why);
+        link_drop(link, FAILURE_NETWORK, why);
 }
 
 static void link_drop_nonsense(struct link *link, const char *what) {
-    char why[CAUSE_SIZE];
+    char why[FAILURE_TEXT_SIZE];
     snprintf(why, sizeof why, "it sent nonsense (%s); is this a Redis port?", what);
-    link_drop(link, why);
+    link_drop(link, FAILURE_OTHER, why);
 }
 
 bool link_expect(struct link *link, const redisReply *reply, int type) {
     if (!reply || reply->type == type)
         return reply != NULL;
     if (reply->type == REDIS_REPLY_ERROR) {
-        char why[CAUSE_SIZE];
-        refusal_explain(reply->str, why, sizeof why);
-        link_drop(link, why);
+        struct failure why;
+        refusal_explain(reply->str, &why);
+        link_drop(link, why.kind, why.text);
     } else {
         link_drop_nonsense(link, "a reply of the wrong type");
     }
@@ -146,6 +147,12 @@ static void login_continue(struct link *link) {
     link->hooks->opened(link->context);
 }
 
+static void login_refused(struct link *link, const char *error) {
+    struct failure why;
+    refusal_explain_login(error, &why);
+    link_drop(link, why.kind, why.text);
+}
+
 static void on_selected(void *context, const redisReply *reply) {
     if (link_expect(context, reply, REDIS_REPLY_STATUS))
         login_continue(context);
@@ -153,7 +160,7 @@ static void on_selected(void *context, const redisReply *reply) {
 
 static void on_authenticated(void *context, const redisReply *reply) {
     if (reply && reply->type == REDIS_REPLY_ERROR)
-        link_drop(context, refusal_explain_login(reply->str));
+        login_refused(context, reply->str);
     else
         on_selected(context, reply);
 }
@@ -199,7 +206,7 @@ static bool message_deliver(const struct link *link, const redisReply *reply) {
 /* A server that turns a connection away says why unasked. */
 static void unasked_refuse(struct link *link, const redisReply *reply) {
     if (reply->type == REDIS_REPLY_ERROR)
-        link_drop(link, refusal_explain_login(reply->str));
+        login_refused(link, reply->str);
     else
         link_drop_nonsense(link, "a reply to no command");
 }
@@ -241,22 +248,22 @@ static void link_hang_up(struct link *link) {
 static void trouble_log(struct link *link, usec now) {
     if (link->options->single_use)
         return;
-    if (*link->logged && (strcmp(link->logged, link->cause) == 0 || now < link->logged_at + LOG_PAUSE))
+    if (*link->logged && (strcmp(link->logged, link->failure.text) == 0 || now < link->logged_at + LOG_PAUSE))
         return;
-    log_line(link->hooks->message ? LOG_DEBUG : LOG_WARNING, "%s", link->cause);
-    memcpy(link->logged, link->cause, sizeof link->logged);
+    log_line(link->hooks->message ? LOG_DEBUG : LOG_WARNING, "%s", link->failure.text);
+    memcpy(link->logged, link->failure.text, sizeof link->logged);
     link->logged_at = now;
 }
 
-static void on_failed(void *context, const char *why) {
+static void on_failed(void *context, const struct failure *why) {
     struct link *link = context;
     usec now = clock_now();
-    char hinted[CAUSE_SIZE];
-    if (link->decoder && !link->ever_heard && !link->options->stream.tls && strcmp(why, STREAM_CLOSED) == 0) {
-        snprintf(hinted, sizeof hinted, "%s without a word (a TLS port needs rediss://)", why);
-        why = hinted;
+    struct failure hinted;
+    if (link->decoder && !link->ever_heard && !link->options->stream.tls && stream_was_closed(link->stream)) {
+        failure_set(&hinted, FAILURE_TLS, "%s without a word (a TLS port needs rediss://)", why->text);
+        why = &hinted;
     }
-    link_explain(link, why, link->cause);
+    link_explain(link, why->kind, why->text, &link->failure);
     trouble_log(link, now);
     bool was_steady = link->up && now >= link->up_at + STEADY_AFTER;
     if (was_steady || !link->failing_since)
@@ -306,12 +313,12 @@ static void link_check_alive(struct link *link, usec now) {
         } else {
             char why[64];
             snprintf(why, sizeof why, "no answer within %d ms", (int)(timeout / MSEC));
-            link_drop(link, why);
+            link_drop(link, FAILURE_NETWORK, why);
         }
         return;
     }
     if (link->up && *link->logged && now >= link->up_at + STEADY_AFTER && link->heard_at > link->up_at) {
-        log_line(link->hooks->message ? LOG_DEBUG : LOG_NOTICE, "%s at %s is back", options->kind,
+        log_line(link->hooks->message ? LOG_DEBUG : LOG_NOTICE, "%s at %s is back", options->label,
                  link->target.text);
         *link->logged = 0;
     }
@@ -330,12 +337,12 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
         link_dial(link, now);
     } else if (stream_is_open(link->stream)) {
         link_check_alive(link, now);
-    } else if (stream_is_looking_up(link->stream) || !*link->cause) {
+    } else if (stream_is_looking_up(link->stream) || !link->failure.kind) {
         /* The attempt goes on, since a slow answer is better than none, but nobody should wait for it. */
-        link_explain(link,
+        link_explain(link, FAILURE_NETWORK,
                      stream_is_looking_up(link->stream) ? "the DNS resolver is slow to answer"
                                                         : "it is slow to take the connection",
-                     link->cause);
+                     &link->failure);
         trouble_log(link, now);
         link->hooks->failed(link->context);
     }
@@ -356,7 +363,7 @@ struct link *link_new(const struct link_options *options, const struct target *t
 }
 
 void link_free(struct link *link) {
-    link_explain(link, "lockd has stopped using it", link->cause);
+    link_explain(link, FAILURE_OTHER, "lockd has stopped using it", &link->failure);
     link_hang_up(link);
     event_free(link->timer);
     free(link);
@@ -366,8 +373,8 @@ bool link_is_up(const struct link *link) {
     return link->up;
 }
 
-const char *link_cause(const struct link *link) {
-    return link->cause;
+const struct failure *link_failure(const struct link *link) {
+    return &link->failure;
 }
 
 usec link_up_at(const struct link *link) {

@@ -14,7 +14,7 @@ struct link;
 
 struct link_options {
     struct stream_options stream; /* its patience is also how long a reply may take */
-    const char *kind;             /* "Redis" or "Sentinel" */
+    const char *label;            /* "Redis" or "Sentinel" */
     const char *user, *password;  /* NULL for none */
     const char *password_file;    /* if it can still be read, newer than `password` */
     unsigned db;
@@ -29,7 +29,7 @@ struct link_options {
 struct link_hooks {
     /* It is up, and takes commands. */
     void (*opened)(void *context);
-    /* It is down, or link_cause() has changed. */
+    /* It is down, or link_failure() has changed. */
     void (*failed)(void *context);
     /* A published message. Only a subscriber has this hook, and its troubles are not logged. */
     void (*message)(void *context, const char *channel, const char *payload);
@@ -44,23 +44,23 @@ struct link *link_new(const struct link_options *options, const struct target *t
 void link_free(struct link *link);
 
 bool link_is_up(const struct link *link);
-/* Why it last failed, as a sentence; "" if it never has. */
-const char *link_cause(const struct link *link);
+/* Why it last failed; of kind FAILURE_NONE if it never has. */
+const struct failure *link_failure(const struct link *link);
 /* When it last came up. */
 usec link_up_at(const struct link *link);
 /* The lookup behind the present connection. */
 const struct addresses *link_addresses(const struct link *link);
 /* With the IP address filled in, while it is up. */
 struct target link_target(const struct link *link);
-/* Writes "KIND at ADDRESS: why". */
-void link_explain(const struct link *link, const char *why, char cause[CAUSE_SIZE]);
+/* Writes "Redis at ADDRESS: why", or the same for a sentinel. */
+void link_explain(const struct link *link, enum failure_kind kind, const char *why, struct failure *failure);
 
 /* Sends one formatted command, on a link that has opened and not yet run its `failed` hook. */
 void link_send(struct link *link, const char *bytes, size_t size, reply_handler *handler, void *context);
 /* The same for words that end in NULL. */
 void link_ask(struct link *link, const char **words, reply_handler *handler, void *context);
 /* Gives up this connection, and dials again. */
-void link_drop(struct link *link, const char *why);
+void link_drop(struct link *link, enum failure_kind kind, const char *why);
 /* The same for a link that is up, with one of these addresses as the next to dial. */
 void link_move(struct link *link, const struct addresses *addresses, size_t index, const char *why);
 /* Drops it if a reply is late at all, for a caller that has other evidence against the connection. */

@@ -68,7 +68,7 @@ static void node_forget(struct node *node) {
     node->nodes_text = NULL;
     node->peer_count = node->listed = 0;
     node->identified = node->identity.replica = false;
-    *node->unready = 0;
+    failure_clear(&node->unready);
     if (node->watch)
         address_watch_stop(node->watch);
 }
@@ -114,8 +114,8 @@ void node_free(struct node *node) {
     free(node);
 }
 
-const char *node_trouble(const struct node *node) {
+const struct failure *node_trouble(const struct node *node) {
     if (link_is_up(node->link) && node->identified)
         return NULL;
-    return *node->unready ? node->unready : link_cause(node->link);
+    return node->unready.kind ? &node->unready : link_failure(node->link);
 }

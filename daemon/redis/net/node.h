@@ -39,8 +39,8 @@ struct node {
 
     /* The rest, but for the id, is forgotten when the connection ends. */
     struct identity identity;
-    bool identified;          /* it has said who it is, and can be used */
-    char unready[CAUSE_SIZE]; /* why it is connected but not identified, if that is known */
+    bool identified;        /* it has said who it is, and can be used */
+    struct failure unready; /* why it is connected but not identified, if that is known */
     bool polling;
     usec poll_sent_at;
 
@@ -91,7 +91,7 @@ void node_record_votes(struct node *node, struct vote *votes, size_t count);
 /* Whom it names as this slot's primary, or NULL. */
 struct node *node_vote(const struct node *voter, unsigned slot);
 
-/* NULL if it is connected and identified, else why not, or "" at the first attempt. */
-const char *node_trouble(const struct node *node);
+/* NULL if it is connected and identified, else why not: of kind FAILURE_NONE during the first attempt. */
+const struct failure *node_trouble(const struct node *node);
 
 #endif

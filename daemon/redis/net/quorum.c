@@ -103,36 +103,49 @@ void quorum_count_voters(struct network *network) {
     network->voter_count = MAX(network->listed, MAX(configured, answers_count(network)));
 }
 
-void quorum_explain(const struct network *network, char cause[CAUSE_SIZE]) {
+/* `cause` is why one of the voters does not answer, or NULL. */
+static void minority_explain(const struct network *network, const struct failure *cause,
+                             struct failure *why) {
     bool sentinels = network->topology == TOPOLOGY_SENTINEL;
-    const char *kind = sentinels ? "sentinels" : "Cluster nodes";
-    const char *failure = NULL;
+    enum failure_kind kind = sentinels ? FAILURE_NO_QUORUM : FAILURE_CLUSTER_MINORITY;
+    /* A wrong password, say, is the thing to mend. */
+    if (cause && cause->kind != FAILURE_NETWORK && cause->kind != FAILURE_OTHER)
+        kind = cause->kind;
+    failure_set(why, kind, "only %zu of the %zu %s answer, which is no majority%s%s%.400s",
+                answers_count(network), network->voter_count, sentinels ? "sentinels" : "Cluster nodes",
+                sentinels ? "" : " (replicas count, and so do lost nodes until CLUSTER FORGET)",
+                cause ? "; " : "", cause ? cause->text : "");
+}
+
+void quorum_explain(const struct network *network, struct failure *why) {
+    bool sentinels = network->topology == TOPOLOGY_SENTINEL;
+    const struct failure *first = NULL;
     bool any_vote = false;
     const struct node *voter;
     TAILQ_FOREACH (voter, &network->nodes, entry) {
         any_vote |= voter->vote_count > 0;
         if (voter->asked_at || !voter->is_voter)
             continue;
-        const char *trouble = node_trouble(voter);
+        const struct failure *trouble = node_trouble(voter);
         if (!trouble)
-            trouble = link_cause(voter->link);
-        if (!*trouble) {
-            *cause = 0;
+            trouble = link_failure(voter->link);
+        if (!trouble->kind) {
+            failure_clear(why);
             return;
         }
-        if (!failure)
-            failure = trouble;
+        if (!first)
+            first = trouble;
     }
-    if (quorum_is_reachable(network) && !any_vote)
-        snprintf(cause, CAUSE_SIZE, "the Cluster has no slots assigned");
-    else if (quorum_is_reachable(network))
-        snprintf(cause, CAUSE_SIZE, "no majority of the %s names one primary%s", kind,
-                 sentinels ? "" : " for the lock's slot");
-    else if (!sentinels && !network->listed && failure)
-        snprintf(cause, CAUSE_SIZE, "%s", failure);
+    bool reachable = quorum_is_reachable(network);
+    if (reachable && !any_vote)
+        failure_set(why, FAILURE_OTHER, "the Cluster has no slots assigned");
+    else if (reachable && sentinels)
+        failure_set(why, FAILURE_NO_QUORUM, "no majority of the sentinels names one primary");
+    else if (reachable)
+        failure_set(why, FAILURE_OTHER,
+                    "no majority of the Cluster nodes names one primary for the lock's slot");
+    else if (!sentinels && !network->listed && first)
+        *why = *first;
     else
-        snprintf(cause, CAUSE_SIZE, "only %zu of the %zu %s answer, which is no majority%s%s%.400s",
-                 answers_count(network), network->voter_count, kind,
-                 sentinels ? "" : " (replicas count, and so do lost nodes until CLUSTER FORGET)",
-                 failure ? "; " : "", failure ? failure : "");
+        minority_explain(network, first, why);
 }

@@ -22,7 +22,7 @@ struct node *quorum_primary(const struct network *network, unsigned slot);
 bool quorum_names(const struct network *network, const struct node *primary);
 /* Whether a majority answers at all. */
 bool quorum_is_reachable(const struct network *network);
-/* Why a slot may have no verdict; "" while some witness that could tip it has yet to be tried. */
-void quorum_explain(const struct network *network, char cause[CAUSE_SIZE]);
+/* Why a slot may have no primary. Of kind FAILURE_NONE while some voter has yet to be tried. */
+void quorum_explain(const struct network *network, struct failure *why);
 
 #endif

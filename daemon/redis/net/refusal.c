@@ -3,10 +3,12 @@
 
 #include "daemon/base/memory.h"
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <strings.h>
 
+#define SCRIPT_CODE "LOCKD " /* starts the errors that lockd's scripts raise themselves */
 #define MIGRATING "the lock's slot is moving to another node"
 #define LACKS_COMMAND "the ACL lacks the command"
 #define NAMELESS_COMMAND "can't run this command"
@@ -20,32 +22,47 @@
 static const struct {
     const char *sign;
     enum refusal_kind refusal;
+    enum failure_kind failure;
     const char *why;
 } known[] = {
-    {"^NOSCRIPT ", REFUSAL_NO_SCRIPT, "it keeps forgetting lockd's scripts"},
-    {"^MOVED ", REFUSAL_MOVED, "the lock's slot has gone to another node"},
-    {"^ASK ", REFUSAL_ASK, MIGRATING},
-    {"^TRYAGAIN ", REFUSAL_MIGRATING, MIGRATING},
-    {"non local key", REFUSAL_OTHER, MIGRATING},
-    {"TRYAGAIN ", REFUSAL_OTHER, MIGRATING},
-    {"CLUSTERDOWN ", REFUSAL_OTHER, "the Cluster is down"},
-    {"cluster is down", REFUSAL_OTHER, "the Cluster is down"},
-    {"READONLY ", REFUSAL_REPLICA, REPLICA},
-    {"MASTERDOWN ", REFUSAL_REPLICA, REPLICA},
-    {"^LOADING ", REFUSAL_UNUSABLE, "it is loading its data"},
-    {"^NOAUTH ", REFUSAL_UNUSABLE, "it requires a password, and none is set"},
-    {"^DENIED ", REFUSAL_UNUSABLE, "it is in protected mode, and takes no connections from other hosts"},
-    {"max number of clients", REFUSAL_UNUSABLE, "it has reached maxclients"},
-    {"^BUSY ", REFUSAL_OTHER, "it is stuck in a long script"},
-    {"OOM command", REFUSAL_OTHER, "it is out of memory (OOM): maxmemory is reached"},
-    {"MISCONF ", REFUSAL_OTHER, "it cannot save to disk, and so refuses writes (MISCONF)"},
-    {"NOREPLICAS ", REFUSAL_OTHER, "it has fewer replicas than min-replicas-to-write"},
-    {NOT_IN_SCRIPTS, REFUSAL_OTHER, "it forbids a command in scripts, probably INFO; " WHY_INFO},
-    {UNKNOWN_IN_SCRIPTS, REFUSAL_OTHER, "it lacks a command that lockd's scripts call"},
-    {"unknown command 'INFO'", REFUSAL_OTHER, "it has no INFO command; " WHY_INFO},
-    {"unknown command `INFO`", REFUSAL_OTHER, "it has no INFO command; " WHY_INFO},
-    {"SELECT is not allowed", REFUSAL_UNUSABLE, "a Cluster has only database 0"},
-    {"DB index is out of range", REFUSAL_UNUSABLE, "it has no database of that number"},
+    {"^NOSCRIPT ", REFUSAL_NO_SCRIPT, FAILURE_OTHER, "it keeps forgetting lockd's scripts"},
+    {"^MOVED ", REFUSAL_MOVED, FAILURE_OTHER, "the lock's slot has gone to another node"},
+    {"^ASK ", REFUSAL_ASK, FAILURE_OTHER, MIGRATING},
+    {"^TRYAGAIN ", REFUSAL_MIGRATING, FAILURE_OTHER, MIGRATING},
+    {"non local key", REFUSAL_OTHER, FAILURE_OTHER, MIGRATING},
+    {"TRYAGAIN ", REFUSAL_OTHER, FAILURE_OTHER, MIGRATING},
+    {"CLUSTERDOWN ", REFUSAL_OTHER, FAILURE_OTHER, "the Cluster is down"},
+    {"cluster is down", REFUSAL_OTHER, FAILURE_OTHER, "the Cluster is down"},
+    {"READONLY ", REFUSAL_REPLICA, FAILURE_REPLICATION, REPLICA},
+    {"MASTERDOWN ", REFUSAL_REPLICA, FAILURE_REPLICATION, REPLICA},
+    {"^LOADING ", REFUSAL_UNUSABLE, FAILURE_OTHER, "it is loading its data"},
+    {"^NOAUTH ", REFUSAL_UNUSABLE, FAILURE_LOGIN, "it requires a password, and none is set"},
+    {"^DENIED ", REFUSAL_UNUSABLE, FAILURE_OTHER,
+     "it is in protected mode, and takes no connections from other hosts"},
+    {"max number of clients", REFUSAL_UNUSABLE, FAILURE_OTHER, "it has reached maxclients"},
+    {"^BUSY ", REFUSAL_OTHER, FAILURE_OTHER, "it is stuck in a long script"},
+    {"OOM command", REFUSAL_OTHER, FAILURE_FULL, "it is out of memory (OOM): maxmemory is reached"},
+    {"MISCONF ", REFUSAL_OTHER, FAILURE_OTHER, "it cannot save to disk, and so refuses writes (MISCONF)"},
+    {"NOREPLICAS ", REFUSAL_OTHER, FAILURE_REPLICATION, "it has fewer replicas than min-replicas-to-write"},
+    {NOT_IN_SCRIPTS, REFUSAL_OTHER, FAILURE_NO_INFO,
+     "it forbids a command in scripts, probably INFO; " WHY_INFO},
+    {UNKNOWN_IN_SCRIPTS, REFUSAL_OTHER, FAILURE_OTHER, "it lacks a command that lockd's scripts call"},
+    {"unknown command 'INFO'", REFUSAL_OTHER, FAILURE_NO_INFO, "it has no INFO command; " WHY_INFO},
+    {"unknown command `INFO`", REFUSAL_OTHER, FAILURE_NO_INFO, "it has no INFO command; " WHY_INFO},
+    {"SELECT is not allowed", REFUSAL_UNUSABLE, FAILURE_OTHER, "a Cluster has only database 0"},
+    {"DB index is out of range", REFUSAL_UNUSABLE, FAILURE_OTHER, "it has no database of that number"},
+};
+
+enum { QUOTE_MAX = 200 };
+
+/* What an error that is not in that table seems to be about. The first match wins. */
+static const struct {
+    const char *sign;
+    enum failure_kind failure;
+} topics[] = {
+    {SCRIPT_CODE, FAILURE_SCRIPT}, {"password", FAILURE_LOGIN},          {"ACL", FAILURE_ACL},
+    {"INFO", FAILURE_NO_INFO},     {"certificate", FAILURE_CERTIFICATE}, {"TLS", FAILURE_TLS},
+    {"maxmemory", FAILURE_FULL},   {"replica", FAILURE_REPLICATION},     {"sentinel", FAILURE_SENTINEL},
 };
 
 static bool error_shows(const char *error, const char *sign) {
@@ -53,54 +70,78 @@ static bool error_shows(const char *error, const char *sign) {
 }
 
 /* `command` ends at a quote. */
-static void command_explain(const char *complaint, const char *command, char *why, size_t size) {
+static void command_explain(enum failure_kind kind, const char *complaint, const char *command,
+                            struct failure *why) {
     bool info = strncasecmp(command, "info'", strlen("info'")) == 0;
-    snprintf(why, size, "%s %.*s%s", complaint, (int)strcspn(command, "'"), command,
-             info ? "; " WHY_INFO : "");
+    failure_set(why, info && kind != FAILURE_ACL ? FAILURE_NO_INFO : kind, "%s %.*s%s", complaint,
+                (int)strcspn(command, "'"), command, info ? "; " WHY_INFO : "");
 }
 
-static bool acl_explain(const char *error, char *why, size_t size) {
+static bool acl_explain(const char *error, struct failure *why) {
     if (!strstr(error, "NOPERM") && !strstr(error, "no permissions") && !strstr(error, "ACL failure") &&
         !strstr(error, "The user executing the script can't"))
         return false;
     static const char naming[] = "to run the '";
     const char *command = strstr(error, naming);
     if (command) {
-        command_explain(LACKS_COMMAND, command + strlen(naming), why, size);
+        command_explain(FAILURE_ACL, LACKS_COMMAND, command + strlen(naming), why);
     } else if (strstr(error, NAMELESS_COMMAND)) {
-        snprintf(why, size, "the ACL lacks a command that lockd's scripts call (ACL LOG names it)");
+        failure_set(why, FAILURE_ACL, "the ACL lacks a command that lockd's scripts call (ACL LOG names it)");
     } else if (strstr(error, "channel")) {
-        snprintf(why, size, "the ACL lacks a channel pattern (&) for lockd's channels");
+        failure_set(why, FAILURE_ACL, "the ACL lacks a channel pattern (&) for lockd's channels");
     } else if (strstr(error, "key")) {
-        snprintf(why, size, "the ACL lacks a key pattern (~) for lockd's keys");
+        failure_set(why, FAILURE_ACL, "the ACL lacks a key pattern (~) for lockd's keys");
     } else {
         return false;
     }
     return true;
 }
 
-enum refusal_kind refusal_explain(const char *error, char *why, size_t size) {
-    if (acl_explain(error, why, size))
+/* The start of an error, fit for a log. */
+static void error_quote(const char *error, char quote[QUOTE_MAX + 1]) {
+    snprintf(quote, QUOTE_MAX + 1, "%s", error);
+    for (char *at = quote; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+}
+
+static enum failure_kind error_topic(const char *error) {
+    for (size_t i = 0; i < COUNT_OF(topics); i++)
+        if (error_shows(error, topics[i].sign))
+            return topics[i].failure;
+    return FAILURE_OTHER;
+}
+
+enum refusal_kind refusal_explain(const char *error, struct failure *why) {
+    if (acl_explain(error, why))
         return REFUSAL_OTHER;
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (error_shows(error, known[i].sign)) {
-            snprintf(why, size, "%s", known[i].why);
+            failure_set(why, known[i].failure, "%s", known[i].why);
             return known[i].refusal;
         }
     }
-    snprintf(why, size, "it answered: %.200s", error);
-    for (char *at = why; *at; at++)
-        if (*at < ' ' || *at > '~')
-            *at = '?';
+    char quote[QUOTE_MAX + 1];
+    error_quote(error, quote);
+    failure_set(why, error_topic(quote), "it answered: %s", quote);
     return REFUSAL_OTHER;
 }
 
-void refusal_name_command(const char *error, const char *script, char *why, size_t size) {
+void refusal_script_message(const char *error, char *message, size_t size) {
+    char quote[QUOTE_MAX + 1];
+    error_quote(error, quote);
+    const char *code = strstr(quote, SCRIPT_CODE);
+    assert(code);
+    snprintf(message, size, "%s", code + strlen(SCRIPT_CODE));
+}
+
+void refusal_name_command(const char *error, const char *script, struct failure *why) {
     static const char place[] = "@user_script:";
     static const char call[] = "call('";
     const char *number = strstr(error, place);
     const char *complaint = NULL;
-    if (strstr(error, NAMELESS_COMMAND))
+    bool acl = strstr(error, NAMELESS_COMMAND) != NULL;
+    if (acl)
         complaint = LACKS_COMMAND;
     else if (strstr(error, NOT_IN_SCRIPTS))
         complaint = "it does not let scripts call";
@@ -112,16 +153,25 @@ void refusal_name_command(const char *error, const char *script, char *why, size
         line -= *script == '\n';
     const char *command = memmem(script, strcspn(script, "\n"), call, strlen(call));
     if (command)
-        command_explain(complaint, command + strlen(call), why, size);
+        command_explain(acl ? FAILURE_ACL : FAILURE_OTHER, complaint, command + strlen(call), why);
 }
 
-const char *refusal_explain_login(const char *error) {
-    if (error_shows(error, "^WRONGPASS ") || error_shows(error, "invalid password"))
-        return "it refuses the login: wrong password, or an unknown or disabled user";
-    if (error_shows(error, "without any password configured"))
-        return "it was given a password, but has none configured; is the user name missing?";
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (known[i].refusal == REFUSAL_UNUSABLE && error_shows(error, known[i].sign))
-            return known[i].why;
-    return "it refuses the AUTH command that carries the password";
+void refusal_explain_login(const char *error, struct failure *why) {
+    if (error_shows(error, "^WRONGPASS ") || error_shows(error, "invalid password")) {
+        failure_set(why, FAILURE_LOGIN,
+                    "it refuses the login: wrong password, or an unknown or disabled user");
+        return;
+    }
+    if (error_shows(error, "without any password configured")) {
+        failure_set(why, FAILURE_LOGIN,
+                    "it was given a password, but has none configured; is the user name missing?");
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (known[i].refusal == REFUSAL_UNUSABLE && error_shows(error, known[i].sign)) {
+            failure_set(why, known[i].failure, "%s", known[i].why);
+            return;
+        }
+    }
+    failure_set(why, FAILURE_LOGIN, "it refuses the AUTH command that carries the password");
 }

@@ -3,20 +3,11 @@
 
 #include "daemon/redis/net/cluster.h"
 
-/* NULL if the daemon can work with this server. */
-static const char *info_judge(const struct node *node, const char *info) {
-    struct network *network = node->network;
-    const char *objection = info_objection(info, !node->identified);
-    if (objection || node->identified)
-        return objection;
-    bool cluster = info_is_cluster(info);
+/* Keys are laid out for the topology, so the first answer decides it for good. */
+static bool topology_agrees(struct network *network, bool cluster) {
     if (network->topology == TOPOLOGY_UNKNOWN)
         network->topology = cluster ? TOPOLOGY_CLUSTER : TOPOLOGY_SINGLE;
-    /* Keys are laid out for the topology, so it cannot change under held locks. */
-    if (cluster != (network->topology == TOPOLOGY_CLUSTER))
-        return cluster ? "it has become a Cluster node; restart lockd to use it"
-                       : "it is no longer a Cluster node; restart lockd to use it";
-    return NULL;
+    return cluster == (network->topology == TOPOLOGY_CLUSTER);
 }
 
 static void node_identify(struct node *node, const char *info) {
@@ -40,14 +31,20 @@ static void on_info(void *context, const redisReply *reply) {
     struct node *node = context;
     if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
         return;
-    const char *objection = info_judge(node, reply->str);
-    if (objection) {
-        link_drop(node->link, objection);
+    struct failure why;
+    if (info_is_unusable(reply->str, !node->identified, &why)) {
+        link_drop(node->link, why.kind, why.text);
+        return;
+    }
+    if (!node->identified && !topology_agrees(node->network, info_is_cluster(reply->str))) {
+        link_drop(node->link, FAILURE_OTHER,
+                  info_is_cluster(reply->str) ? "it has become a Cluster node; restart lockd to use it"
+                                              : "it is no longer a Cluster node; restart lockd to use it");
         return;
     }
     /* Asking again costs the server less than a new connection would. */
     if (!node->identified && info_is_loading(reply->str)) {
-        link_explain(node->link, "it is loading its data", node->unready);
+        link_explain(node->link, FAILURE_OTHER, "it is loading its data", &node->unready);
         node_end_poll(node);
         return;
     }
@@ -56,7 +53,7 @@ static void on_info(void *context, const redisReply *reply) {
     bool replica = !cluster && info_is_replica(reply->str);
     if (replica && node->identified && !node->identity.replica) {
         /* Dialling again resolves the name again, which is how managed services point at a new primary. */
-        link_drop(node->link, "it has become a replica");
+        link_drop(node->link, FAILURE_REPLICATION, "it has become a replica");
         return;
     }
     node->replica_of = info_primary(reply->str);

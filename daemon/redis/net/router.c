@@ -23,12 +23,12 @@ struct node *router_primary(const struct router *router, unsigned slot) {
     return router_uses_quorum(router) ? quorum_primary(&router->network, slot) : router->followed;
 }
 
-struct node *router_route(const struct router *router, unsigned slot, const char **trouble) {
+struct node *router_route(const struct router *router, unsigned slot, const struct failure **trouble) {
     struct node *node = router_primary(router, slot);
     if (!node)
-        *trouble = router->no_majority;
+        *trouble = &router->no_majority;
     else
-        *trouble = node->identity.replica ? router->no_primary : node_trouble(node);
+        *trouble = node->identity.replica ? &router->no_primary : node_trouble(node);
     if (!*trouble && !router_uses_quorum(router))
         *trouble = chain_read(&router->network).trouble;
     return *trouble ? NULL : node;
@@ -117,7 +117,7 @@ static void nodes_prune(struct router *router, usec now) {
 
 /* Whether all witnesses that answer agree on every slot, and each primary that they name can be used. */
 static bool slots_are_agreed(const struct router *router) {
-    const char *trouble;
+    const struct failure *trouble;
     if (!router_uses_quorum(router))
         return router_route(router, 0, &trouble) != NULL;
     const struct node *first = NULL;
@@ -150,7 +150,8 @@ static void elected_review(struct router *router) {
 
 static void primary_report(struct router *router, const struct node *primary) {
     if (primary->identity.replica) {
-        link_explain(primary->link, "it is a replica, and no primary has been found", router->no_primary);
+        link_explain(primary->link, FAILURE_REPLICATION, "it is a replica, and no primary has been found",
+                     &router->no_primary);
     } else if (!node_trouble(primary) && strcmp(router->announced, primary->target.text) != 0) {
         bool expected = !*router->announced && (primary->configured || router_uses_quorum(router));
         log_line(expected ? LOG_INFO : LOG_NOTICE, "the primary is Redis at %s", primary->target.text);
@@ -170,7 +171,7 @@ void router_review(struct router *router) {
     nodes_prune(router, now);
 
     if (router_uses_quorum(router)) {
-        quorum_explain(network, router->no_majority);
+        quorum_explain(network, &router->no_majority);
         elected_review(router);
     }
     const struct node *primary = network->topology == TOPOLOGY_CLUSTER ? NULL : router_primary(router, 0);
@@ -202,7 +203,7 @@ static void options_derive(struct network *network, struct event_base *base, con
     network->sentinel_options = (struct link_options){
         .stream = {base, tls, tls_name, conf->tls_server_name,
                    .timeout = MIN(MAX(conf->lease / 4, 400 * MSEC), 2 * SEC)},
-        .kind = "Sentinel",
+        .label = "Sentinel",
         .user = conf->sentinel_user,
         .password = conf->sentinel_password,
         .password_file = conf->sentinel_password_file,
@@ -212,7 +213,7 @@ static void options_derive(struct network *network, struct event_base *base, con
     };
     struct link_options *options = &network->redis_options;
     *options = network->sentinel_options;
-    options->kind = "Redis";
+    options->label = "Redis";
     options->user = redis->user;
     options->password = redis->password;
     options->password_file = conf->redis_password_file;

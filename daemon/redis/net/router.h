@@ -9,8 +9,9 @@ struct router {
     struct node *followed; /* the primary, where there are no witnesses */
     struct event *timer;
     usec poll_interval, polled_at, poll_at;
-    usec troubled_at; /* since when some slot has had no usable and undisputed primary, or 0 */
-    char no_majority[CAUSE_SIZE], no_primary[CAUSE_SIZE];
+    usec troubled_at;               /* since when some slot has had no usable and undisputed primary, or 0 */
+    struct failure no_majority;     /* why the voters may name no primary */
+    struct failure no_primary;      /* for when the server that is named is a replica */
     char announced[HOST_SIZE + 16]; /* the primary that was last logged */
 };
 
@@ -28,8 +29,8 @@ void router_verify(struct router *router);
 
 /* The slot's primary, connected or not; NULL if none is agreed on. */
 struct node *router_primary(const struct router *router, unsigned slot);
-/* The same if it can be used now. Else NULL, with `*trouble` set as by upstream_trouble(). */
-struct node *router_route(const struct router *router, unsigned slot, const char **trouble);
+/* The same if it can be used now. Else NULL, with `*trouble` set as by node_trouble(). */
+struct node *router_route(const struct router *router, unsigned slot, const struct failure **trouble);
 /* See `trusted_at`; 0 if this node is not the primary. */
 usec router_trusted_at(const struct router *router, unsigned slot, const struct node *node);
 

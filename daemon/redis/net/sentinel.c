@@ -22,7 +22,7 @@ static const redisReply *field_find(const redisReply *pairs, const char *name) {
 static void on_id(void *context, const redisReply *reply) {
     struct node *node = context;
     if (reply_has_error(reply, "unknown command"))
-        link_drop(node->link, "it is no sentinel");
+        link_drop(node->link, FAILURE_SENTINEL, "it is no sentinel");
     if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
         return;
     snprintf(node->identity.id, sizeof node->identity.id, "%s", reply->str);
@@ -32,11 +32,11 @@ static void on_id(void *context, const redisReply *reply) {
 static void on_peers(void *context, const redisReply *reply) {
     struct node *node = context;
     if (reply_has_error(reply, "No such master"))
-        link_drop(node->link, "it monitors no primary by the name in sentinel_name");
+        link_drop(node->link, FAILURE_SENTINEL, "it monitors no primary by the name in sentinel_name");
     if (!link_expect(node->link, reply, REDIS_REPLY_ARRAY))
         return;
     if (reply->elements > PEERS_MAX) {
-        link_drop(node->link, "it knows more sentinels than lockd can poll");
+        link_drop(node->link, FAILURE_SENTINEL, "it knows more sentinels than lockd can poll");
         return;
     }
     free(node->peers);
@@ -61,7 +61,7 @@ static void on_primary(void *context, const redisReply *reply) {
     struct target target;
     if (!address_parse(&target, reply_element(reply, 0, REDIS_REPLY_STRING),
                        reply_element(reply, 1, REDIS_REPLY_STRING))) {
-        link_drop(node->link, "it sent nonsense for the primary's address");
+        link_drop(node->link, FAILURE_OTHER, "it sent nonsense for the primary's address");
         return;
     }
     struct vote *vote = memory_new(sizeof *vote);

@@ -26,14 +26,14 @@ struct stream {
     struct address_lookup *lookup;
     struct dial_plan plan;
     size_t tried;
-    bool answered;
+    bool answered, closed;
     bool old_tls; /* it offers nothing newer than TLS 1.2 */
     int fd;
     SSL *session;
     struct event *readable, *writable, *timer;
     struct evbuffer *output; /* what the socket would not take at once */
     char ip[INET6_ADDRSTRLEN];
-    char why[CAUSE_SIZE];
+    struct failure why;
 
     /* The kernel repeats a lost SYN only after a second. So while CONNECTING, a spare socket races the main
      * one, and is replaced at each `repeat_gap`. The main one stays, for a server that is merely far away. */
@@ -69,13 +69,17 @@ static void socket_close(struct stream *stream) {
     stream->fd = -1;
 }
 
-void stream_fail(struct stream *stream, const char *why) {
+/* `why` is set already. */
+static void stream_give_up(struct stream *stream) {
+    stream->stage = FAILED;
+    event_active(stream->timer, EV_TIMEOUT, 0);
+}
+
+void stream_fail(struct stream *stream, enum failure_kind kind, const char *why) {
     if (stream->stage == FAILED)
         return;
-    stream->stage = FAILED;
-    if (why != stream->why)
-        snprintf(stream->why, sizeof stream->why, "%s", why);
-    event_active(stream->timer, EV_TIMEOUT, 0);
+    failure_set(&stream->why, kind, "%s", why);
+    stream_give_up(stream);
 }
 
 /* Judges a read, write or handshake that made no progress. True, with `why` set, if it never will. */
@@ -87,7 +91,7 @@ static bool attempt_failed(struct stream *stream, ssize_t result) {
             event_add(stream->writable, NULL);
         if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE)
             return false;
-        if (tls_explain(stream->session, stream->why, sizeof stream->why)) {
+        if (tls_explain(stream->session, &stream->why)) {
             stream->answered = true;
             return true;
         }
@@ -96,9 +100,12 @@ static bool attempt_failed(struct stream *stream, ssize_t result) {
     } else if (error == EAGAIN || error == EINTR) {
         return false;
     }
-    bool closed = error == 0 || error == ECONNRESET || error == EPIPE;
-    snprintf(stream->why, sizeof stream->why, "%s%s", closed ? STREAM_CLOSED : strerror(error),
-             stream->stage == SECURING ? " in the TLS handshake" : "");
+    stream->closed = error == 0 || error == ECONNRESET || error == EPIPE;
+    const char *why = stream->closed ? "it closed the connection" : strerror(error);
+    if (stream->stage == SECURING)
+        failure_set(&stream->why, FAILURE_TLS, "%s in the TLS handshake", why);
+    else
+        failure_set(&stream->why, FAILURE_NETWORK, "%s", why);
     return true;
 }
 
@@ -112,7 +119,7 @@ static size_t socket_write(struct stream *stream, const void *bytes, size_t size
     if ((errno == EPIPE || errno == ECONNRESET) && ERR_GET_LIB(ERR_peek_error()) != ERR_LIB_SSL)
         ERR_clear_error();
     else if (attempt_failed(stream, sent))
-        stream_fail(stream, stream->why);
+        stream_give_up(stream);
     return 0;
 }
 
@@ -146,7 +153,7 @@ static void input_read(struct stream *stream) {
                                        : recv(stream->fd, bytes, sizeof bytes, 0);
         if (size <= 0) {
             if (attempt_failed(stream, size))
-                stream_fail(stream, stream->why);
+                stream_give_up(stream);
             return;
         }
         stream->answered = true;
@@ -240,10 +247,10 @@ static void dial_next(struct stream *stream) {
             return;
         }
         /* One address of a family that this host lacks should not hide what the others said. */
-        if (!*stream->why || (errno != ENETUNREACH && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT))
-            snprintf(stream->why, sizeof stream->why, "%s", strerror(errno));
+        if (!stream->why.kind || (errno != ENETUNREACH && errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT))
+            failure_set(&stream->why, FAILURE_NETWORK, "%s", strerror(errno));
     }
-    stream_fail(stream, stream->why);
+    stream_give_up(stream);
 }
 
 static void secure_continue(struct stream *stream) {
@@ -262,8 +269,8 @@ static void secure_continue(struct stream *stream) {
         stream_open(stream);
     } else {
         stream->answered = true;
-        snprintf(stream->why, sizeof stream->why,
-                 "its TLS certificate is for another name than %s (see tls_server_name)", name);
+        failure_set(&stream->why, FAILURE_CERTIFICATE,
+                    "its TLS certificate is for another name than %s (see tls_server_name)", name);
         dial_next(stream);
     }
 }
@@ -272,7 +279,7 @@ static void connect_finish(struct stream *stream) {
     spare_close(stream);
     int error = socket_error(stream->fd);
     if (error) {
-        snprintf(stream->why, sizeof stream->why, "%s", strerror(error));
+        failure_set(&stream->why, FAILURE_NETWORK, "%s", strerror(error));
         dial_next(stream);
         return;
     }
@@ -318,12 +325,13 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct stream *stream = context;
     if (stream->stage == FAILED) {
-        stream->hooks->failed(stream->context, stream->why);
+        stream->hooks->failed(stream->context, &stream->why);
         return;
     }
-    snprintf(stream->why, sizeof stream->why, "%s",
-             stream->stage == SECURING ? "no answer to the TLS handshake (is this its TLS port?)"
-                                       : strerror(ETIMEDOUT));
+    if (stream->stage == SECURING)
+        failure_set(&stream->why, FAILURE_TLS, "no answer to the TLS handshake (is this its TLS port?)");
+    else
+        failure_set(&stream->why, FAILURE_NETWORK, "%s", strerror(ETIMEDOUT));
     dial_next(stream);
 }
 
@@ -334,7 +342,7 @@ static void on_addresses(void *context, const struct addresses *addresses, const
         return;
     *stream->plan.addresses = *addresses;
     if (addresses->count == 0)
-        snprintf(stream->why, sizeof stream->why, "cannot resolve its name: %s", error);
+        failure_set(&stream->why, FAILURE_NETWORK, "cannot resolve its name: %s", error);
     dial_next(stream);
 }
 
@@ -383,6 +391,10 @@ bool stream_is_looking_up(const struct stream *stream) {
 
 bool stream_was_answered(const struct stream *stream) {
     return stream->answered;
+}
+
+bool stream_was_closed(const struct stream *stream) {
+    return stream->closed;
 }
 
 const char *stream_ip(const struct stream *stream) {

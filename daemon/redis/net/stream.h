@@ -2,14 +2,13 @@
 #ifndef LOCKD_REDIS_NET_STREAM_H
 #define LOCKD_REDIS_NET_STREAM_H
 
+#include "daemon/redis/net/failure.h"
 #include "daemon/redis/net/lookup.h"
 
 #include <openssl/ssl.h>
 
 struct event_base;
 struct stream;
-
-#define STREAM_CLOSED "it closed the connection" /* one of the reasons for failing */
 
 /* What brief TLS connections hand on to each other. They ask for TLS 1.2, whose resumed handshake costs the
  * server a ninth of a full one; that of 1.3 saves it next to nothing. */
@@ -31,7 +30,7 @@ struct stream_options {
 struct stream_hooks {
     void (*opened)(void *context);
     void (*received)(void *context, const char *bytes, size_t size);
-    void (*failed)(void *context, const char *why);
+    void (*failed)(void *context, const struct failure *why);
 };
 
 /* How one attempt goes about it. */
@@ -49,11 +48,13 @@ void stream_write(struct stream *stream, const char *bytes, size_t size);
 /* Makes what progress it can without waiting for the loop. May run any hook but `failed`. */
 void stream_poll(struct stream *stream);
 /* Stops all traffic, and has `failed` run from the loop. The first reason stands. */
-void stream_fail(struct stream *stream, const char *why);
+void stream_fail(struct stream *stream, enum failure_kind kind, const char *why);
 bool stream_is_open(const struct stream *stream);
 bool stream_is_looking_up(const struct stream *stream);
 /* Whether the server has said anything, if only in a TLS handshake that failed. */
 bool stream_was_answered(const struct stream *stream);
+/* Whether it failed because the server closed the connection. */
+bool stream_was_closed(const struct stream *stream);
 /* The IP address that it is connected to, or "". */
 const char *stream_ip(const struct stream *stream);
 

@@ -16,8 +16,8 @@ struct subscriber {
     struct link *link;
     usec node_up_at; /* of the connection that it was last pointed along */
     struct event *retry;
-    char refusal[CAUSE_SIZE];  /* in the present round of subscribing */
-    char reported[CAUSE_SIZE]; /* the latest cause given to `listening` */
+    struct failure refusal;           /* in the present round of subscribing */
+    char reported[FAILURE_TEXT_SIZE]; /* the latest cause given to `listening` */
     bool listening;
 };
 
@@ -33,30 +33,31 @@ static void state_report(struct subscriber *subscriber, const char *cause) {
 static void on_subscribed(void *context, const redisReply *reply) {
     struct subscriber *subscriber = context;
     if (reply && reply->type == REDIS_REPLY_ERROR) {
-        char why[CAUSE_SIZE];
-        if (refusal_explain(reply->str, why, sizeof why) != REFUSAL_OTHER) {
-            link_drop(subscriber->link, why);
+        struct failure why;
+        if (refusal_explain(reply->str, &why) != REFUSAL_OTHER) {
+            link_drop(subscriber->link, why.kind, why.text);
             return;
         }
-        link_explain(subscriber->link, why, subscriber->refusal);
+        link_explain(subscriber->link, why.kind, why.text, &subscriber->refusal);
     } else if (!link_expect(subscriber->link, reply, REDIS_REPLY_ARRAY)) {
         return;
     }
     if (--subscriber->unanswered > 0)
         return;
-    if (*subscriber->refusal) {
-        if (subscriber->hooks.listening && strcmp(subscriber->refusal, subscriber->reported) != 0)
-            log_line(LOG_WARNING, "%s; waiters will poll until lockd may subscribe", subscriber->refusal);
+    const char *refusal = subscriber->refusal.kind ? subscriber->refusal.text : NULL;
+    if (refusal) {
+        if (subscriber->hooks.listening && strcmp(refusal, subscriber->reported) != 0)
+            log_line(LOG_WARNING, "%s; waiters will poll until lockd may subscribe", refusal);
         timer_set(subscriber->retry, 4 * subscriber->options->ping_interval);
     }
-    state_report(subscriber, *subscriber->refusal ? subscriber->refusal : NULL);
+    state_report(subscriber, refusal);
 }
 
 /* One command a name, so that a refused one doesn't cost the others. */
 static void on_opened(void *context) {
     struct subscriber *subscriber = context;
     event_del(subscriber->retry);
-    *subscriber->refusal = 0;
+    failure_clear(&subscriber->refusal);
     subscriber->unanswered = subscriber->name_count;
     for (size_t i = 0; i < subscriber->name_count; i++) {
         const char *name = subscriber->names[i];
@@ -76,7 +77,7 @@ static void on_retry(evutil_socket_t fd, short what, void *context) {
 
 static void on_failed(void *context) {
     struct subscriber *subscriber = context;
-    state_report(subscriber, link_cause(subscriber->link));
+    state_report(subscriber, link_failure(subscriber->link)->text);
 }
 
 static void on_message(void *context, const char *channel, const char *payload) {

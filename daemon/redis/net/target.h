@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { HOST_SIZE = 256, CAUSE_SIZE = 640 };
+enum { HOST_SIZE = 256 };
 
 struct target {
     char host[HOST_SIZE];      /* a name or an IP address; a socket's path if `port` is 0 */

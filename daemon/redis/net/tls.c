@@ -124,13 +124,13 @@ bool tls_names(const SSL *session, const char *host) {
     return X509_check_ip_asc(certificate, host, 0) == 1;
 }
 
-bool tls_explain(const SSL *session, char *text, size_t size) {
+bool tls_explain(const SSL *session, struct failure *why) {
     long verdict = SSL_get_verify_result(session);
     unsigned long code = ERR_peek_error();
     ERR_clear_error();
     if (verdict != X509_V_OK) {
-        snprintf(text, size, "its TLS certificate is not trusted: %s (see tls_ca_file)",
-                 X509_verify_cert_error_string(verdict));
+        failure_set(why, FAILURE_CERTIFICATE, "its TLS certificate is not trusted: %s (see tls_ca_file)",
+                    X509_verify_cert_error_string(verdict));
         return true;
     }
     if (ERR_GET_LIB(code) != ERR_LIB_SSL)
@@ -139,19 +139,26 @@ bool tls_explain(const SSL *session, char *text, size_t size) {
     case SSL_R_UNEXPECTED_EOF_WHILE_READING:
         return false;
     case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
-        snprintf(text, size, "it requires a TLS client certificate (see tls_cert_file)");
+        failure_set(why, FAILURE_CERTIFICATE, "it requires a TLS client certificate (see tls_cert_file)");
         break;
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
     case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
     case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
     case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
-        snprintf(text, size, "it refuses the TLS client certificate: %s", error_reason(code));
+        failure_set(why, FAILURE_CERTIFICATE, "it refuses the TLS client certificate: %s",
+                    error_reason(code));
         break;
     case SSL_R_WRONG_VERSION_NUMBER:
-        snprintf(text, size, "it does not speak TLS on this port");
+        failure_set(why, FAILURE_TLS, "it does not speak TLS on this port");
+        break;
+    case SSL_R_SSLV3_ALERT_NO_CERTIFICATE:
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
+    case SSL_R_CERTIFICATE_VERIFY_FAILED:
+        failure_set(why, FAILURE_CERTIFICATE, "TLS failed: %s", error_reason(code));
         break;
     default:
-        snprintf(text, size, "TLS failed: %s", error_reason(code));
+        failure_set(why, FAILURE_TLS, "TLS failed: %s", error_reason(code));
     }
     return true;
 }

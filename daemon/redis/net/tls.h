@@ -3,6 +3,7 @@
 #define LOCKD_REDIS_NET_TLS_H
 
 #include "conf/inputs.h"
+#include "daemon/redis/net/failure.h"
 
 #include <openssl/ssl.h>
 #include <stdbool.h>
@@ -21,6 +22,6 @@ bool tls_host_is_name(const char *host);
 /* Whether the server's certificate is for this name or IP address. */
 bool tls_names(const SSL *session, const char *host);
 /* Words the latest failure. False if TLS is not what failed. */
-bool tls_explain(const SSL *session, char *text, size_t size);
+bool tls_explain(const SSL *session, struct failure *why);
 
 #endif

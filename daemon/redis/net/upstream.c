@@ -40,7 +40,7 @@ static void on_changed(evutil_socket_t fd, short what, void *context) {
     struct router *router = &upstream->router;
     router_review(router);
 
-    const char *trouble;
+    const struct failure *trouble;
     const struct node *primary = router_route(router, 0, &trouble);
     if (router->network.topology == TOPOLOGY_CLUSTER)
         subscriber_keep_on_voter(upstream->subscriber, router);
@@ -96,11 +96,21 @@ enum topology upstream_topology(const struct upstream *upstream) {
     return upstream->router.network.topology;
 }
 
-const char *upstream_trouble(const struct upstream *upstream, unsigned slot) {
-    const char *trouble = "lockd is stopping";
+static const struct failure *slot_trouble(const struct upstream *upstream, unsigned slot) {
+    const struct failure *trouble = &caller_stopping;
     if (!upstream->caller.closing)
         router_route(&upstream->router, slot, &trouble);
     return trouble;
+}
+
+const char *upstream_trouble(const struct upstream *upstream, unsigned slot) {
+    const struct failure *trouble = slot_trouble(upstream, slot);
+    return trouble ? trouble->text : NULL;
+}
+
+enum failure_kind upstream_failure(const struct upstream *upstream, unsigned slot) {
+    const struct failure *trouble = slot_trouble(upstream, slot);
+    return trouble ? trouble->kind : FAILURE_NONE;
 }
 
 const char *upstream_address(const struct upstream *upstream, unsigned slot) {
