@@ -1,6 +1,7 @@
 /* DOCTOR: gathers the facts from Redis, the fleet and this daemon, and sends the findings. */
 #include "daemon/admin/admin.h"
 #include "daemon/admin/diagnosis.h"
+#include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 
 struct doctor_query {
@@ -50,6 +51,13 @@ static void other_read(const struct admin *admin, const struct fleet_answers *an
         reply_number(&fields, "redisson", &number) && number == admin_redisson_digest(admin);
 }
 
+static const struct session *paused_session(const struct store *store) {
+    for (unsigned i = 0; i < store->keys->bucket_count; i++)
+        if (session_pause_left(core_session(store->core, i), clock_now()))
+            return core_session(store->core, i);
+    return NULL;
+}
+
 static void on_answers(struct fleet_wait *wait, const struct fleet_answers *answers) {
     struct doctor_query *job = CONTAINER_OF(wait, struct doctor_query, wait);
     const struct admin *admin = job->admin;
@@ -60,6 +68,9 @@ static void on_answers(struct fleet_wait *wait, const struct fleet_answers *answ
     diagnose(&(struct facts){
         .conf = admin->conf,
         .trouble = fleet_grant_trouble(answers, store->core),
+        .reason = core_reason(store->core, clock_now()),
+        .failure = store_failure(store),
+        .paused = paused_session(store),
         .topology = upstream_topology(store->upstream),
         .down_after = upstream_down_after(store->upstream),
         .voters = upstream_voter_count(store->upstream),

@@ -8,12 +8,10 @@
 #include "daemon/redis/redisson.h"
 #include "daemon/redis/script.h"
 
-/* Starts the errors that sync.lua raises itself. */
-#define REFUSAL "LOCKD "
-
 struct batch_call {
     struct store *store;
     struct batch *batch;
+    enum failure_kind doubt; /* the failure, should the core not trust the answer */
 };
 
 static void note_grace(struct store *store, usec now) {
@@ -28,7 +26,10 @@ static void batch_call_end(void *context) {
     usec now = clock_now();
     store->answered_at = now;
     histogram_add(&store->counts.round_trip, now - batch_call->batch->sent);
+    unsigned bucket = (unsigned)batch_call->batch->header.bucket;
     core_batch_answered(store->core, batch_call->batch, now);
+    bool trusted = !core_session(store->core, bucket)->unanswered_since;
+    store->failures[bucket] = trusted ? FAILURE_NONE : batch_call->doubt;
     session_file_update(&store->session_file, now);
     note_grace(store, now);
     free(batch_call);
@@ -55,25 +56,25 @@ static void batch_answered(void *context, const struct outcome *outcome) {
     struct store *store = batch_call->store;
     if (outcome->reply && codec_read(batch_call->batch, outcome->reply)) {
         batch_call->batch->trusted_at = outcome->trusted_at;
+        batch_call->doubt = outcome->doubt ? outcome->failure : FAILURE_NO_QUORUM;
         if (outcome->doubt)
             snprintf(batch_call->batch->cause, sizeof batch_call->batch->cause, "%s", outcome->doubt);
         note_publishing(store, (enum publishing)batch_call->batch->status.publishing);
         redisson_batch(store->upstream, store->keys, batch_call->batch, batch_call_end, batch_call);
         return;
     }
-    const char *cause = outcome_cause(outcome);
-    const char *refusal = strstr(cause, REFUSAL);
-    if (refusal && !store->answered_at && !store->refusal)
-        store->refusal = must(strdup(refusal + strlen(REFUSAL)));
+    if (outcome->script_message && !store->answered_at && !store->refusal)
+        store->refusal = must(strdup(outcome->script_message));
+    store->failures[batch_call->batch->header.bucket] = outcome_failure(outcome);
     store->counts.failures++;
-    core_batch_failed(store->core, batch_call->batch, cause, clock_now());
+    core_batch_failed(store->core, batch_call->batch, outcome_cause(outcome), clock_now());
     free(batch_call);
 }
 
 void store_flush(struct store *store) {
     for (struct batch *batch; (batch = core_next_batch(store->core, clock_now(), clock_wall()));) {
         struct batch_call *batch_call = must(malloc(sizeof *batch_call));
-        *batch_call = (struct batch_call){store, batch};
+        *batch_call = (struct batch_call){store, batch, FAILURE_NONE};
         int key_count;
         struct command arguments = codec_write(&store->codec, batch, &key_count);
         if (batch->verify)
@@ -88,6 +89,13 @@ void store_save(struct store *store, bool forget) {
         session_file_save(&store->session_file, forget, clock_now());
 }
 
+enum failure_kind store_failure(const struct store *store) {
+    for (unsigned i = 0; i < store->keys->bucket_count; i++)
+        if (store->failures[i])
+            return store->failures[i];
+    return FAILURE_NONE;
+}
+
 static void link_changed(void *context) {
     struct store *store = context;
     struct keys *keys = store->keys;
@@ -96,11 +104,15 @@ static void link_changed(void *context) {
     if (topology != TOPOLOGY_UNKNOWN)
         keys->bucket_count = topology == TOPOLOGY_CLUSTER ? BUCKETS_MAX : 1;
     core_set_buckets(store->core, keys->bucket_count, now);
-    for (unsigned i = 0; i < keys->bucket_count; i++)
+    for (unsigned i = 0; i < keys->bucket_count; i++) {
+        enum failure_kind failure = upstream_failure(store->upstream, keys->buckets[i].slot);
+        if (failure)
+            store->failures[i] = failure;
         core_set_link(store->core, i,
                       (struct link_news){upstream_trouble(store->upstream, keys->buckets[i].slot),
                                          upstream_uses_dns(store->upstream)},
                       now);
+    }
 }
 
 static void listening_changed(void *context, const char *cause) {

@@ -29,7 +29,8 @@ struct store {
     struct keep_file keep_file;
     char **patterns;
     bool subscribed, muted, in_grace;
-    char *refusal; /* why this daemon may not use the namespace at all */
+    enum failure_kind failures[BUCKETS_MAX]; /* of each bucket's last batch or link, until a batch succeeds */
+    char *refusal;                           /* why this daemon may not use the namespace at all */
 };
 
 /* `conf` and `keys` must outlive the store. NULL, with the reason in `error`, for a bad address or TLS file.
@@ -43,5 +44,7 @@ void store_free(struct store *store);
 void store_flush(struct store *store);
 /* Saves what the next daemon should know. With `forget`, no holder can be at work, and its Redis is new. */
 void store_save(struct store *store, bool forget);
+/* The kind of failure behind the core's REASON_REDIS; FAILURE_NONE if Redis is merely late. */
+enum failure_kind store_failure(const struct store *store);
 
 #endif
