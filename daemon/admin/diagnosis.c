@@ -33,38 +33,70 @@ static bool is_nearly_full(int64_t used, int64_t limit) {
     return limit > 0 && used > 0 && used * 100 / FULL_PERCENT >= limit;
 }
 
-static const char *remedy_for(const char *trouble) {
-    static const char *const remedies[][2] = {
-        {"lockctl init", "if no lockd has used this Redis and namespace before, run `lockctl init`"},
-        {"upgrade every host", "run `lockctl upgrade` with this version on the other hosts"},
-        {"waiting for", "wait, or start lockd on that host: holders keep their locks meanwhile"},
-        {"journal", "wait: grants resume by themselves"},
-        {"grace", "wait: holders keep their locks, and grants resume by themselves"},
-        {"starting", "wait a moment"},
-        {"shutting down", "start lockd again once it has ended"},
-        {"password", "check the user in the redis setting, and redis_password_file"},
-        {"ACL", "give lockd's user what it lacks, with ACL SETUSER"},
-        {"INFO", "use a server that gives scripts INFO; docs/deployment.md lists some"},
-        {"certificate",
-         "check tls_ca_file, and that redis or tls_server_name has the name in Redis's certificate"},
-        {"TLS", "check that the port speaks TLS, and the tls_ settings"},
-        {"maxmemory", "raise maxmemory, or free some of Redis's memory"},
-        {"replica", "point the redis setting at the primary, or see why Redis has none or too few replicas"},
-        {"sentinel",
-         "check that a majority of the sentinels run, and the sentinels and sentinel_name settings"},
-    };
-    for (size_t i = 0; i < COUNT_OF(remedies); i++)
-        if (strstr(trouble, remedies[i][0]))
-            return remedies[i][1];
+static const char *failure_remedy(enum failure_kind failure) {
+    switch (failure) {
+    case FAILURE_LOGIN:
+        return "check the user in the redis setting, and redis_password_file";
+    case FAILURE_ACL:
+        return "give lockd's user what it lacks, with ACL SETUSER";
+    case FAILURE_NO_INFO:
+        return "use a server that gives scripts INFO; docs/deployment.md lists some";
+    case FAILURE_CERTIFICATE:
+        return "check tls_ca_file, and that redis or tls_server_name has the name in Redis's certificate";
+    case FAILURE_TLS:
+        return "check that the port speaks TLS, and the tls_ settings";
+    case FAILURE_FULL:
+        return "raise maxmemory, or free some of Redis's memory";
+    case FAILURE_REPLICATION:
+    case FAILURE_CLUSTER_MINORITY:
+        return "point the redis setting at the primary, or see why Redis has none or too few replicas";
+    case FAILURE_SENTINEL:
+    case FAILURE_NO_QUORUM:
+        return "check that a majority of the sentinels run, and the sentinels and sentinel_name settings";
+    case FAILURE_NONE:
+    case FAILURE_NETWORK:
+    case FAILURE_SCRIPT:
+    case FAILURE_OTHER:
+        break;
+    }
     return "check that Redis runs, that the redis setting names it, and the network between the two";
+}
+
+static const char *grace_remedy(const struct session *session) {
+    if (session && session_in_grace(session) && session->status.cause == GRACE_OLD_FORMAT)
+        return "run `lockctl upgrade` with this version on the other hosts";
+    /* `missing` starts with the number of hosts that have yet to report. */
+    if (session && session->missing && strtoul(session->missing, NULL, 10) > 0)
+        return "wait, or start lockd on that host: holders keep their locks meanwhile";
+    return "wait: holders keep their locks, and grants resume by themselves";
+}
+
+static const char *grant_remedy(const struct facts *facts) {
+    switch (facts->reason) {
+    case REASON_FIRST_USE:
+        return "if no lockd has used this Redis and namespace before, run `lockctl init`";
+    case REASON_GRACE:
+        return grace_remedy(facts->paused);
+    case REASON_OTHER: /* the journal was out of date */
+        return "wait: grants resume by themselves";
+    case REASON_STARTING:
+        return "wait a moment";
+    case REASON_SHUTDOWN:
+        return "start lockd again once it has ended";
+    case REASON_FULL:
+        return failure_remedy(FAILURE_FULL);
+    case REASON_REDIS:
+        return failure_remedy(facts->failure);
+    default: /* Redis hangs, and the core has yet to notice */
+        return failure_remedy(FAILURE_NETWORK);
+    }
 }
 
 static void check_grants(const struct facts *facts) {
     if (!facts->trouble)
         find(facts, "daemon", LEVEL_OK, "", "lockd %s can grant locks", LOCKD_VERSION);
     else
-        find(facts, "daemon", LEVEL_PROBLEM, remedy_for(facts->trouble), "cannot grant locks: %s",
-             facts->trouble);
+        find(facts, "daemon", LEVEL_PROBLEM, grant_remedy(facts), "cannot grant locks: %s", facts->trouble);
 }
 
 static void check_reach(const struct facts *facts, const struct server_facts *server) {
@@ -121,7 +153,7 @@ static void check_eviction(const struct facts *facts, const struct server_facts 
              "briefly",
              address, policy);
     else if (!evicts && is_nearly_full(server->used_memory, server->max_memory))
-        find(facts, "eviction", LEVEL_WARNING, remedy_for("maxmemory"),
+        find(facts, "eviction", LEVEL_WARNING, failure_remedy(FAILURE_FULL),
              "%s uses %" PRId64 "%% of its maxmemory, at which it takes no new locks", address,
              server->used_memory * 100 / server->max_memory);
     else
@@ -264,7 +296,7 @@ void diagnose(const struct facts *facts) {
          server++) {
         if (*server->trouble) {
             if (!facts->trouble || strcmp(facts->trouble, server->trouble) != 0)
-                find(facts, "redis", LEVEL_PROBLEM, remedy_for(server->trouble), "%s", server->trouble);
+                find(facts, "redis", LEVEL_PROBLEM, failure_remedy(server->failure), "%s", server->trouble);
             find(facts, "redis", LEVEL_UNKNOWN, "",
                  "could not check the ACL, eviction policy and clock of %s",
                  *server->primary.address ? server->primary.address : "Redis");

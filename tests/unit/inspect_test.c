@@ -49,6 +49,38 @@ START_TEST(clock_difference_is_judged_against_the_delay) {
 }
 END_TEST
 
+static void remedy_note(void *context, const struct finding *finding) {
+    if (strcmp(finding->check, "daemon") == 0)
+        ck_assert_msg(strstr(finding->remedy, context), "the remedy is: %s", finding->remedy);
+}
+
+static void expect_remedy(struct facts facts, const char *part) {
+    static char folder[] = "/state";
+    char sought[64];
+    snprintf(sought, sizeof sought, "%s", part);
+    facts.conf = &(struct conf){.state_dir = folder, .lease = 30 * SEC};
+    facts.trouble = "grace, password, replica";
+    facts.fleet_trouble = "";
+    facts.report = remedy_note;
+    facts.context = sought;
+    diagnose(&facts);
+}
+
+START_TEST(remedy_follows_the_cause_and_not_its_wording) {
+    expect_remedy((struct facts){.reason = REASON_REDIS, .failure = FAILURE_NETWORK}, "that Redis runs");
+    expect_remedy((struct facts){.reason = REASON_REDIS, .failure = FAILURE_NO_QUORUM}, "sentinels");
+    expect_remedy((struct facts){.reason = REASON_FULL}, "maxmemory");
+    char missing[] = "1 host-b";
+    struct session session = {.state = SESSION_REPORTED, .status.cause = GRACE_EMPTIED};
+    struct facts grace = {.reason = REASON_GRACE, .paused = &session};
+    expect_remedy(grace, "resume by themselves");
+    session.missing = missing;
+    expect_remedy(grace, "start lockd on that host");
+    session.status.cause = GRACE_OLD_FORMAT;
+    expect_remedy(grace, "lockctl upgrade");
+}
+END_TEST
+
 START_TEST(what_redis_hides_is_unknown_and_not_fine) {
     struct server_facts hidden = {.node_timeout = -1, .replicas = -1, .max_memory = -1};
     ck_assert_int_eq(level_of("eviction", hidden, TOPOLOGY_SINGLE), LEVEL_UNKNOWN);
@@ -148,6 +180,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("inspect");
     TCase *tests = tcase_create("inspect");
     tcase_add_test(tests, clock_difference_is_judged_against_the_delay);
+    tcase_add_test(tests, remedy_follows_the_cause_and_not_its_wording);
     tcase_add_test(tests, what_redis_hides_is_unknown_and_not_fine);
     tcase_add_test(tests, redis_that_is_slow_or_nearly_full_gets_a_warning);
     tcase_add_test(tests, lease_that_may_be_idle_is_read_again_and_never_taken_for_a_holder);
