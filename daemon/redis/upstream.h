@@ -35,10 +35,10 @@ struct outcome {
     /* Never an error reply. NULL if the call failed: Redis may or may not have run it. */
     const redisReply *reply;
     const char *cause; /* a sentence for people, free of passwords, when `reply` is NULL */
-    /* Until this time, no daemon had been led to a successor of the server that replied. It is when the
+    /* Up to this time, no daemon can have been using a successor of the server that replied. It is when the
      * latest poll was sent in which a majority of the sentinels, or of the Cluster's nodes, named it as this
      * slot's primary. For a single server, it is when the latest lookup began whose new connection led to it.
-     * NEVER over a Unix socket. */
+     * Over a Unix socket it is NEVER, which means no limit. */
     usec trusted_at;
     const char *doubt; /* for people: why a single server's `trusted_at` is falling behind; else NULL */
     enum failure_kind failure; /* the kind of `cause` or of `doubt`; FAILURE_NONE if both are NULL */
@@ -57,15 +57,14 @@ static inline enum failure_kind outcome_failure(const struct outcome *outcome) {
     return outcome->reply ? FAILURE_OTHER : outcome->failure;
 }
 
-/* Copied during the call. */
+/* Copied during the call. `sizes` may be NULL if the words end in NUL. */
 struct command {
     int count;
     const char **words;
     const size_t *sizes;
 };
 
-/* `conf` must outlive the upstream. Returns NULL, with the reason in `error`, for a bad address or TLS file.
- */
+/* `conf` must outlive the upstream. Returns NULL, with the reason in `error`, for a bad TLS file. */
 struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
                               const struct subscriptions *subscriptions, const struct upstream_hooks *hooks,
                               char *error, size_t error_size);

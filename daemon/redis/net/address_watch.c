@@ -6,6 +6,7 @@
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
 
+#include <assert.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 
@@ -13,7 +14,7 @@
 
 enum {
     CHECKS_MAX = 32,
-    MISSED_CHECKS_MAX = 8, /* half a lease */
+    MISSED_CHECKS_MAX = 8, /* a quarter of a lease */
 };
 
 /* One new connection, to one of the addresses. */
@@ -24,6 +25,7 @@ struct address_probe {
     struct identity identity; /* its id is "" if the probe failed */
 };
 
+/* One lookup, and a probe of each address that it gives. */
 struct address_check {
     TAILQ_ENTRY(address_check) entry;
     struct address_watch *watch;
@@ -42,7 +44,9 @@ struct address_watch {
     size_t check_count;
     struct event *timer;
     struct event *review; /* judges the checks, outside the hooks of the links that it frees */
-    usec started_at, confirmed_at, logged_at;
+    usec started_at;      /* of the latest check */
+    usec confirmed_at;    /* the start of the latest that reached the connected server */
+    usec logged_at;
     usec interval; /* from the latest check to the next, with jitter */
     bool running, check_soon;
     bool disputed; /* the name leads to two primaries; outlives the connection */
@@ -141,10 +145,13 @@ static void dispute_begin(struct address_watch *watch) {
 
 /* What a check's probes have found so far. */
 struct check_result {
-    const struct address_probe *same, *primary, *other;
+    const struct address_probe *same;    /* reached the connected server, in the same role */
+    const struct address_probe *other;   /* reached any other */
+    const struct address_probe *primary; /* reached a primary, whichever */
     bool two_primaries, complete;
 };
 
+/* Also closes the connections of the probes that have ended. */
 static struct check_result check_read(struct address_check *check) {
     const struct identity *expected = check->watch->server.identity;
     struct check_result found = {.complete = !check->lookup};
@@ -200,6 +207,7 @@ static void check_judge(struct address_check *check) {
         check_free(check);
 }
 
+/* The next check comes sooner while the latest has not confirmed the server. */
 static void check_schedule(struct address_watch *watch) {
     usec gap = watch->interval;
     if (watch->confirmed_at < watch->started_at && !watch->disputed)
@@ -255,6 +263,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
 }
 
 void address_watch_start(struct address_watch *watch) {
+    assert(link_is_up(watch->server.link));
     const struct addresses *dialled = link_addresses(watch->server.link);
     watch->running = true;
     watch->resumption.needs_newer = false;

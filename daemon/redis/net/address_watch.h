@@ -18,13 +18,13 @@ struct watched_server {
     struct link *link;
     const struct identity *identity; /* of the server at the other end of `link` */
     usec check_interval;
-    struct event *changed; /* activated when a check has news */
+    struct event *changed; /* activated when a check has found something */
 };
 
 struct address_watch *address_watch_new(const struct watched_server *server,
                                         const struct link_options *options);
 void address_watch_free(struct address_watch *watch);
-/* Checks run from the node's introduction until its connection ends. */
+/* Start it once the link is up and the identity is known, and stop it when the link goes down. */
 void address_watch_start(struct address_watch *watch);
 void address_watch_stop(struct address_watch *watch);
 /* Brings the next check forward, unless checks are failing. */

@@ -1,4 +1,4 @@
-/* Sees each command through to one outcome: past redirections, unloaded scripts and routes not yet known. */
+/* Takes each command to one outcome: waits for a route, follows redirections, and loads scripts. */
 #include "daemon/redis/net/call.h"
 
 #include "daemon/base/clock.h"
@@ -37,10 +37,10 @@ struct redis_call {
 
     usec started_at, retry_at;
     struct node *node;           /* where it is under way */
-    bool asking;                 /* that is not the slot's owner, but the node that the slot is moving to */
-    usec trusted_at;             /* in the slot's owner, when it was sent there */
-    struct failure *redirection; /* why Redis last turned it away, if it has */
-    bool split;                  /* that was because its keys are not all on one node */
+    bool asking;                 /* it follows an ASK: `node` is where the slot is moving to */
+    usec trusted_at;             /* as in struct outcome, of the slot's owner */
+    struct failure *redirection; /* the last MOVED, ASK or TRYAGAIN, or NULL */
+    bool split;                  /* it was TRYAGAIN: the keys are not all on one node */
 };
 
 static void call_end(struct redis_call *call, struct outcome outcome) {
@@ -88,8 +88,9 @@ static void call_send(struct redis_call *call, struct node *node, bool asking) {
     link_send(node->link, call->bytes, call->size, on_reply, call);
 }
 
-/* Turns EVALSHA into EVAL, which loads the script and runs it with no gap for a flush. */
+/* Turns EVALSHA into EVAL, which loads the script and runs it, so no SCRIPT FLUSH can come between. */
 static void call_switch_to_eval(struct redis_call *call) {
+    assert(call->script && !call->uses_eval);
     const char *digest = call->script->digest;
     const char *tail = strstr(call->bytes, digest) + strlen(digest);
     size_t tail_size = call->size - (size_t)(tail - call->bytes);
@@ -173,7 +174,7 @@ static void call_resume(struct redis_call *call, usec now) {
     struct router *router = call->caller->router;
     const struct failure *trouble;
     struct node *node = router_route(router, call->slot, &trouble);
-    /* A first attempt to connect, or witnesses that differ, should be over in a moment. */
+    /* A first attempt to connect, or voters that differ, should be over in a moment. */
     bool transient =
         node || !trouble->kind || (trouble == &router->no_majority && quorum_is_reachable(&router->network));
     /* Failing sooner lets the caller try the keys that are on one node without the others. */
@@ -220,6 +221,7 @@ static struct redis_call *call_new(struct caller *caller, unsigned slot, const s
 }
 
 static void call_start(struct redis_call *call) {
+    assert(call->slot < SLOT_COUNT);
     const struct failure *trouble;
     struct node *node =
         call->caller->closing ? NULL : router_route(call->caller->router, call->slot, &trouble);

@@ -1,12 +1,13 @@
-/* Sees each command through to one outcome: past redirections, unloaded scripts and routes not yet known. */
+/* Takes each command to one outcome: waits for a route, follows redirections, and loads scripts. */
 #ifndef LOCKD_REDIS_NET_CALL_H
 #define LOCKD_REDIS_NET_CALL_H
 
 #include "daemon/redis/net/router.h"
 
+/* What all calls share. */
 struct caller {
     struct router *router;
-    STAILQ_HEAD(redis_calls, redis_call) parked;
+    STAILQ_HEAD(redis_calls, redis_call) parked; /* waiting for a route, or to be sent again */
     SLIST_HEAD(, script) scripts;
     struct event *timer;
     bool closing;

@@ -18,7 +18,8 @@ struct node *chain_follow(struct network *network) {
     return node;
 }
 
-/* Another daemon could be led elsewhere at any step of the way, so the oldest confirmation counts. */
+/* Any step of the way may since have changed, and led another daemon elsewhere. So the chain is trusted
+ * only up to its oldest confirmation. */
 struct chain chain_read(const struct network *network) {
     struct chain chain = {.trusted_at = NEVER};
     const struct node *node = network->seed;

@@ -1,4 +1,4 @@
-/* A Cluster's nodes as witnesses: their slot maps, and how many of them there are. */
+/* Polls a Cluster node: its slot map, and which other nodes it knows. */
 #include "daemon/redis/net/cluster.h"
 
 #include "daemon/base/memory.h"

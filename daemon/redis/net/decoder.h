@@ -10,8 +10,7 @@ struct decoder;
 struct decoder *decoder_new(void);
 void decoder_free(struct decoder *decoder);
 void decoder_feed(struct decoder *decoder, const char *bytes, size_t size);
-/* The next whole reply, for freeReplyObject(). NULL if there is none yet, or none ever: then `*error` is set.
- */
+/* The next whole reply, for freeReplyObject(), or NULL. `*error` is set if none can ever come. */
 redisReply *decoder_next(struct decoder *decoder, const char **error);
 
 /* Whether it is an error that contains these words. `reply` may be NULL. */

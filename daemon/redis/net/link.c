@@ -10,6 +10,7 @@
 #include "daemon/redis/net/decoder.h"
 #include "daemon/redis/net/refusal.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/queue.h>
@@ -21,6 +22,7 @@
 
 enum { DIALS_PER_LOOKUP = 5 }; /* about; quick retries must not flood the name servers */
 
+/* A command that has been sent, and not answered. */
 struct awaited {
     STAILQ_ENTRY(awaited) entry;
     usec sent_at;
@@ -28,7 +30,8 @@ struct awaited {
     void *context;
 };
 
-/* Resting (no stream) -> dialling -> logging in (the stream is open) -> up, and from any of them back. */
+/* Waiting to dial (no stream) -> dialling -> logging in (the stream is open) -> up, and from any of them
+ * back. */
 struct link {
     const struct link_options *options;
     const struct link_hooks *hooks;
@@ -39,10 +42,10 @@ struct link {
     bool up;
     STAILQ_HEAD(, awaited) awaited;
 
-    /* One timer serves rests, pings and the deadline. Commands never touch it, which keeps them cheap. */
+    /* One timer serves for dialling, pings and the deadline. Commands never touch it, so they stay cheap. */
     struct event *timer;
     usec timer_at, heard_at, up_at, backoff;
-    bool extended; /* the present silence has had its one extension */
+    bool extended; /* the present deadline has had its one extension */
     bool ever_heard;
     usec failing_since; /* 0 until it first fails */
     struct addresses addresses;
@@ -75,6 +78,7 @@ void link_explain(const struct link *link, enum failure_kind kind, const char *w
 }
 
 void link_send(struct link *link, const char *bytes, size_t size, reply_handler *handler, void *context) {
+    assert(link->stream);
     struct awaited *awaited = must(malloc(sizeof *awaited));
     *awaited = (struct awaited){.sent_at = clock_now(), .handler = handler, .context = context};
     STAILQ_INSERT_TAIL(&link->awaited, awaited, entry);
@@ -97,6 +101,7 @@ void link_drop(struct link *link, enum failure_kind kind, const char *why) {
 }
 
 void link_move(struct link *link, const struct addresses *addresses, size_t index, const char *why) {
+    assert(index < addresses->count);
     link->addresses = (struct addresses){addresses->asked_at, clock_now(), 1, {addresses->at[index]}};
     link->backoff = 0;
     link_drop(link, FAILURE_NETWORK, why);
@@ -203,8 +208,8 @@ static bool message_deliver(const struct link *link, const redisReply *reply) {
     return true;
 }
 
-/* A server that turns a connection away says why unasked. */
-static void unasked_refuse(struct link *link, const redisReply *reply) {
+/* A server that turns a connection away sends an error before any command. */
+static void unexpected_reply(struct link *link, const redisReply *reply) {
     if (reply->type == REDIS_REPLY_ERROR)
         login_refused(link, reply->str);
     else
@@ -223,7 +228,7 @@ static void on_received(void *context, const char *bytes, size_t size) {
         link->extended = false;
         if (!link->hooks->message || !message_deliver(link, reply)) {
             if (STAILQ_EMPTY(&link->awaited))
-                unasked_refuse(link, reply);
+                unexpected_reply(link, reply);
             else
                 oldest_answer(link, reply);
         }
@@ -355,7 +360,7 @@ struct link *link_new(const struct link_options *options, const struct target *t
     link->hooks = hooks;
     link->context = context;
     link->target = *target;
-    link->ever_heard = options->single_use; /* another link has, with the same settings */
+    link->ever_heard = options->single_use; /* then another link with these settings has heard it */
     STAILQ_INIT(&link->awaited);
     link->timer = must(evtimer_new(options->stream.base, on_timer, link));
     link_dial(link, clock_now());

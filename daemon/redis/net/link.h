@@ -9,20 +9,20 @@
 
 struct link;
 
-#define URGENT_FOR (60 * SEC)    /* after this long, an outage no longer merits quick retries */
+#define URGENT_FOR (60 * SEC)    /* retries and polls are quick for this much of an outage */
 #define POLL_GAP_MIN (20 * MSEC) /* between two rounds of asking who is primary */
 
 struct link_options {
-    struct stream_options stream; /* its patience is also how long a reply may take */
+    struct stream_options stream; /* its timeout is also how long a reply may take */
     const char *label;            /* "Redis" or "Sentinel" */
     const char *user, *password;  /* NULL for none */
     const char *password_file;    /* if it can still be read, newer than `password` */
     unsigned db;
     bool single_use;    /* it neither logs its failure nor dials again */
-    usec ping_interval; /* no longer than the patience */
-    usec
-        retry_gap; /* the longest pause between attempts that get no answer, and so cost the server nothing */
-    usec backoff_max; /* the same for attempts that it answers with a refusal */
+    usec ping_interval; /* no longer than the timeout */
+    /* The longest pauses between attempts to connect. Those that get no answer cost the server nothing. */
+    usec retry_gap;   /* after no answer */
+    usec backoff_max; /* after a refusal, or once an outage has lasted URGENT_FOR */
 };
 
 /* Hooks and handlers run from the event loop. They may do anything to the link but free it. */

@@ -1,6 +1,7 @@
 /* Counts the votes of the sentinels, or of a Cluster's nodes, on who is a slot's primary. */
 #include "daemon/redis/net/quorum.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -16,6 +17,7 @@ static int newest_first(const void *a, const void *b) {
 }
 
 usec quorum_trusted_at(const struct network *network, unsigned slot, const struct node *primary) {
+    assert(primary);
     usec times[NODES_MAX];
     size_t count = 0;
     const struct node *voter;
@@ -29,7 +31,7 @@ usec quorum_trusted_at(const struct network *network, unsigned slot, const struc
 }
 
 struct node *quorum_primary(const struct network *network, unsigned slot) {
-    /* Boyer and Moore's vote: only the one left leading can have a majority. */
+    /* The Boyer-Moore majority algorithm: only the one left leading can have a majority. */
     struct node *leader = NULL;
     size_t lead = 0;
     const struct node *voter;
@@ -70,7 +72,7 @@ static bool node_may_vote(const struct node *node) {
     return node->sentinel || node->network->topology == TOPOLOGY_CLUSTER;
 }
 
-/* The node that speaks for the witness of this id: the first that answers, else the first. */
+/* Of the nodes with this id, the one whose votes count: the first that answers, else the first. */
 static const struct node *voter_find(const struct network *network, const char *id) {
     const struct node *first = NULL;
     const struct node *node;
@@ -85,8 +87,8 @@ static const struct node *voter_find(const struct network *network, const char *
     return first;
 }
 
-/* An address that has never answered may or may not be one of the witnesses that the others list. So the
- * electorate is the largest of the counts that are sure to hold no witness twice. */
+/* An address that has never answered may or may not be one of the voters that the others list. So the
+ * number of voters is the largest of the counts that are sure to hold no voter twice. */
 void quorum_count_voters(struct network *network) {
     size_t configured = 0;
     size_t listed = 0;
@@ -97,7 +99,8 @@ void quorum_count_voters(struct network *network) {
         configured += node->is_voter && node->configured;
         listed = MAX(listed, node->listed);
     }
-    /* Witnesses that fall silent take their lists with them, and must not make a minority into a majority. */
+    /* A voter's list is forgotten when it falls silent. So the count may shrink only while a majority
+     * answers, or a minority could become one. */
     if (listed > network->listed || quorum_is_reachable(network))
         network->listed = listed;
     network->voter_count = MAX(network->listed, MAX(configured, answers_count(network)));

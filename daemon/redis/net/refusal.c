@@ -17,8 +17,8 @@
 #define WHY_INFO "lockd needs INFO to notice a restart or failover that loses locks"
 #define REPLICA "it has become a replica"
 
-/* The first match wins. A sign that starts with ^ must start the error, which it doesn't once a script has
- * wrapped it; so the script's earlier writes are never repeated. */
+/* The first match wins. A sign that starts with ^ must start the error. It does not if it arose inside a
+ * script, which may have written by then; so such a script is never sent again. */
 static const struct {
     const char *sign;
     enum refusal_kind refusal;

@@ -1,4 +1,4 @@
-/* Asks a server what it is, and so finds the primary where there are no witnesses. */
+/* Polls a Redis server with INFO. */
 #include "daemon/redis/net/role.h"
 
 #include "daemon/redis/net/cluster.h"

@@ -1,4 +1,4 @@
-/* Keeps the network polled, and says from that which server a slot's commands may go to. */
+/* Polls the nodes, and decides from their answers which server gets a slot's commands. */
 #include "daemon/redis/net/router.h"
 
 #include "conf/conf.h"
@@ -62,7 +62,8 @@ void router_verify(struct router *router) {
             address_watch_check_soon(node->watch);
 }
 
-/* A primary that has fallen silent may be replaced before its link gives up on it. */
+/* Whether to poll quickly. A primary that has fallen silent may be
+ * replaced before its link gives up on it. */
 static bool router_is_urgent(const struct router *router, usec now) {
     if (router->troubled_at)
         return now < router->troubled_at + URGENT_FOR;
@@ -95,10 +96,10 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
                                           : router->poll_interval));
 }
 
-/* A node that nothing names goes once the calls that it may still have are past their deadline. */
+/* Frees the nodes that no reply has named for so long that any call to them has timed out. */
 static void nodes_prune(struct router *router, usec now) {
     struct network *network = &router->network;
-    /* With too few answers, the nodes known from before are the only way back in. */
+    /* With too few answers, the nodes known from before are the only way to find the others again. */
     if (router_uses_quorum(router) && !quorum_is_reachable(network) && network->node_count < NODES_MAX)
         return;
     struct node *node;
@@ -115,7 +116,7 @@ static void nodes_prune(struct router *router, usec now) {
     }
 }
 
-/* Whether all witnesses that answer agree on every slot, and each primary that they name can be used. */
+/* Whether all voters that answer agree on every slot, and each primary that they name can be used. */
 static bool slots_are_agreed(const struct router *router) {
     const struct failure *trouble;
     if (!router_uses_quorum(router))
@@ -137,7 +138,7 @@ static bool slots_are_agreed(const struct router *router) {
     return first != NULL;
 }
 
-/* Calls that wait on a silent server should not outwait its replacement. */
+/* Drops the link to a silent primary that has been replaced, so that its calls fail without waiting. */
 static void elected_review(struct router *router) {
     struct node *node;
     TAILQ_FOREACH (node, &router->network.nodes, entry) {

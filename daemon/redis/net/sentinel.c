@@ -1,4 +1,4 @@
-/* Sentinels as witnesses: what to ask them, and how many there are. */
+/* Polls a sentinel: whom it names as the primary, and which other sentinels it knows. */
 #include "daemon/redis/net/sentinel.h"
 
 #include "daemon/base/memory.h"

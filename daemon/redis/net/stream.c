@@ -82,7 +82,7 @@ void stream_fail(struct stream *stream, enum failure_kind kind, const char *why)
     stream_give_up(stream);
 }
 
-/* Judges a read, write or handshake that made no progress. True, with `why` set, if it never will. */
+/* For a read, write or handshake that made no progress. True, with `why` set, if trying again is no use. */
 static bool attempt_failed(struct stream *stream, ssize_t result) {
     int error = result < 0 ? errno : 0;
     if (stream->session) {

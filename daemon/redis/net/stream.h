@@ -10,7 +10,7 @@
 struct event_base;
 struct stream;
 
-/* What brief TLS connections hand on to each other. They ask for TLS 1.2, whose resumed handshake costs the
+/* A TLS session for short connections to resume. They ask for TLS 1.2, whose resumed handshake costs the
  * server a ninth of a full one; that of 1.3 saves it next to nothing. */
 struct resumption {
     SSL_SESSION *session;
@@ -23,7 +23,7 @@ struct stream_options {
     const char *tls_name;      /* if not NULL, a name that certificates may have in place of the target's */
     const char *tls_only_name; /* if not NULL, the name that they must have instead of both */
     struct resumption *resumption; /* NULL for none */
-    usec timeout;                  /* with each address */
+    usec timeout;                  /* for each address */
 };
 
 /* Only `failed` may free the stream. */
@@ -33,7 +33,7 @@ struct stream_hooks {
     void (*failed)(void *context, const struct failure *why);
 };
 
-/* How one attempt goes about it. */
+/* Which addresses an attempt dials, and how. */
 struct dial_plan {
     struct addresses *addresses; /* must outlive the stream; filled by a lookup if it is empty */
     size_t first;                /* the address to begin with */

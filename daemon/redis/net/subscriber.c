@@ -14,7 +14,7 @@ struct subscriber {
     struct target target;
     char id[SERVER_ID_SIZE]; /* behind a proxy, only this tells two servers apart */
     struct link *link;
-    usec node_up_at; /* of the connection that it was last pointed along */
+    usec node_up_at; /* link_up_at() of the node that it was last pointed at */
     struct event *retry;
     struct failure refusal;           /* in the present round of subscribing */
     char reported[FAILURE_TEXT_SIZE]; /* the latest cause given to `listening` */
@@ -61,8 +61,7 @@ static void on_opened(void *context) {
     subscriber->unanswered = subscriber->name_count;
     for (size_t i = 0; i < subscriber->name_count; i++) {
         const char *name = subscriber->names[i];
-        /* An ACL matches a channel against its patterns, but allows a pattern only if it lists that very one.
-         */
+        /* SUBSCRIBE where it will do: an ACL allows PSUBSCRIBE only for the very patterns that it lists. */
         const char *verb = i > 0 && strpbrk(name, "*?[\\") ? "PSUBSCRIBE" : "SUBSCRIBE";
         link_ask(subscriber->link, (const char *[]){verb, name, NULL}, on_subscribed, subscriber);
     }

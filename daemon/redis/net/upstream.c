@@ -1,4 +1,18 @@
-/* Joins the router, the calls and the subscribers behind daemon/redis/upstream.h. */
+/* Joins the router, the calls and the subscribers behind daemon/redis/upstream.h.
+ *
+ * The files of this folder call only downwards, and hear from below through callbacks:
+ *
+ *     upstream
+ *     call, subscriber                          commands, and published messages
+ *     router                                    which node is a slot's primary
+ *     quorum, chain                             works that out, with voters or without
+ *     role, sentinel, cluster                   ask one node
+ *     node                                      what each has said
+ *     address_watch                             whether an address still leads to the same server
+ *     link                                      a connection that logs in and dials again
+ *     stream, decoder, refusal, info            its bytes, and what replies mean
+ *     lookup, tls, target, failure
+ */
 #include "daemon/redis/upstream.h"
 
 #include "daemon/base/memory.h"
@@ -19,7 +33,7 @@ struct upstream {
     struct subscriber *failover_subscriber; /* on a sentinel, to hear of a failover before the next poll */
 };
 
-/* A Cluster node that the others have replaced is probably cut off from their messages. */
+/* In a Cluster only a primary will do: one that has been replaced is probably cut off from messages. */
 static bool node_suits_subscriber(const struct node *node) {
     return node->asked_at && (node->sentinel ? node->is_voter : node->elected);
 }
