@@ -18,8 +18,8 @@
 const struct failure caller_stopping = {FAILURE_OTHER, "lockd is stopping"};
 static const struct failure not_reached = {FAILURE_NETWORK, "Redis has not been reached yet"};
 
-struct script {
-    SLIST_ENTRY(script) entry;
+struct hashed_script {
+    SLIST_ENTRY(hashed_script) entry;
     const char *source;
     char digest[2 * SHA_DIGEST_LENGTH + 1];
 };
@@ -30,7 +30,7 @@ struct redis_call {
     unsigned slot;
     char *bytes; /* the command, formatted */
     size_t size;
-    const struct script *script; /* NULL for a plain command */
+    const struct hashed_script *script; /* NULL for a plain command */
     bool uses_eval;
     outcome_handler *handler;
     void *context;
@@ -236,8 +236,8 @@ void call_command(struct caller *caller, unsigned slot, const struct command *co
     call_start(call_new(caller, slot, command, handler, context));
 }
 
-static const struct script *script_get(struct caller *caller, const char *source) {
-    struct script *script;
+static const struct hashed_script *script_get(struct caller *caller, const char *source) {
+    struct hashed_script *script;
     SLIST_FOREACH (script, &caller->scripts, entry)
         if (script->source == source)
             return script;
@@ -253,7 +253,7 @@ static const struct script *script_get(struct caller *caller, const char *source
 
 void call_script(struct caller *caller, unsigned slot, const char *source, int key_count,
                  const struct command *arguments, outcome_handler *handler, void *context) {
-    const struct script *script = script_get(caller, source);
+    const struct hashed_script *script = script_get(caller, source);
     char keys[16];
     snprintf(keys, sizeof keys, "%d", key_count);
     const char *head[] = {"EVALSHA", script->digest, keys};
@@ -282,7 +282,7 @@ void caller_finish(struct caller *caller) {
     while (!STAILQ_EMPTY(&caller->parked))
         caller_resume(caller);
     event_free(caller->timer);
-    struct script *script;
+    struct hashed_script *script;
     while ((script = SLIST_FIRST(&caller->scripts))) {
         SLIST_REMOVE_HEAD(&caller->scripts, entry);
         free(script);

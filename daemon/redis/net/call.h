@@ -8,7 +8,7 @@
 struct caller {
     struct router *router;
     STAILQ_HEAD(redis_calls, redis_call) parked; /* waiting for a route, or to be sent again */
-    SLIST_HEAD(, script) scripts;
+    SLIST_HEAD(, hashed_script) scripts;
     struct event *timer;
     bool closing;
 };
