@@ -5,6 +5,7 @@
 #include "daemon/admin/diagnosis.h"
 #include "daemon/admin/metrics.h"
 #include "daemon/admin/status.h"
+#include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 
 #include <inttypes.h>
@@ -81,6 +82,13 @@ static void other_read(const struct admin *admin, const struct fleet_answers *an
         reply_number(&fields, "redisson", &number) && number == redisson_names_digest(admin->conf);
 }
 
+static const struct session *paused_session(const struct store *store) {
+    for (unsigned i = 0; i < store->keys->bucket_count; i++)
+        if (session_pause_left(core_session(store->core, i), clock_now()))
+            return core_session(store->core, i);
+    return NULL;
+}
+
 static void on_answers(struct fleet_wait *wait, const struct fleet_answers *answers) {
     struct doctor_query *job = CONTAINER_OF(wait, struct doctor_query, wait);
     const struct admin *admin = job->admin;
@@ -91,9 +99,12 @@ static void on_answers(struct fleet_wait *wait, const struct fleet_answers *answ
     diagnose(&(struct facts){
         .conf = admin->conf,
         .trouble = fleet_grant_trouble(answers, store->core),
+        .reason = core_reason(store->core, clock_now()),
+        .failure = store_failure(store),
+        .paused = paused_session(store),
         .topology = upstream_topology(store->upstream),
         .down_after = upstream_down_after(store->upstream),
-        .witnesses = upstream_witness_count(store->upstream),
+        .voters = upstream_voter_count(store->upstream),
         .subscribed = store->subscribed,
         .state_saved =
             !store->session_file.failing && !store->keep_file.retry_at && journal_is_kept(admin->journal),

@@ -3,6 +3,7 @@
 #ifndef LOCKD_REDIS_UPSTREAM_H
 #define LOCKD_REDIS_UPSTREAM_H
 
+#include "daemon/redis/net/failure.h"
 #include "proto/terms.h"
 
 #include <hiredis/hiredis.h>
@@ -34,12 +35,15 @@ struct outcome {
     /* Never an error reply. NULL if the call failed: Redis may or may not have run it. */
     const redisReply *reply;
     const char *cause; /* a sentence for people, free of passwords, when `reply` is NULL */
-    /* Until this time, no daemon had been led to a successor of the server that replied. It is when the
+    /* Up to this time, no daemon can have been using a successor of the server that replied. It is when the
      * latest poll was sent in which a majority of the sentinels, or of the Cluster's nodes, named it as this
      * slot's primary. For a single server, it is when the latest lookup began whose new connection led to it.
-     * NEVER over a Unix socket. */
+     * Over a Unix socket it is NEVER, which means no limit. */
     usec trusted_at;
     const char *doubt; /* for people: why a single server's `trusted_at` is falling behind; else NULL */
+    enum failure_kind failure; /* the kind of `cause` or of `doubt`; FAILURE_NONE if both are NULL */
+    /* If lockd's script refused this very call: why, in its own words. Else NULL. */
+    const char *script_message;
 };
 typedef void outcome_handler(void *context, const struct outcome *outcome);
 
@@ -48,15 +52,19 @@ static inline const char *outcome_cause(const struct outcome *outcome) {
     return outcome->reply ? "Redis gave a reply that makes no sense" : outcome->cause;
 }
 
-/* Copied during the call. */
+/* The kind of outcome_cause(). */
+static inline enum failure_kind outcome_failure(const struct outcome *outcome) {
+    return outcome->reply ? FAILURE_OTHER : outcome->failure;
+}
+
+/* Copied during the call. `sizes` may be NULL if the words end in NUL. */
 struct command {
     int count;
     const char **words;
     const size_t *sizes;
 };
 
-/* `conf` must outlive the upstream. Returns NULL, with the reason in `error`, for a bad address or TLS file.
- */
+/* `conf` must outlive the upstream. Returns NULL, with the reason in `error`, for a bad TLS file. */
 struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
                               const struct subscriptions *subscriptions, const struct upstream_hooks *hooks,
                               char *error, size_t error_size);
@@ -66,12 +74,14 @@ void upstream_free(struct upstream *upstream);
 enum topology upstream_topology(const struct upstream *upstream);
 /* NULL if this slot's primary is connected, else why not. "" until the first attempt has ended. */
 const char *upstream_trouble(const struct upstream *upstream, unsigned slot);
+/* The kind of that trouble; FAILURE_NONE if it is NULL or "". */
+enum failure_kind upstream_failure(const struct upstream *upstream, unsigned slot);
 /* The address in use for this slot, for display. */
 const char *upstream_address(const struct upstream *upstream, unsigned slot);
 /* How long the sentinels let a primary be silent before they replace it; 0 if unknown. */
 usec upstream_down_after(const struct upstream *upstream);
 /* How many sentinels or Cluster nodes there are, of which a majority must answer; 0 for a single server. */
-size_t upstream_witness_count(const struct upstream *upstream);
+size_t upstream_voter_count(const struct upstream *upstream);
 /* Whether this is a single server that is reached by a host name, whose record may be stale. */
 bool upstream_uses_dns(const struct upstream *upstream);
 /* Asks who is primary now, so that later outcomes have a newer `trusted_at`. It starts one check in 20 ms at

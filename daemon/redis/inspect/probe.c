@@ -5,6 +5,7 @@
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
 #include "daemon/redis/net/decoder.h"
+#include "daemon/redis/net/info.h"
 #include "proto/duration.h"
 
 #define TIMEOUT (2 * SEC)
@@ -37,20 +38,6 @@ static void call_end(struct probe *probe) {
         timer_set(probe->timer, 0);
 }
 
-static void info_text(const char *info, const char *key, char *text, size_t size) {
-    char sought[64];
-    int skip = snprintf(sought, sizeof sought, "\n%s:", key);
-    const char *found = strstr(info, sought), *value = found ? found + skip : "";
-    snprintf(text, size, "%.*s", (int)strcspn(value, "\r\n"), value);
-}
-
-static int64_t info_number(const char *info, const char *key) {
-    char text[32];
-    uint64_t number;
-    info_text(info, key, text, sizeof text);
-    return number_parse(text, TOKEN_MAX, &number) ? (int64_t)number : -1;
-}
-
 static void info_read(struct server_facts *facts, const char *info) {
     info_text(info, "valkey_version", facts->version, sizeof facts->version);
     if (!*facts->version)
@@ -71,6 +58,7 @@ static void on_facts(void *context, const struct outcome *outcome) {
     const redisReply *refused = time ? reply_element(outcome->reply, 1, REDIS_REPLY_STRING) : NULL;
     const redisReply *info = refused ? reply_element(outcome->reply, 2, REDIS_REPLY_STRING) : NULL;
     snprintf(facts->trouble, sizeof facts->trouble, "%s", info ? "" : outcome_cause(outcome));
+    facts->failure = info ? FAILURE_NONE : outcome_failure(outcome);
     if (info) {
         snprintf(facts->refused, sizeof facts->refused, "%s", refused->str);
         facts->round_trip = clock_now() - visit->probe->sent;
@@ -101,10 +89,12 @@ static void visit_start(struct visit *visit, struct store *store) {
     const char *trouble = inspect_trouble(store, slot);
     if (trouble) {
         snprintf(facts->trouble, sizeof facts->trouble, "%s", trouble);
+        facts->failure = upstream_failure(store->upstream, slot);
         return;
     }
     snprintf(facts->trouble, sizeof facts->trouble, "Redis at %.200s does not answer",
              facts->primary.address);
+    facts->failure = FAILURE_NETWORK;
     const char *state = store->keys->buckets[facts->primary.bucket].state;
     char *scratch = memory_format("%s:probe", state);
     /* No daemon's id is empty. */

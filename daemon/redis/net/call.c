@@ -1,53 +1,72 @@
-/* Sees each command through to one outcome: past redirections, unloaded scripts and routes not yet known. */
+/* Takes each command to one outcome: waits for a route, follows redirections, and loads scripts. */
 #include "daemon/redis/net/call.h"
 
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/timer.h"
+#include "daemon/redis/net/chain.h"
 #include "daemon/redis/net/cluster.h"
+#include "daemon/redis/net/quorum.h"
 #include "daemon/redis/net/refusal.h"
-#include "daemon/redis/net/role.h"
-#include "daemon/redis/net/witness.h"
 
+#include <assert.h>
 #include <openssl/sha.h>
 #include <sys/param.h>
 
 #define RETRY_GAP (10 * MSEC)
 
-struct script {
-    SLIST_ENTRY(script) entry;
+const struct failure caller_stopping = {FAILURE_OTHER, "lockd is stopping"};
+static const struct failure not_reached = {FAILURE_NETWORK, "Redis has not been reached yet"};
+
+struct hashed_script {
+    SLIST_ENTRY(hashed_script) entry;
     const char *source;
     char digest[2 * SHA_DIGEST_LENGTH + 1];
 };
 
-struct call {
-    STAILQ_ENTRY(call) entry;
+struct redis_call {
+    STAILQ_ENTRY(redis_call) entry;
     struct caller *caller;
     unsigned slot;
     char *bytes; /* the command, formatted */
     size_t size;
-    const struct script *script; /* NULL for a plain command */
-    bool spelled_out;
+    const struct hashed_script *script; /* NULL for a plain command */
+    bool uses_eval;
     outcome_handler *handler;
     void *context;
 
     usec started_at, retry_at;
-    struct node *node; /* where it is under way */
-    bool asking;       /* that is not the slot's owner, but the node that the slot is moving to */
-    usec trusted_at;   /* in the slot's owner, when it was sent there */
-    char *setback;     /* why Redis last turned it away, if it has */
-    bool split;        /* that was because its keys are not all on one node */
+    struct node *node;           /* where it is under way */
+    bool asking;                 /* it follows an ASK: `node` is where the slot is moving to */
+    usec trusted_at;             /* as in struct outcome, of the slot's owner */
+    struct failure *redirection; /* the last MOVED, ASK or TRYAGAIN, or NULL */
+    bool split;                  /* it was TRYAGAIN: the keys are not all on one node */
 };
 
-static void call_end(struct call *call, const redisReply *reply, const char *cause) {
-    const char *doubt = reply ? role_chain(&call->caller->router->network).doubt : NULL;
-    call->handler(call->context, &(struct outcome){reply, cause, call->trusted_at, doubt});
+static void call_end(struct redis_call *call, struct outcome outcome) {
+    outcome.trusted_at = call->trusted_at;
+    call->handler(call->context, &outcome);
     redisFreeCommand(call->bytes);
-    free(call->setback);
+    free(call->redirection);
     free(call);
 }
 
-static void call_park(struct call *call, usec delay) {
+static void call_fail(struct redis_call *call, const struct failure *failure) {
+    assert(failure->kind != FAILURE_NONE);
+    call_end(call, (struct outcome){.cause = failure->text, .failure = failure->kind});
+}
+
+static void call_succeed(struct redis_call *call, const redisReply *reply) {
+    const struct router *router = call->caller->router;
+    usec trusted_at = call->asking ? 0 : router_trusted_at(router, call->slot, call->node);
+    call->trusted_at = MAX(call->trusted_at, trusted_at);
+    const struct failure *doubt = chain_read(&router->network).doubt;
+    call_end(call, (struct outcome){.reply = reply,
+                                    .doubt = doubt ? doubt->text : NULL,
+                                    .failure = doubt ? doubt->kind : FAILURE_NONE});
+}
+
+static void call_park(struct redis_call *call, usec delay) {
     struct caller *caller = call->caller;
     call->retry_at = clock_now() + delay;
     STAILQ_INSERT_TAIL(&caller->parked, call, entry);
@@ -59,18 +78,19 @@ static void call_park(struct call *call, usec delay) {
 
 static void on_reply(void *context, const redisReply *reply);
 
-static void call_send(struct call *call, struct node *node, bool asking) {
+static void call_send(struct redis_call *call, struct node *node, bool asking) {
     call->node = node;
     call->asking = asking;
     if (asking)
         link_ask(node->link, (const char *[]){"ASKING", NULL}, NULL, NULL);
     else
-        call->trusted_at = router_trust(call->caller->router, call->slot, node);
+        call->trusted_at = router_trusted_at(call->caller->router, call->slot, node);
     link_send(node->link, call->bytes, call->size, on_reply, call);
 }
 
-/* Turns EVALSHA into EVAL, which loads the script and runs it with no gap for a flush. */
-static void call_spell_out(struct call *call) {
+/* Turns EVALSHA into EVAL, which loads the script and runs it, so no SCRIPT FLUSH can come between. */
+static void call_switch_to_eval(struct redis_call *call) {
+    assert(call->script && !call->uses_eval);
     const char *digest = call->script->digest;
     const char *tail = strstr(call->bytes, digest) + strlen(digest);
     size_t tail_size = call->size - (size_t)(tail - call->bytes);
@@ -85,76 +105,87 @@ static void call_spell_out(struct call *call) {
     memcpy(bytes + head_size, tail, tail_size);
     redisFreeCommand(call->bytes);
     call->bytes = bytes;
-    call->spelled_out = true;
+    call->uses_eval = true;
 }
 
-static void call_refused(struct call *call, const char *error) {
-    struct router *router = call->caller->router;
-    struct node *node = call->node;
-    char why[CAUSE_SIZE];
-    char cause[CAUSE_SIZE];
-    enum refusal refusal = refusal_explain(error, why, sizeof why);
+static void call_load_script(struct redis_call *call) {
+    call_switch_to_eval(call);
+    if (call->asking || router_trusted_at(call->caller->router, call->slot, call->node))
+        call_send(call, call->node, call->asking);
+    else
+        call_park(call, 0);
+}
+
+static void call_redirect(struct redis_call *call, enum refusal_kind refusal, const char *error,
+                          const struct failure *failure) {
+    struct node *next =
+        refusal == REFUSAL_ASK && !call->asking ? cluster_redirection(call->node, error) : NULL;
+    call->split = refusal == REFUSAL_MIGRATING;
+    if (!call->redirection)
+        call->redirection = memory_new(sizeof *call->redirection);
+    *call->redirection = *failure;
+    if (next && !node_trouble(next)) {
+        call_send(call, next, true);
+        return;
+    }
+    /* Where a slot has gone is for the majority to say, not for this node. */
+    if (refusal == REFUSAL_MOVED)
+        router_poll_soon(call->caller->router);
+    call_park(call, RETRY_GAP);
+}
+
+static void call_refused(struct redis_call *call, const char *error) {
+    struct link *link = call->node->link;
+    struct failure why;
+    struct failure failure;
+    enum refusal_kind refusal = refusal_explain(error, &why);
     if (call->script)
-        refusal_name_command(error, call->script->source, why, sizeof why);
-    link_blame(node->link, why, cause);
+        refusal_name_command(error, call->script->source, &why);
+    link_explain(link, why.kind, why.text, &failure);
     bool redirected = refusal == REFUSAL_MOVED || refusal == REFUSAL_ASK || refusal == REFUSAL_MIGRATING;
 
-    if (refusal == REFUSAL_NO_SCRIPT && call->script && !call->spelled_out) {
-        call_spell_out(call);
-        if (call->asking || router_trust(router, call->slot, node))
-            call_send(call, node, call->asking);
-        else
-            call_park(call, 0);
-    } else if (redirected && router->network.topology == TOPOLOGY_CLUSTER) {
-        struct node *next = refusal == REFUSAL_ASK && !call->asking ? cluster_redirection(node, error) : NULL;
-        call->split = refusal == REFUSAL_MIGRATING;
-        free(call->setback);
-        call->setback = must(strdup(cause));
-        if (next && !node_trouble(next)) {
-            call_send(call, next, true);
-            return;
-        }
-        /* Where a slot has gone is for the majority to say, not for this node. */
-        if (refusal == REFUSAL_MOVED)
-            router_hurry(router);
-        call_park(call, RETRY_GAP);
+    if (refusal == REFUSAL_NO_SCRIPT && call->script && !call->uses_eval) {
+        call_load_script(call);
+    } else if (redirected && call->caller->router->network.topology == TOPOLOGY_CLUSTER) {
+        call_redirect(call, refusal, error, &failure);
+    } else if (failure.kind == FAILURE_SCRIPT) {
+        char message[FAILURE_TEXT_SIZE];
+        refusal_script_message(error, message, sizeof message);
+        call_end(call,
+                 (struct outcome){.cause = failure.text, .failure = failure.kind, .script_message = message});
     } else {
-        if (refusal == REFUSAL_REPLICA)
-            role_lose(node);
-        else if (refusal == REFUSAL_UNUSABLE)
-            link_drop(node->link, why);
-        call_end(call, NULL, cause);
+        if (refusal == REFUSAL_REPLICA || refusal == REFUSAL_UNUSABLE)
+            link_drop(link, why.kind, why.text);
+        call_fail(call, &failure);
     }
 }
 
 static void on_reply(void *context, const redisReply *reply) {
-    struct call *call = context;
-    if (!reply) {
-        call_end(call, NULL, link_cause(call->node->link));
-    } else if (reply->type == REDIS_REPLY_ERROR) {
+    struct redis_call *call = context;
+    if (!reply)
+        call_fail(call, link_failure(call->node->link));
+    else if (reply->type == REDIS_REPLY_ERROR)
         call_refused(call, reply->str);
-    } else {
-        usec trusted_at = call->asking ? 0 : router_trust(call->caller->router, call->slot, call->node);
-        call->trusted_at = MAX(call->trusted_at, trusted_at);
-        call_end(call, reply, NULL);
-    }
+    else
+        call_succeed(call, reply);
 }
 
-static void call_resume(struct call *call, usec now) {
+static void call_resume(struct redis_call *call, usec now) {
     struct router *router = call->caller->router;
-    const char *trouble;
+    const struct failure *trouble;
     struct node *node = router_route(router, call->slot, &trouble);
-    /* A first attempt to connect, or witnesses that differ, should be over in a moment. */
-    bool passing = node || !*trouble || (trouble == router->no_verdict && witness_quorum(&router->network));
+    /* A first attempt to connect, or voters that differ, should be over in a moment. */
+    bool transient =
+        node || !trouble->kind || (trouble == &router->no_majority && quorum_is_reachable(&router->network));
     /* Failing sooner lets the caller try the keys that are on one node without the others. */
-    usec patience = router->network.redis_options.stream.patience / (call->split ? 4 : 1);
-    bool overdue = now > call->started_at + patience;
-    if (!passing)
-        call_end(call, NULL, trouble);
-    else if (overdue && call->setback)
-        call_end(call, NULL, call->setback);
+    usec timeout = router->network.redis_options.stream.timeout / (call->split ? 4 : 1);
+    bool overdue = now > call->started_at + timeout;
+    if (!transient)
+        call_fail(call, trouble);
+    else if (overdue && call->redirection)
+        call_fail(call, call->redirection);
     else if (overdue && !node)
-        call_end(call, NULL, *trouble ? trouble : "Redis has not been reached yet");
+        call_fail(call, trouble->kind ? trouble : &not_reached);
     else if (node && now >= call->retry_at)
         call_send(call, node, false);
     else
@@ -162,13 +193,13 @@ static void call_resume(struct call *call, usec now) {
 }
 
 void caller_resume(struct caller *caller) {
-    struct calls due = STAILQ_HEAD_INITIALIZER(due);
+    struct redis_calls due = STAILQ_HEAD_INITIALIZER(due);
     STAILQ_CONCAT(&due, &caller->parked);
-    struct call *call;
+    struct redis_call *call;
     while ((call = STAILQ_FIRST(&due))) {
         STAILQ_REMOVE_HEAD(&due, entry);
         if (caller->closing)
-            call_end(call, NULL, "lockd is stopping");
+            call_fail(call, &caller_stopping);
         else
             call_resume(call, clock_now());
     }
@@ -179,18 +210,19 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     caller_resume(context);
 }
 
-static struct call *call_new(struct caller *caller, unsigned slot, const struct command *command,
-                             outcome_handler *handler, void *context) {
-    struct call *call = must(malloc(sizeof *call));
-    *call = (struct call){
+static struct redis_call *call_new(struct caller *caller, unsigned slot, const struct command *command,
+                                   outcome_handler *handler, void *context) {
+    struct redis_call *call = must(malloc(sizeof *call));
+    *call = (struct redis_call){
         .caller = caller, .slot = slot, .handler = handler, .context = context, .started_at = clock_now()};
     call->size = (size_t)redisFormatCommandArgv(&call->bytes, command->count, command->words, command->sizes);
     must(call->bytes);
     return call;
 }
 
-static void call_start(struct call *call) {
-    const char *trouble;
+static void call_start(struct redis_call *call) {
+    assert(call->slot < SLOT_COUNT);
+    const struct failure *trouble;
     struct node *node =
         call->caller->closing ? NULL : router_route(call->caller->router, call->slot, &trouble);
     if (node)
@@ -204,8 +236,8 @@ void call_command(struct caller *caller, unsigned slot, const struct command *co
     call_start(call_new(caller, slot, command, handler, context));
 }
 
-static const struct script *script_get(struct caller *caller, const char *source) {
-    struct script *script;
+static const struct hashed_script *script_get(struct caller *caller, const char *source) {
+    struct hashed_script *script;
     SLIST_FOREACH (script, &caller->scripts, entry)
         if (script->source == source)
             return script;
@@ -221,7 +253,7 @@ static const struct script *script_get(struct caller *caller, const char *source
 
 void call_script(struct caller *caller, unsigned slot, const char *source, int key_count,
                  const struct command *arguments, outcome_handler *handler, void *context) {
-    const struct script *script = script_get(caller, source);
+    const struct hashed_script *script = script_get(caller, source);
     char keys[16];
     snprintf(keys, sizeof keys, "%d", key_count);
     const char *head[] = {"EVALSHA", script->digest, keys};
@@ -233,7 +265,8 @@ void call_script(struct caller *caller, unsigned slot, const char *source, int k
         words[i] = given ? arguments->words[i - COUNT_OF(head)] : head[i];
         sizes[i] = given && arguments->sizes ? arguments->sizes[i - COUNT_OF(head)] : strlen(words[i]);
     }
-    struct call *call = call_new(caller, slot, &(struct command){(int)count, words, sizes}, handler, context);
+    struct redis_call *call =
+        call_new(caller, slot, &(struct command){(int)count, words, sizes}, handler, context);
     free(words);
     free(sizes);
     call->script = script;
@@ -249,7 +282,7 @@ void caller_finish(struct caller *caller) {
     while (!STAILQ_EMPTY(&caller->parked))
         caller_resume(caller);
     event_free(caller->timer);
-    struct script *script;
+    struct hashed_script *script;
     while ((script = SLIST_FIRST(&caller->scripts))) {
         SLIST_REMOVE_HEAD(&caller->scripts, entry);
         free(script);

@@ -1,4 +1,4 @@
-/* A Cluster's nodes as witnesses: their slot maps, and how many of them there are. */
+/* Polls a Cluster node: its slot map, and which other nodes it knows. */
 #include "daemon/redis/net/cluster.h"
 
 #include "daemon/base/memory.h"
@@ -7,7 +7,7 @@
 #include <limits.h>
 
 /* The CRC-16 of XMODEM, over the hash tag if there is one, as the Cluster specification defines. */
-unsigned upstream_slot(const char *key, size_t size) {
+unsigned cluster_key_slot(const char *key, size_t size) {
     const char *open = memchr(key, '{', size);
     const char *close = open ? memchr(open, '}', size - (size_t)(open - key)) : NULL;
     if (close && close > open + 1) {
@@ -45,12 +45,12 @@ static struct node *node_addressed(struct node *sender, const char *address, siz
 }
 
 /* A line of CLUSTER NODES: "ID HOST:PORT@BUS_PORT FLAGS ...". */
-struct member {
+struct cluster_member {
     char id[SERVER_ID_SIZE], address[2 * HOST_SIZE], flags[128];
 };
 
 /* Advances `*text` past the next member. A node in its handshake has a made-up id, and is none yet. */
-static bool member_next(const char **text, struct member *member) {
+static bool member_next(const char **text, struct cluster_member *member) {
     while (**text) {
         char line[sizeof *member];
         size_t size = strcspn(*text, "\n");
@@ -69,20 +69,21 @@ static void on_nodes(void *context, const redisReply *reply) {
         return;
     size_t count = 0;
     bool identified = false;
-    struct member member;
+    struct cluster_member member;
     for (const char *text = reply->str; member_next(&text, &member); count++) {
         if (strstr(member.flags, "myself")) {
-            memcpy(node->id, member.id, sizeof node->id);
+            memcpy(node->identity.id, member.id, sizeof node->identity.id);
             identified = true;
         }
     }
     if (!identified || count >= NODES_MAX) {
-        link_drop(node->link, identified ? "its Cluster has more nodes than lockd can poll"
-                                         : "its list of nodes is nonsense");
+        link_drop(node->link, FAILURE_OTHER,
+                  identified ? "its Cluster has more nodes than lockd can poll"
+                             : "its list of nodes is nonsense");
         return;
     }
     node->listed = count;
-    node->listing = must(strdup(reply->str));
+    node->nodes_text = must(strdup(reply->str));
 }
 
 /* The node of this id, at the address that the slot map gives; NULL if it gives none. */
@@ -102,15 +103,15 @@ static struct node *slots_find(struct node *sender, const redisReply *slots, con
 
 /* Only the slot map has the addresses that clients are meant to use, but it leaves some nodes out. */
 static void members_dial(struct node *node, const redisReply *slots) {
-    struct member member;
-    for (const char *text = node->listing; member_next(&text, &member);)
+    struct cluster_member member;
+    for (const char *text = node->nodes_text; member_next(&text, &member);)
         if (!slots_find(node, slots, member.id) && !strstr(member.flags, "myself"))
             node_addressed(node, member.address, strcspn(member.address, "@,"));
-    free(node->listing);
-    node->listing = NULL;
+    free(node->nodes_text);
+    node->nodes_text = NULL;
 }
 
-static bool claim_parse(struct node *sender, const redisReply *range, struct claim *claim) {
+static bool vote_parse(struct node *sender, const redisReply *range, struct vote *vote) {
     const redisReply *first = reply_element(range, 0, REDIS_REPLY_INTEGER);
     const redisReply *last = reply_element(range, 1, REDIS_REPLY_INTEGER);
     const redisReply *owner = reply_element(range, 2, REDIS_REPLY_ARRAY);
@@ -119,35 +120,38 @@ static bool claim_parse(struct node *sender, const redisReply *range, struct cla
     if (!first || !last || !port || first->integer < 0 || first->integer > last->integer ||
         last->integer >= SLOT_COUNT)
         return false;
-    *claim = (struct claim){(unsigned)first->integer, (unsigned)last->integer,
-                            node_named(sender, host ? host->str : "", port->integer)};
-    return claim->primary != NULL;
+    *vote = (struct vote){(unsigned)first->integer, (unsigned)last->integer,
+                          node_named(sender, host ? host->str : "", port->integer)};
+    return vote->primary != NULL;
 }
 
-static int claim_compare(const void *a, const void *b) {
-    return (int)((const struct claim *)a)->first - (int)((const struct claim *)b)->first;
+static int vote_compare(const void *a, const void *b) {
+    return (int)((const struct vote *)a)->first - (int)((const struct vote *)b)->first;
 }
 
 static void on_slots(void *context, const redisReply *reply) {
     struct node *node = context;
     if (!link_expect(node->link, reply, REDIS_REPLY_ARRAY))
         return;
-    struct claim *claims = memory_new((reply->elements + 1) * sizeof *claims);
+    struct vote *votes = memory_new((reply->elements + 1) * sizeof *votes);
     for (size_t i = 0; i < reply->elements; i++) {
-        if (!claim_parse(node, reply->element[i], &claims[i])) {
-            free(claims);
-            link_drop(node->link, "its slot map is nonsense, or has a primary with no usable address");
+        if (!vote_parse(node, reply->element[i], &votes[i])) {
+            free(votes);
+            link_drop(node->link, FAILURE_OTHER,
+                      "its slot map is nonsense, or has a primary with no usable address");
             return;
         }
     }
-    qsort(claims, reply->elements, sizeof *claims, claim_compare);
-    if (node->listing)
+    qsort(votes, reply->elements, sizeof *votes, vote_compare);
+    if (node->nodes_text)
         members_dial(node, reply);
-    node_testify(node, claims, reply->elements);
+    node_record_votes(node, votes, reply->elements);
 }
 
-void cluster_poll(struct node *node, bool with_list) {
-    if (with_list)
+void cluster_poll(struct node *node) {
+    if (!node_begin_poll(node))
+        return;
+    if (node_begin_listing(node))
         link_ask(node->link, (const char *[]){"CLUSTER", "NODES", NULL}, on_nodes, node);
     link_ask(node->link, (const char *[]){"CLUSTER", "SLOTS", NULL}, on_slots, node);
 }

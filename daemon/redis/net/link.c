@@ -10,6 +10,7 @@
 #include "daemon/redis/net/decoder.h"
 #include "daemon/redis/net/refusal.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/queue.h>
@@ -21,6 +22,7 @@
 
 enum { DIALS_PER_LOOKUP = 5 }; /* about; quick retries must not flood the name servers */
 
+/* A command that has been sent, and not answered. */
 struct awaited {
     STAILQ_ENTRY(awaited) entry;
     usec sent_at;
@@ -28,7 +30,8 @@ struct awaited {
     void *context;
 };
 
-/* Resting (no stream) -> dialling -> logging in (the stream is open) -> up, and from any of them back. */
+/* Waiting to dial (no stream) -> dialling -> logging in (the stream is open) -> up, and from any of them
+ * back. */
 struct link {
     const struct link_options *options;
     const struct link_hooks *hooks;
@@ -39,16 +42,17 @@ struct link {
     bool up;
     STAILQ_HEAD(, awaited) awaited;
 
-    /* One timer serves rests, pings and the deadline. Commands never touch it, which keeps them cheap. */
+    /* One timer serves for dialling, pings and the deadline. Commands never touch it, so they stay cheap. */
     struct event *timer;
     usec timer_at, heard_at, up_at, backoff;
-    bool excused; /* the present silence has had its one extension */
+    bool extended; /* the present deadline has had its one extension */
     bool ever_heard;
     usec failing_since; /* 0 until it first fails */
     struct addresses addresses;
     size_t first_address;
 
-    char cause[CAUSE_SIZE], logged[CAUSE_SIZE];
+    struct failure failure;
+    char logged[FAILURE_TEXT_SIZE]; /* the last failure that was logged, until the link is back */
     usec logged_at;
 };
 
@@ -58,10 +62,10 @@ static void timer_arm(struct link *link, usec now, usec at) {
 }
 
 usec gap_jitter(usec gap) {
-    uint32_t dice;
-    if (getrandom(&dice, sizeof dice, GRND_NONBLOCK) != sizeof dice)
+    uint32_t noise;
+    if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) != sizeof noise)
         return gap;
-    return gap - dice % (gap / 4 + 1);
+    return gap - noise % (gap / 4 + 1);
 }
 
 static usec link_retry_gap(const struct link *link, usec now) {
@@ -69,11 +73,12 @@ static usec link_retry_gap(const struct link *link, usec now) {
     return urgent ? link->options->retry_gap : link->options->backoff_max;
 }
 
-void link_blame(const struct link *link, const char *why, char cause[CAUSE_SIZE]) {
-    snprintf(cause, CAUSE_SIZE, "%s at %s: %.350s", link->options->kind, link->target.text, why);
+void link_explain(const struct link *link, enum failure_kind kind, const char *why, struct failure *failure) {
+    failure_set(failure, kind, "%s at %s: %.350s", link->options->label, link->target.text, why);
 }
 
 void link_send(struct link *link, const char *bytes, size_t size, reply_handler *handler, void *context) {
+    assert(link->stream);
     struct awaited *awaited = must(malloc(sizeof *awaited));
     *awaited = (struct awaited){.sent_at = clock_now(), .handler = handler, .context = context};
     STAILQ_INSERT_TAIL(&link->awaited, awaited, entry);
@@ -90,15 +95,16 @@ void link_ask(struct link *link, const char **words, reply_handler *handler, voi
     redisFreeCommand(bytes);
 }
 
-void link_drop(struct link *link, const char *why) {
+void link_drop(struct link *link, enum failure_kind kind, const char *why) {
     if (link->stream)
-        stream_fail(link->stream, why);
+        stream_fail(link->stream, kind, why);
 }
 
 void link_move(struct link *link, const struct addresses *addresses, size_t index, const char *why) {
+    assert(index < addresses->count);
     link->addresses = (struct addresses){addresses->asked_at, clock_now(), 1, {addresses->at[index]}};
     link->backoff = 0;
-    link_drop(link, why);
+    link_drop(link, FAILURE_NETWORK, why);
 }
 
 bool link_is_stalled(const struct link *link) {
@@ -108,22 +114,22 @@ bool link_is_stalled(const struct link *link) {
 
 void link_drop_if_stalled(struct link *link, const char *why) {
     if (link_is_stalled(link))
-        link_drop(link, why);
+        link_drop(link, FAILURE_NETWORK, why);
 }
 
 static void link_drop_nonsense(struct link *link, const char *what) {
-    char why[CAUSE_SIZE];
+    char why[FAILURE_TEXT_SIZE];
     snprintf(why, sizeof why, "it sent nonsense (%s); is this a Redis port?", what);
-    link_drop(link, why);
+    link_drop(link, FAILURE_OTHER, why);
 }
 
 bool link_expect(struct link *link, const redisReply *reply, int type) {
     if (!reply || reply->type == type)
         return reply != NULL;
     if (reply->type == REDIS_REPLY_ERROR) {
-        char why[CAUSE_SIZE];
-        refusal_explain(reply->str, why, sizeof why);
-        link_drop(link, why);
+        struct failure why;
+        refusal_explain(reply->str, &why);
+        link_drop(link, why.kind, why.text);
     } else {
         link_drop_nonsense(link, "a reply of the wrong type");
     }
@@ -146,6 +152,12 @@ static void login_continue(struct link *link) {
     link->hooks->opened(link->context);
 }
 
+static void login_refused(struct link *link, const char *error) {
+    struct failure why;
+    refusal_explain_login(error, &why);
+    link_drop(link, why.kind, why.text);
+}
+
 static void on_selected(void *context, const redisReply *reply) {
     if (link_expect(context, reply, REDIS_REPLY_STATUS))
         login_continue(context);
@@ -153,7 +165,7 @@ static void on_selected(void *context, const redisReply *reply) {
 
 static void on_authenticated(void *context, const redisReply *reply) {
     if (reply && reply->type == REDIS_REPLY_ERROR)
-        link_drop(context, refusal_explain_login(reply->str));
+        login_refused(context, reply->str);
     else
         on_selected(context, reply);
 }
@@ -163,7 +175,7 @@ static void on_opened(void *context) {
     const struct link_options *options = link->options;
     link->decoder = decoder_new();
     link->heard_at = clock_now();
-    link->excused = false;
+    link->extended = false;
     timer_arm(link, link->heard_at, link->heard_at + options->ping_interval);
 
     char *newer = NULL;
@@ -196,10 +208,10 @@ static bool message_deliver(const struct link *link, const redisReply *reply) {
     return true;
 }
 
-/* A server that turns a connection away says why unasked. */
-static void unasked_refuse(struct link *link, const redisReply *reply) {
+/* A server that turns a connection away sends an error before any command. */
+static void unexpected_reply(struct link *link, const redisReply *reply) {
     if (reply->type == REDIS_REPLY_ERROR)
-        link_drop(link, refusal_explain_login(reply->str));
+        login_refused(link, reply->str);
     else
         link_drop_nonsense(link, "a reply to no command");
 }
@@ -213,10 +225,10 @@ static void on_received(void *context, const char *bytes, size_t size) {
     while (stream_is_open(link->stream) && (reply = decoder_next(link->decoder, &error))) {
         link->heard_at = now;
         link->ever_heard = true;
-        link->excused = false;
+        link->extended = false;
         if (!link->hooks->message || !message_deliver(link, reply)) {
             if (STAILQ_EMPTY(&link->awaited))
-                unasked_refuse(link, reply);
+                unexpected_reply(link, reply);
             else
                 oldest_answer(link, reply);
         }
@@ -241,22 +253,22 @@ static void link_hang_up(struct link *link) {
 static void trouble_log(struct link *link, usec now) {
     if (link->options->single_use)
         return;
-    if (*link->logged && (strcmp(link->logged, link->cause) == 0 || now < link->logged_at + LOG_PAUSE))
+    if (*link->logged && (strcmp(link->logged, link->failure.text) == 0 || now < link->logged_at + LOG_PAUSE))
         return;
-    log_line(link->hooks->message ? LOG_DEBUG : LOG_WARNING, "%s", link->cause);
-    memcpy(link->logged, link->cause, sizeof link->logged);
+    log_line(link->hooks->message ? LOG_DEBUG : LOG_WARNING, "%s", link->failure.text);
+    memcpy(link->logged, link->failure.text, sizeof link->logged);
     link->logged_at = now;
 }
 
-static void on_failed(void *context, const char *why) {
+static void on_failed(void *context, const struct failure *why) {
     struct link *link = context;
     usec now = clock_now();
-    char hinted[CAUSE_SIZE];
-    if (link->decoder && !link->ever_heard && !link->options->stream.tls && strcmp(why, STREAM_CLOSED) == 0) {
-        snprintf(hinted, sizeof hinted, "%s without a word (a TLS port needs rediss://)", why);
-        why = hinted;
+    struct failure hinted;
+    if (link->decoder && !link->ever_heard && !link->options->stream.tls && stream_was_closed(link->stream)) {
+        failure_set(&hinted, FAILURE_TLS, "%s without a word (a TLS port needs rediss://)", why->text);
+        why = &hinted;
     }
-    link_blame(link, why, link->cause);
+    link_explain(link, why->kind, why->text, &link->failure);
     trouble_log(link, now);
     bool was_steady = link->up && now >= link->up_at + STEADY_AFTER;
     if (was_steady || !link->failing_since)
@@ -281,37 +293,37 @@ static void link_dial(struct link *link, usec now) {
     struct dial_plan plan = {&link->addresses, link->first_address, gap};
     link->stream = stream_new(&link->options->stream, &link->target, plan, &hooks, link);
     /* A little after the first address has had its time, so that a plain time-out is reported as one. */
-    timer_arm(link, now, now + link->options->stream.patience * 9 / 8);
+    timer_arm(link, now, now + link->options->stream.timeout * 9 / 8);
 }
 
 /* A server that is working through a backlog gets longer, though not for ever. */
 static usec link_deadline(const struct link *link) {
     const struct awaited *oldest = STAILQ_FIRST(&link->awaited);
-    usec patience = link->options->stream.patience;
+    usec timeout = link->options->stream.timeout;
     if (!oldest)
         return NEVER;
-    return MIN(MAX(oldest->sent_at, link->heard_at) + patience, oldest->sent_at + 3 * patience);
+    return MIN(MAX(oldest->sent_at, link->heard_at) + timeout, oldest->sent_at + 3 * timeout);
 }
 
-static void link_tend(struct link *link, usec now) {
+static void link_check_alive(struct link *link, usec now) {
     const struct link_options *options = link->options;
-    usec patience = options->stream.patience;
+    usec timeout = options->stream.timeout;
     if (now >= link_deadline(link))
         stream_poll(link->stream);
     if (now >= link_deadline(link)) {
         /* A late timer means that this process stood still, perhaps with the command half written. */
-        if (now > link->timer_at + patience / 8 && !link->excused) {
-            link->excused = true;
-            timer_arm(link, now, now + patience / 2);
+        if (now > link->timer_at + timeout / 8 && !link->extended) {
+            link->extended = true;
+            timer_arm(link, now, now + timeout / 2);
         } else {
             char why[64];
-            snprintf(why, sizeof why, "no answer within %d ms", (int)(patience / MSEC));
-            link_drop(link, why);
+            snprintf(why, sizeof why, "no answer within %d ms", (int)(timeout / MSEC));
+            link_drop(link, FAILURE_NETWORK, why);
         }
         return;
     }
     if (link->up && *link->logged && now >= link->up_at + STEADY_AFTER && link->heard_at > link->up_at) {
-        log_line(link->hooks->message ? LOG_DEBUG : LOG_NOTICE, "%s at %s is back", options->kind,
+        log_line(link->hooks->message ? LOG_DEBUG : LOG_NOTICE, "%s at %s is back", options->label,
                  link->target.text);
         *link->logged = 0;
     }
@@ -329,13 +341,13 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     if (!link->stream) {
         link_dial(link, now);
     } else if (stream_is_open(link->stream)) {
-        link_tend(link, now);
-    } else if (stream_is_looking_up(link->stream) || !*link->cause) {
+        link_check_alive(link, now);
+    } else if (stream_is_looking_up(link->stream) || !link->failure.kind) {
         /* The attempt goes on, since a slow answer is better than none, but nobody should wait for it. */
-        link_blame(link,
-                   stream_is_looking_up(link->stream) ? "the DNS resolver is slow to answer"
-                                                      : "it is slow to take the connection",
-                   link->cause);
+        link_explain(link, FAILURE_NETWORK,
+                     stream_is_looking_up(link->stream) ? "the DNS resolver is slow to answer"
+                                                        : "it is slow to take the connection",
+                     &link->failure);
         trouble_log(link, now);
         link->hooks->failed(link->context);
     }
@@ -348,7 +360,7 @@ struct link *link_new(const struct link_options *options, const struct target *t
     link->hooks = hooks;
     link->context = context;
     link->target = *target;
-    link->ever_heard = options->single_use; /* another link has, with the same settings */
+    link->ever_heard = options->single_use; /* then another link with these settings has heard it */
     STAILQ_INIT(&link->awaited);
     link->timer = must(evtimer_new(options->stream.base, on_timer, link));
     link_dial(link, clock_now());
@@ -356,7 +368,7 @@ struct link *link_new(const struct link_options *options, const struct target *t
 }
 
 void link_free(struct link *link) {
-    link_blame(link, "lockd has stopped using it", link->cause);
+    link_explain(link, FAILURE_OTHER, "lockd has stopped using it", &link->failure);
     link_hang_up(link);
     event_free(link->timer);
     free(link);
@@ -366,8 +378,8 @@ bool link_is_up(const struct link *link) {
     return link->up;
 }
 
-const char *link_cause(const struct link *link) {
-    return link->cause;
+const struct failure *link_failure(const struct link *link) {
+    return &link->failure;
 }
 
 usec link_up_at(const struct link *link) {

@@ -1,44 +1,29 @@
-/* Asks a server what it is, and so finds the primary where there are no witnesses. */
+/* Polls a Redis server with INFO. */
 #include "daemon/redis/net/role.h"
 
-#include "daemon/redis/net/tls.h"
+#include "daemon/redis/net/cluster.h"
 
-#include <string.h>
-#include <sys/param.h>
-
-enum { CHAIN_MAX = 4 };
-
-/* NULL if the daemon can work with this server. */
-static const char *info_judge(const struct node *node, const char *info) {
-    struct network *network = node->network;
-    const char *objection = info_objection(info, !node->introduced);
-    if (objection || node->introduced)
-        return objection;
-    bool cluster = strstr(info, "\ncluster_enabled:1") != NULL;
+/* Keys are laid out for the topology, so the first answer decides it for good. */
+static bool topology_agrees(struct network *network, bool cluster) {
     if (network->topology == TOPOLOGY_UNKNOWN)
         network->topology = cluster ? TOPOLOGY_CLUSTER : TOPOLOGY_SINGLE;
-    /* Keys are laid out for the topology, so it cannot change under held locks. */
-    if (cluster != (network->topology == TOPOLOGY_CLUSTER))
-        return cluster ? "it has become a Cluster node; restart lockd to use it"
-                       : "it is no longer a Cluster node; restart lockd to use it";
-    return NULL;
+    return cluster == (network->topology == TOPOLOGY_CLUSTER);
 }
 
-void role_lose(struct node *node) {
-    /* Dialling again resolves the name again, which is how managed services point at a new primary. */
-    link_drop(node->link, "it has become a replica");
-}
-
-static void node_introduce(struct node *node, const char *info) {
-    node->introduced = true;
-    if (node->network->topology == TOPOLOGY_CLUSTER)
+static void node_identify(struct node *node, const char *info) {
+    struct network *network = node->network;
+    node->identified = true;
+    if (network->topology == TOPOLOGY_CLUSTER)
         return;
-    info_identify(info, node->id);
-    if (node->network->topology != TOPOLOGY_SINGLE || node->target.port == 0)
+    info_identify(info, node->identity.id);
+    if (network->topology != TOPOLOGY_SINGLE || node->target.port == 0)
         return;
-    if (!node->endpoint)
-        node->endpoint = endpoint_new(node);
-    endpoint_start(node->endpoint);
+    if (!node->watch) {
+        struct watched_server server = {&node->target, node->link, &node->identity, network->check_interval,
+                                        network->changed};
+        node->watch = address_watch_new(&server, &network->redis_options);
+    }
+    address_watch_start(node->watch);
 }
 
 /* INFO says what ROLE does, and the scripts need it in the ACL anyway. */
@@ -46,69 +31,44 @@ static void on_info(void *context, const redisReply *reply) {
     struct node *node = context;
     if (!link_expect(node->link, reply, REDIS_REPLY_STRING))
         return;
-    const char *objection = info_judge(node, reply->str);
-    if (objection) {
-        link_drop(node->link, objection);
+    struct failure why;
+    if (info_is_unusable(reply->str, !node->identified, &why)) {
+        link_drop(node->link, why.kind, why.text);
+        return;
+    }
+    if (!node->identified && !topology_agrees(node->network, info_is_cluster(reply->str))) {
+        link_drop(node->link, FAILURE_OTHER,
+                  info_is_cluster(reply->str) ? "it has become a Cluster node; restart lockd to use it"
+                                              : "it is no longer a Cluster node; restart lockd to use it");
         return;
     }
     /* Asking again costs the server less than a new connection would. */
-    if (!node->introduced && strstr(reply->str, "\nloading:1")) {
-        link_blame(node->link, "it is loading its data", node->unready);
-        node->polling = false;
-        network_stir(node->network);
+    if (!node->identified && info_is_loading(reply->str)) {
+        link_explain(node->link, FAILURE_OTHER, "it is loading its data", &node->unready);
+        node_end_poll(node);
         return;
     }
     /* A Cluster's replicas redirect every command, so their role needs no watching. */
     bool cluster = node->network->topology == TOPOLOGY_CLUSTER;
     bool replica = !cluster && info_is_replica(reply->str);
-    if (replica && node->introduced && !node->replica) {
-        role_lose(node);
+    if (replica && node->identified && !node->identity.replica) {
+        /* Dialling again resolves the name again, which is how managed services point at a new primary. */
+        link_drop(node->link, FAILURE_REPLICATION, "it has become a replica");
         return;
     }
-    node->upstream = info_primary(reply->str);
-    node->replica = replica;
+    node->replica_of = info_primary(reply->str);
+    node->identity.replica = replica;
     node->role_asked_at = node->poll_sent_at;
-    if (!node->introduced)
-        node_introduce(node, reply->str);
-    node->polling = false;
+    if (!node->identified)
+        node_identify(node, reply->str);
+    node_end_poll(node);
     if (cluster)
-        node_poll(node);
-    network_stir(node->network);
+        cluster_poll(node);
 }
 
 void role_poll(struct node *node) {
-    link_ask(node->link, (const char *[]){"INFO", node->introduced ? "replication" : NULL, NULL}, on_info,
+    if (!node_begin_poll(node))
+        return;
+    link_ask(node->link, (const char *[]){"INFO", node->identified ? "replication" : NULL, NULL}, on_info,
              node);
-}
-
-struct node *role_follow(struct network *network) {
-    struct node *node = network->seed;
-    for (int hops = 0; hops < CHAIN_MAX && node->replica && node->upstream.port; hops++) {
-        struct node *next = node_get(network, &node->upstream, false);
-        if (!next)
-            break;
-        node = next;
-    }
-    return node;
-}
-
-/* Another daemon could be led elsewhere at any step of the way, so the oldest confirmation counts. */
-struct chain role_chain(const struct network *network) {
-    struct chain chain = {.trusted_at = NEVER};
-    const struct node *node = network->seed;
-    for (int hops = 0; node && hops <= CHAIN_MAX; hops++) {
-        chain.uses_dns |= node->target.port && tls_host_is_name(node->target.host);
-        if (node->endpoint) {
-            chain.trusted_at = MIN(chain.trusted_at, endpoint_confirmed_at(node->endpoint));
-            chain.doubt = chain.doubt ? chain.doubt : endpoint_doubt(node->endpoint);
-            chain.trouble = chain.trouble ? chain.trouble : endpoint_trouble(node->endpoint);
-        }
-        if (!node->replica) {
-            chain.primary = node;
-            break;
-        }
-        chain.trusted_at = MIN(chain.trusted_at, node->role_asked_at);
-        node = node->upstream.port ? node_find(network, &node->upstream, false) : NULL;
-    }
-    return chain;
 }

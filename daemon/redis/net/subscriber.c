@@ -14,10 +14,10 @@ struct subscriber {
     struct target target;
     char id[SERVER_ID_SIZE]; /* behind a proxy, only this tells two servers apart */
     struct link *link;
-    usec node_up_at; /* of the connection that it was last pointed along */
+    usec node_up_at; /* link_up_at() of the node that it was last pointed at */
     struct event *retry;
-    char refusal[CAUSE_SIZE];  /* in the present round of subscribing */
-    char reported[CAUSE_SIZE]; /* the latest cause given to `listening` */
+    struct failure refusal;           /* in the present round of subscribing */
+    char reported[FAILURE_TEXT_SIZE]; /* the latest cause given to `listening` */
     bool listening;
 };
 
@@ -33,35 +33,35 @@ static void state_report(struct subscriber *subscriber, const char *cause) {
 static void on_subscribed(void *context, const redisReply *reply) {
     struct subscriber *subscriber = context;
     if (reply && reply->type == REDIS_REPLY_ERROR) {
-        char why[CAUSE_SIZE];
-        if (refusal_explain(reply->str, why, sizeof why) != REFUSAL_OTHER) {
-            link_drop(subscriber->link, why);
+        struct failure why;
+        if (refusal_explain(reply->str, &why) != REFUSAL_OTHER) {
+            link_drop(subscriber->link, why.kind, why.text);
             return;
         }
-        link_blame(subscriber->link, why, subscriber->refusal);
+        link_explain(subscriber->link, why.kind, why.text, &subscriber->refusal);
     } else if (!link_expect(subscriber->link, reply, REDIS_REPLY_ARRAY)) {
         return;
     }
     if (--subscriber->unanswered > 0)
         return;
-    if (*subscriber->refusal) {
-        if (subscriber->hooks.listening && strcmp(subscriber->refusal, subscriber->reported) != 0)
-            log_line(LOG_WARNING, "%s; waiters will poll until lockd may subscribe", subscriber->refusal);
+    const char *refusal = subscriber->refusal.kind ? subscriber->refusal.text : NULL;
+    if (refusal) {
+        if (subscriber->hooks.listening && strcmp(refusal, subscriber->reported) != 0)
+            log_line(LOG_WARNING, "%s; waiters will poll until lockd may subscribe", refusal);
         timer_set(subscriber->retry, 4 * subscriber->options->ping_interval);
     }
-    state_report(subscriber, *subscriber->refusal ? subscriber->refusal : NULL);
+    state_report(subscriber, refusal);
 }
 
 /* One command a name, so that a refused one doesn't cost the others. */
 static void on_opened(void *context) {
     struct subscriber *subscriber = context;
     event_del(subscriber->retry);
-    *subscriber->refusal = 0;
+    failure_clear(&subscriber->refusal);
     subscriber->unanswered = subscriber->name_count;
     for (size_t i = 0; i < subscriber->name_count; i++) {
         const char *name = subscriber->names[i];
-        /* An ACL matches a channel against its patterns, but allows a pattern only if it lists that very one.
-         */
+        /* SUBSCRIBE where it will do: an ACL allows PSUBSCRIBE only for the very patterns that it lists. */
         const char *verb = i > 0 && strpbrk(name, "*?[\\") ? "PSUBSCRIBE" : "SUBSCRIBE";
         link_ask(subscriber->link, (const char *[]){verb, name, NULL}, on_subscribed, subscriber);
     }
@@ -76,7 +76,7 @@ static void on_retry(evutil_socket_t fd, short what, void *context) {
 
 static void on_failed(void *context) {
     struct subscriber *subscriber = context;
-    state_report(subscriber, link_cause(subscriber->link));
+    state_report(subscriber, link_failure(subscriber->link)->text);
 }
 
 static void on_message(void *context, const char *channel, const char *payload) {
@@ -85,7 +85,7 @@ static void on_message(void *context, const char *channel, const char *payload) 
 }
 
 bool subscriber_is_at(const struct subscriber *subscriber, const struct node *node) {
-    if (!target_equal(&subscriber->target, &node->target) || strcmp(subscriber->id, node->id) != 0)
+    if (!target_equal(&subscriber->target, &node->target) || strcmp(subscriber->id, node->identity.id) != 0)
         return false;
     struct target target = link_target(node->link);
     return strcmp(subscriber->target.ip, target.ip) == 0;
@@ -104,7 +104,7 @@ void subscriber_point(struct subscriber *subscriber, const struct node *node) {
         link_free(subscriber->link);
     /* By IP address: a second lookup of the name might lead to another server. */
     subscriber->target = link_target(node->link);
-    memcpy(subscriber->id, node->id, sizeof subscriber->id);
+    memcpy(subscriber->id, node->identity.id, sizeof subscriber->id);
     subscriber->link = link_new(subscriber->options, &subscriber->target, &hooks, subscriber);
     if (subscriber->listening)
         state_report(subscriber, "the subscription is moving to another server");

@@ -21,7 +21,7 @@ static BIO *file_open(const struct input *file) {
     return must(BIO_new_mem_buf(file->bytes, (int)file->size));
 }
 
-static bool trust(SSL_CTX *context, const struct input *file) {
+static bool ca_load(SSL_CTX *context, const struct input *file) {
     BIO *pem = file_open(file);
     STACK_OF(X509_INFO) *items = PEM_X509_INFO_read_bio(pem, NULL, NULL, no_passphrase);
     int count = 0;
@@ -37,7 +37,7 @@ static bool trust(SSL_CTX *context, const struct input *file) {
 }
 
 /* The first certificate is ours, and the rest its chain. */
-static bool present(SSL_CTX *context, const struct input *file) {
+static bool certificate_load(SSL_CTX *context, const struct input *file) {
     BIO *pem = file_open(file);
     X509 *certificate = PEM_read_bio_X509_AUX(pem, NULL, NULL, no_passphrase);
     bool good = certificate && SSL_CTX_use_certificate(context, certificate) == 1;
@@ -53,7 +53,7 @@ static bool present(SSL_CTX *context, const struct input *file) {
     return true;
 }
 
-static bool sign_with(SSL_CTX *context, const struct input *file) {
+static bool key_load(SSL_CTX *context, const struct input *file) {
     BIO *pem = file_open(file);
     EVP_PKEY *key = PEM_read_bio_PrivateKey(pem, NULL, NULL, no_passphrase);
     bool good = key && SSL_CTX_use_PrivateKey(context, key) == 1 && SSL_CTX_check_private_key(context) == 1;
@@ -75,13 +75,13 @@ SSL_CTX *tls_context_new(const struct tls_files *files, char *error, size_t erro
     if (!files->ca)
         SSL_CTX_set_default_verify_paths(context);
     ERR_clear_error();
-    if (files->ca && !trust(context, files->ca)) {
+    if (files->ca && !ca_load(context, files->ca)) {
         role = "CA file";
         path = files->ca->name;
-    } else if (files->certificate && !present(context, files->certificate)) {
+    } else if (files->certificate && !certificate_load(context, files->certificate)) {
         role = "certificate";
         path = files->certificate->name;
-    } else if (files->key && !sign_with(context, files->key)) {
+    } else if (files->key && !key_load(context, files->key)) {
         role = "key";
         path = files->key->name;
     } else {
@@ -124,13 +124,13 @@ bool tls_names(const SSL *session, const char *host) {
     return X509_check_ip_asc(certificate, host, 0) == 1;
 }
 
-bool tls_explain(const SSL *session, char *text, size_t size) {
+bool tls_explain(const SSL *session, struct failure *why) {
     long verdict = SSL_get_verify_result(session);
     unsigned long code = ERR_peek_error();
     ERR_clear_error();
     if (verdict != X509_V_OK) {
-        snprintf(text, size, "its TLS certificate is not trusted: %s (see tls_ca_file)",
-                 X509_verify_cert_error_string(verdict));
+        failure_set(why, FAILURE_CERTIFICATE, "its TLS certificate is not trusted: %s (see tls_ca_file)",
+                    X509_verify_cert_error_string(verdict));
         return true;
     }
     if (ERR_GET_LIB(code) != ERR_LIB_SSL)
@@ -139,19 +139,26 @@ bool tls_explain(const SSL *session, char *text, size_t size) {
     case SSL_R_UNEXPECTED_EOF_WHILE_READING:
         return false;
     case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
-        snprintf(text, size, "it requires a TLS client certificate (see tls_cert_file)");
+        failure_set(why, FAILURE_CERTIFICATE, "it requires a TLS client certificate (see tls_cert_file)");
         break;
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
     case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
     case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
     case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
-        snprintf(text, size, "it refuses the TLS client certificate: %s", error_reason(code));
+        failure_set(why, FAILURE_CERTIFICATE, "it refuses the TLS client certificate: %s",
+                    error_reason(code));
         break;
     case SSL_R_WRONG_VERSION_NUMBER:
-        snprintf(text, size, "it does not speak TLS on this port");
+        failure_set(why, FAILURE_TLS, "it does not speak TLS on this port");
+        break;
+    case SSL_R_SSLV3_ALERT_NO_CERTIFICATE:
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
+    case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
+    case SSL_R_CERTIFICATE_VERIFY_FAILED:
+        failure_set(why, FAILURE_CERTIFICATE, "TLS failed: %s", error_reason(code));
         break;
     default:
-        snprintf(text, size, "TLS failed: %s", error_reason(code));
+        failure_set(why, FAILURE_TLS, "TLS failed: %s", error_reason(code));
     }
     return true;
 }
