@@ -71,26 +71,26 @@ void inputs_free(struct inputs *inputs) {
     }
 }
 
-void inputs_save(const struct inputs *inputs, struct tape *tape) {
+void inputs_save(const struct inputs *inputs, struct serializer *serializer) {
     const struct input *input;
     SLIST_FOREACH (input, inputs, link) {
-        tape_more(tape, true);
-        tape_number(tape, input->kind, INPUT_GROUP);
-        tape_text(tape, input->name, SIZE_MAX);
-        tape_number(tape, (uint64_t)input->failure, INT_MAX);
-        tape_bytes(tape, input->bytes, &(size_t){input->size});
+        serialize_more(serializer, true);
+        serialize_number(serializer, input->kind, INPUT_GROUP);
+        serialize_text(serializer, input->name, SIZE_MAX);
+        serialize_number(serializer, (uint64_t)input->failure, INT_MAX);
+        serialize_bytes(serializer, input->bytes, &(size_t){input->size});
     }
-    tape_more(tape, false);
+    serialize_more(serializer, false);
 }
 
-void inputs_load(struct inputs *inputs, struct tape *tape) {
-    while (tape_more(tape, false)) {
-        enum input_kind kind = (enum input_kind)tape_number(tape, 0, INPUT_GROUP);
-        const char *name = tape_text(tape, NULL, SIZE_MAX);
-        int failure = (int)tape_number(tape, 0, INT_MAX);
+void inputs_load(struct inputs *inputs, struct serializer *serializer) {
+    while (serialize_more(serializer, false)) {
+        enum input_kind kind = (enum input_kind)serialize_number(serializer, 0, INPUT_GROUP);
+        const char *name = serialize_text(serializer, NULL, SIZE_MAX);
+        int failure = (int)serialize_number(serializer, 0, INT_MAX);
         size_t size = 0;
-        const char *bytes = tape_bytes(tape, NULL, &size);
-        if (tape->failed)
+        const char *bytes = serialize_bytes(serializer, NULL, &size);
+        if (serializer->failed)
             return;
         struct input *input = input_add(inputs, kind, name);
         input->bytes = memcpy(memory_new(size + 1), bytes, size);

@@ -1,9 +1,9 @@
 /* What the settings have read from the system: files, and groups' numbers. Each is read once and kept, so
- * that an upgrade can start the new daemon on the very bytes that were tried. */
+ * that an upgrade can start the new daemon on the very bytes that passed the preflight. */
 #ifndef LOCKD_CONF_INPUTS_H
 #define LOCKD_CONF_INPUTS_H
 
-#include "daemon/base/tape.h"
+#include "daemon/base/serializer.h"
 
 #include <sys/queue.h>
 
@@ -27,8 +27,8 @@ const struct input *inputs_get(struct inputs *inputs, enum input_kind kind, cons
 bool inputs_changed(const struct inputs *inputs);
 void inputs_free(struct inputs *inputs);
 
-void inputs_save(const struct inputs *inputs, struct tape *tape);
-/* Takes all that is whole on the tape, which may be empty. */
-void inputs_load(struct inputs *inputs, struct tape *tape);
+void inputs_save(const struct inputs *inputs, struct serializer *serializer);
+/* Takes all that is whole in the state, which may be empty. */
+void inputs_load(struct inputs *inputs, struct serializer *serializer);
 
 #endif

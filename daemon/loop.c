@@ -1,6 +1,7 @@
 /* The event loop: what each turn does, when the next is due, and how it stops. */
 #include "daemon/loop.h"
 
+#include "daemon/admin/admin.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
@@ -141,7 +142,7 @@ int daemon_run(struct daemon *daemon) {
         }
         if (!daemon->stopping)
             was_in_grace = daemon->store->in_grace;
-        else if (daemon->stop_at <= now || core_drained(daemon->core))
+        else if (daemon->stop_at <= now || (core_drained(daemon->core) && !admin_is_writing(daemon->admin)))
             break;
         uint64_t work = server_counts(daemon->server)->requests + (uint64_t)daemon->store->answered_at;
         bool sleeps = wake_at > now && !busy_poll_continue(&busy_poll, work, now);

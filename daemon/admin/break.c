@@ -79,12 +79,11 @@ static void on_looked_again(void *context, const char *cause) {
 /* The name comes last, so that it cannot pass for another part of the line. */
 static void order_log(const struct break_query *job, const char *cause) {
     const struct break_order *order = &job->order;
-    const struct peer *peer = &job->peer;
-    char token[48] = "";
+    char token[48] = "", who[PEER_PHRASE_SIZE];
     if (order->token)
         snprintf(token, sizeof token, " --token %" PRIu64, order->token);
-    log_line(LOG_WARNING, "break%s%s by user %s (uid %" PRIu32 ", pid %" PRId32 ", %s) %s lock %s",
-             order->now ? " --now" : "", token, peer->user, peer->uid, peer->pid, peer->command,
+    log_line(LOG_WARNING, "break%s%s by %s, uid %" PRIu32 ", %s lock %s", order->now ? " --now" : "", token,
+             peer_phrase(&job->peer, who), job->peer.uid,
              cause ? "may have reached the holders of" : "reached the holders of", order->name);
 }
 

@@ -48,14 +48,16 @@ static const char *failure_remedy(enum failure_kind failure) {
     case FAILURE_FULL:
         return "raise maxmemory, or free some of Redis's memory";
     case FAILURE_REPLICATION:
-    case FAILURE_CLUSTER_MINORITY:
         return "point the redis setting at the primary, or see why Redis has none or too few replicas";
+    case FAILURE_CLUSTER_MINORITY:
+        return "check that a majority of the Cluster's nodes run, and that this host can reach them";
+    case FAILURE_SCRIPT:
+        return "use another Redis or namespace, or upgrade lockd, as the finding says";
     case FAILURE_SENTINEL:
     case FAILURE_NO_QUORUM:
         return "check that a majority of the sentinels run, and the sentinels and sentinel_name settings";
     case FAILURE_NONE:
     case FAILURE_NETWORK:
-    case FAILURE_SCRIPT:
     case FAILURE_OTHER:
         break;
     }

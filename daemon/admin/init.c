@@ -32,8 +32,8 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
     usec now = clock_now();
     bool joined = core_has_joined(core);
     if (joined && core_in_first_use(core) && !job->declared) {
-        log_line(LOG_NOTICE, "this is a first use, says user %s (pid %d)", query->peer->user,
-                 query->peer->pid);
+        char who[PEER_PHRASE_SIZE];
+        log_line(LOG_NOTICE, "this is a first use, says %s", peer_phrase(query->peer, who));
         core_declare_first_use(core, now);
         job->declared = true;
     }

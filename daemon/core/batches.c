@@ -232,13 +232,13 @@ static void window_adjust(const struct core *core, struct bucket *bucket, const 
     bucket->window = MIN(MAX(window, WINDOW_MIN), WINDOW_MAX);
 }
 
-void core_batch_answered(struct core *core, struct batch *batch, usec now) {
+bool core_batch_answered(struct core *core, struct batch *batch, usec now) {
     struct bucket *bucket = &core->buckets[batch->header.bucket];
     struct session *session = &bucket->session;
     if (batch->trusted_at < batch->sent - core->config.timing.lease / 3) {
         static const char in_doubt[] = "no majority of Redis's sentinels or nodes has vouched for it lately";
         core_batch_failed(core, batch, *batch->cause ? batch->cause : in_doubt, now);
-        return;
+        return false;
     }
     buckets_expire(core, now);
     bucket->failure[0] = '\0';
@@ -255,6 +255,7 @@ void core_batch_answered(struct core *core, struct batch *batch, usec now) {
     if (!stale && batch->status.hints > session->hints)
         session_heartbeat_by(session, now + MSEC);
     batch_end(core, batch, NULL, stale, now);
+    return true;
 }
 
 /* "#BUCKET" asks for a heartbeat, as when a roll call begins or ends. Any other message is a hint. */

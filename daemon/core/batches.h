@@ -13,7 +13,8 @@
 struct batch *core_next_batch(struct core *core, usec now, int64_t wall);
 /* When core_next_batch() may have more, apart from what other calls cause. */
 usec core_next_batch_at(const struct core *core);
-void core_batch_answered(struct core *core, struct batch *batch, usec now);
+/* False if it has counted as a failure, since the server may no longer be the primary. */
+bool core_batch_answered(struct core *core, struct batch *batch, usec now);
 void core_batch_failed(struct core *core, struct batch *batch, const char *cause, usec now);
 
 /* Takes what a script has published. False if it is neither a hint nor a request for a heartbeat. */

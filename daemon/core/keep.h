@@ -16,6 +16,7 @@ struct keep {
     usec since;
     usec recorded_until; /* what Redis is told; no earlier than `ends` */
     bool attached;       /* its holder is still there */
+    bool holder_loaded;  /* only load.c uses it */
     char owner[];        /* followed by the note */
 };
 

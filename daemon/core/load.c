@@ -128,7 +128,9 @@ static void client_load(struct loader *loader, struct item *item, const struct r
     item->client = client;
     core_set_job(core, client,
                  &(struct job_args){record_text(record, TAG_JOB, JOB_SIZE_MAX),
-                                    record_text(record, TAG_UNDER, JOB_SIZE_MAX), -1});
+                                    record_text(record, TAG_UNDER, JOB_SIZE_MAX),
+                                    (int)record_number(record, TAG_EXIT, UINT8_MAX + 1) - 1});
+    client->resuming = connection && record_number(record, TAG_RESUMING, 1);
     uint32_t slot = (uint32_t)record_number(record, TAG_SLOT, SLOT_MAX);
     if (*secret)
         client_set_session(core, client, secret, loader->state->slots_known ? slot : 0);
@@ -169,7 +171,8 @@ static bool place_restore(struct loader *loader, struct lock *lock, const struct
     if (!require(loader, fits && hold.token && (hold.mode == MODE_SEMAPHORE) == (hold.limit > 0)))
         return false;
     if (lease->policy == POLICY_REDISSON && until == NEVER)
-        until = loader->promised_until; /* the name has become a Redisson name, in a trial of new settings */
+        until =
+            loader->promised_until; /* the name has become a Redisson name, in a preflight of new settings */
     lock_step(loader->core, lock, &(struct lease_event){LEASE_RESTORED, .span = until, .hold = &hold},
               loader->now);
     return true;
@@ -205,7 +208,10 @@ static void holder_load(struct loader *loader, struct claim *claim, const struct
     /* The daemon ended between the two records of a release. */
     if (keep && !keep->attached) {
         claim->state = CLAIM_LOST;
-    } else if (place_restore(loader, claim->lock, record, until)) {
+    } else if (require(loader, !keep || !keep->holder_loaded) &&
+               place_restore(loader, claim->lock, record, until)) {
+        if (keep)
+            keep->holder_loaded = true;
         claim_move(core, claim, CLAIM_HELD, loader->now);
         timers_set(&core->timers, &claim->ends, ends);
     }
@@ -331,23 +337,9 @@ static void lock_check(void *context, struct table_node *node) {
     struct lock *lock = CONTAINER_OF(node, struct lock, node);
     if (lock->lease.places && !require(loader, BUCKET_OF(loader->core, lock)->session.valid_until))
         return;
-    struct keep_list *attached = &lock->contention->attached;
-    struct claim *claim;
-    size_t held = 0;
-    for (claim = TAILQ_FIRST(&lock->holders); claim && !TAILQ_EMPTY(attached);
-         claim = TAILQ_NEXT(claim, queue)) {
-        struct keep *keep = keep_of(loader->core, claim);
-        if (keep && keep->attached) {
-            TAILQ_REMOVE(attached, keep, link);
-            TAILQ_INSERT_HEAD(attached, keep, link);
-            held++;
-        }
-    }
-    for (struct keep *keep = TAILQ_FIRST(attached), *next; keep; keep = next) {
+    for (struct keep *keep = TAILQ_FIRST(&lock->contention->attached), *next; keep; keep = next) {
         next = TAILQ_NEXT(keep, link);
-        if (held)
-            held--;
-        else
+        if (!keep->holder_loaded)
             keep_free(loader->core, keep, loader->now);
     }
 }

@@ -83,6 +83,8 @@ enum record_tag {
     TAG_TASK,
     TAG_JOB,
     TAG_UNDER,
+    TAG_EXIT, /* plus 1 */
+    TAG_RESUMING,
     TAGS,
 };
 _Static_assert((int)TAGS <= RECORD_TAGS, "every tag fits in a field's head");

@@ -68,6 +68,8 @@ static void client_write(const struct recorder *recorder, const struct client *c
     at = record_put_text(at, TAG_SECRET, client->secret ? client->secret : "");
     at = record_put_text(at, TAG_JOB, client->job ? client->job : "");
     at = record_put_text(at, TAG_UNDER, client->under ? client->under : "");
+    at = record_put(at, TAG_EXIT, (uint64_t)client->exit + 1);
+    at = record_put(at, TAG_RESUMING, client->resuming);
     at = record_put(at, TAG_SLOT, client->slot);
     at = record_put(at, TAG_ENDS, (uint64_t)client->away_until);
     finish(recorder, buffer, record_put(at, TAG_CONNECTION, connection));

@@ -28,8 +28,7 @@ static void batch_call_end(void *context) {
     store->answered_at = now;
     histogram_add(&store->counts.round_trip, now - batch_call->batch->sent);
     unsigned bucket = (unsigned)batch_call->batch->header.bucket;
-    core_batch_answered(store->core, batch_call->batch, now);
-    bool trusted = !core_session(store->core, bucket)->unanswered_since;
+    bool trusted = core_batch_answered(store->core, batch_call->batch, now);
     store->failures[bucket] = trusted ? FAILURE_NONE : batch_call->doubt;
     session_file_update(&store->session_file, now);
     note_grace(store, now);

@@ -36,7 +36,7 @@ struct store {
     char *refusal;                           /* why this daemon may not use the namespace at all */
 };
 
-/* `conf` and `keys` must outlive the store. NULL, with the reason in `error`, for a bad address or TLS file.
+/* `conf` and `keys` must outlive the store. NULL, with the reason in `error`, for a bad TLS file.
  */
 struct store *store_new(struct event_base *base, const struct conf *conf, struct keys *keys,
                         struct core *core, char *error, size_t error_size);

@@ -9,6 +9,7 @@
  * the settings have changed by the end of either phase, the upgrade starts again. */
 #include "daemon/upgrade/upgrade.h"
 
+#include "daemon/admin/admin.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
@@ -152,7 +153,7 @@ static void await_preflight(struct upgrade *upgrade) {
 
 static void replace_process(struct upgrade *upgrade) {
     struct daemon *daemon = upgrade->daemon;
-    server_abort_running_queries(daemon->server, "the daemon was upgraded meanwhile; ask again");
+    server_abort_running_queries(daemon->server, "an upgrade has cut the answer short; ask again");
     int state = state_save(daemon, !upgrade->only_if_idle, clock_now());
     if (state < 0) {
         fail_errno(upgrade, "save the state for");
@@ -174,8 +175,8 @@ static void await_drain(struct upgrade *upgrade, usec now) {
     struct daemon *daemon = upgrade->daemon;
     /* If leases are not passed on, those that linger must be given up first. */
     bool lingering = upgrade->only_if_idle && core_idle(daemon->core) && core_counts(daemon->core).names;
-    if (!upgrade->ticked ||
-        ((lingering || server_running_queries(daemon->server)) && now < upgrade->phase_began + PHASE_TIMEOUT))
+    bool busy = lingering || server_running_queries(daemon->server) || admin_is_writing(daemon->admin);
+    if (!upgrade->ticked || (busy && now < upgrade->phase_began + PHASE_TIMEOUT))
         return;
     if (upgrade->only_if_idle && !core_idle(daemon->core))
         finish(upgrade);

@@ -15,8 +15,8 @@ START_TEST(broken_lock_stays_taken_until_its_holder_lets_go) {
     fleet_enqueue(&fleet, fleet.b, "x", "");
     assert_contains(output_of(ctl_run(operators, "break", "x"), 0), "stuck\nTold whoever holds x to stop");
     talk_expect(fleet.a, text("* LOST x token=%s reason=broken", token_text(grant)));
-    assert_contains(host_log(operators), text("(uid %d, pid ", (int)getuid()));
-    assert_contains(host_log(operators), "lockctl) reached the holders of lock x\n");
+    assert_contains(host_log(operators),
+                    text("lockctl), uid %d, reached the holders of lock x\n", (int)getuid()));
     WAIT_UNTIL(strstr(ctl_run(fleet.host_b, "list").out, "stopping"));
     talk_expect_silence(fleet.b, 200 * MSEC);
     talk_ask(fleet.a, "UNLOCK x", "ERR lost");

@@ -1,4 +1,6 @@
 /* The state that an upgrade passes on, as a stored sample of each format. */
+#include "daemon/core/claim.h"
+#include "daemon/core/records.h"
 #include "daemon/server/query.h"
 #include "daemon/upgrade/state.h"
 #include "tests/fuzz/fuzz.h"
@@ -74,6 +76,41 @@ START_TEST(damaged_state_is_loaded_or_refused_without_harm) {
 }
 END_TEST
 
+static struct record_bytes record_make(char *bytes, enum record_kind kind, uint64_t id, const char *owner) {
+    static const uint64_t numbers[TAGS] = {[TAG_CLIENT] = 100,
+                                           [TAG_MODE] = MODE_SEMAPHORE,
+                                           [TAG_LIMIT] = 2,
+                                           [TAG_STATE] = CLAIM_HELD,
+                                           [TAG_TOKEN] = 7,
+                                           [TAG_COUNT] = 1,
+                                           [TAG_LEASE_ID] = 7,
+                                           [TAG_ENDS] = 9 * SEC,
+                                           [TAG_RECORDED_UNTIL] = 9 * SEC,
+                                           [TAG_VALID_UNTIL] = 9 * SEC};
+    char *at = record_put(bytes + 1, TAG_ID, id);
+    *bytes = (char)kind;
+    for (unsigned tag = 0; tag < TAGS; tag++)
+        at = record_put(at, tag, numbers[tag]);
+    at = record_put_text(record_put_text(at, TAG_NAME, "x"), TAG_OWNER, owner);
+    return (struct record_bytes){bytes, (size_t)(at - bytes)};
+}
+
+START_TEST(keep_with_two_holders_is_refused) {
+    static const enum record_kind kinds[] = {RECORD_CLIENT, RECORD_SESSION, RECORD_KEEP, RECORD_CLAIM,
+                                             RECORD_CLAIM};
+    char bytes[COUNT_OF(kinds)][256];
+    struct record_bytes records[COUNT_OF(kinds)];
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        records[i] = record_make(bytes[i], kinds[i], 100 + i, i % 2 ? "a" : "b");
+    struct daemon daemon;
+    ck_assert(daemon_init(&daemon, &conf, NULL, error));
+    ck_assert_int_eq(
+        core_load(daemon.core, &(struct saved_state){records, .count = COUNT_OF(kinds) - (size_t)_i}, SEC),
+        _i);
+    daemon_close(&daemon);
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("state");
     TCase *tests = tcase_create("state");
@@ -81,6 +118,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, later_format_is_refused_by_its_number);
     tcase_add_loop_test(tests, state_of_any_other_length_is_refused, 1, STATE_FORMAT + 1);
     tcase_add_loop_test(tests, damaged_state_is_loaded_or_refused_without_harm, 1, STATE_FORMAT + 1);
+    tcase_add_loop_test(tests, keep_with_two_holders_is_refused, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;
 }
