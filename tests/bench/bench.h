@@ -34,6 +34,7 @@ void python_run(const struct options *options, const struct site sites[SITES]);
 void scale_run(const struct options *options);
 void growth_run(const struct options *options);
 void fleets_run(const struct options *options);
+void operators_run(const struct options *options);
 void eviction_run(const struct options *options);
 void recovery_run(const struct options *options);
 void restart_run(const struct options *options);

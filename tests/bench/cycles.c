@@ -15,7 +15,7 @@ struct row {
 #define ROW(site_, name_, target_, ...)                                                                      \
     .site = site_, .name = name_, .target = target_, .workload = {__VA_ARGS__}
 #define OWN(count) .pattern = PATTERN_OWN, .threads = count
-#define ANSWER_AGE_MAX(count) .pattern = PATTERN_FRESH, .threads = count
+#define FRESH(count) .pattern = PATTERN_FRESH, .threads = count
 #define HOT(count) .pattern = PATTERN_HOT, .threads = count
 #define ZIPF(count) .pattern = PATTERN_ZIPF, .threads = count
 
@@ -23,16 +23,16 @@ struct row {
 #define NO_CLIFF 0.8
 
 static const struct row exclusive_rows[] = {
-    {ROW(NETWORK, "own-1", 12, OWN(1))},
-    {ROW(NETWORK, "own-64", 3, OWN(64))},
-    {ROW(NETWORK, "hot-16", 15, HOT(16))},
-    {ROW(NETWORK, "hot-16-3hosts", 8, HOT(16), .hosts = 3), .p99_max = 0.25},
-    {ROW(NETWORK, "fresh-1", 1.4, ANSWER_AGE_MAX(1))},
-    {ROW(NETWORK, "fresh-64", 1.5, ANSWER_AGE_MAX(64)), .cpu_max = 0.5},
-    {ROW(LOOPBACK, "own-1", 1.3, OWN(1))},
-    {ROW(LOOPBACK, "hot-16", 2.2, HOT(16))},
-    {ROW(LOOPBACK, "fresh-1", 0.6, ANSWER_AGE_MAX(1))},
-    {ROW(LOOPBACK, "fresh-64", 0.9, ANSWER_AGE_MAX(64))},
+    {ROW(NETWORK, "own-1", 35, OWN(1))},
+    {ROW(NETWORK, "own-64", 4, OWN(64))},
+    {ROW(NETWORK, "hot-16", 30, HOT(16))},
+    {ROW(NETWORK, "hot-16-3hosts", 25, HOT(16), .hosts = 3), .p99_max = 0.25},
+    {ROW(NETWORK, "fresh-1", 1.75, FRESH(1))},
+    {ROW(NETWORK, "fresh-64", 2, FRESH(64)), .cpu_max = 0.5},
+    {ROW(LOOPBACK, "own-1", 2, OWN(1))},
+    {ROW(LOOPBACK, "hot-16", 2.5, HOT(16))},
+    {ROW(LOOPBACK, "fresh-1", 1.1, FRESH(1))},
+    {ROW(LOOPBACK, "fresh-64", 1.1, FRESH(64))},
     {0},
 };
 
@@ -40,38 +40,39 @@ static const struct row awkward_rows[] = {
     {ROW(NETWORK, "moving-1", 1.6, .pattern = PATTERN_MOVING, .threads = 1, .hosts = 3)},
     {ROW(NETWORK, "passed-on-1", NO_CLIFF, .pattern = PATTERN_PASSED, .threads = 1, .hosts = 2)},
     {ROW(NETWORK, "one-a-host-3", NO_CLIFF, HOT(3), .hosts = 3)},
-    {ROW(NETWORK, "busy-try-1", NO_CLIFF, .pattern = PATTERN_BUSY, .threads = 1)},
-    {ROW(NETWORK, "busy-try-16", NO_CLIFF, .pattern = PATTERN_BUSY, .threads = 16, .hosts = 2)},
+    {ROW(NETWORK, "busy-try-1", 0.9, .pattern = PATTERN_BUSY, .threads = 1)},
+    {ROW(NETWORK, "busy-try-16", 0.9, .pattern = PATTERN_BUSY, .threads = 16, .hosts = 2)},
     {0},
 };
 
 static const struct row mixed_rows[] = {
-    {ROW(NETWORK, "zipf-16-3hosts", 0, ZIPF(16), .hosts = 3)},
+    {ROW(NETWORK, "zipf-16-3hosts", 2, ZIPF(16), .hosts = 3)},
     {ROW(NETWORK, "zipf-48-3hosts-1ms", 0, ZIPF(48), .hosts = 3, .hold = MSEC)},
     {ROW(NETWORK, "hot-16-3hosts-1ms", 0, HOT(16), .hosts = 3, .hold = MSEC)},
     {ROW(NETWORK, "pipelined-own", 0, OWN(1), .kind = KIND_PIPELINED)},
-    {ROW(NETWORK, "pipelined-fresh", 0, ANSWER_AGE_MAX(1), .kind = KIND_PIPELINED)},
+    {ROW(NETWORK, "pipelined-fresh", 0, FRESH(1), .kind = KIND_PIPELINED)},
+    {ROW(LOOPBACK, "paced-own", 0, OWN(1), .period = 200)},
     {ROW(LOOPBACK, "pipelined-own", 0, OWN(1), .kind = KIND_PIPELINED)},
-    {ROW(LOOPBACK, "pipelined-fresh", 0, ANSWER_AGE_MAX(1), .kind = KIND_PIPELINED)},
+    {ROW(LOOPBACK, "pipelined-fresh", 0, FRESH(1), .kind = KIND_PIPELINED)},
     {0},
 };
 
 static const struct row kind_rows[] = {
     {ROW(NETWORK, "shared-own-1", 2, OWN(1), .kind = KIND_SHARED)},
-    {ROW(NETWORK, "shared-fresh-1", 1, ANSWER_AGE_MAX(1), .kind = KIND_SHARED)},
+    {ROW(NETWORK, "shared-fresh-1", 1, FRESH(1), .kind = KIND_SHARED)},
     {ROW(NETWORK, "shared-hot-16-3hosts", 2, HOT(16), .hosts = 3, .kind = KIND_SHARED)},
     {ROW(NETWORK, "limit-own-1", 2, OWN(1), .kind = KIND_SEMAPHORE)},
-    {ROW(NETWORK, "limit-fresh-1", 1, ANSWER_AGE_MAX(1), .kind = KIND_SEMAPHORE)},
+    {ROW(NETWORK, "limit-fresh-1", 1, FRESH(1), .kind = KIND_SEMAPHORE)},
     {ROW(NETWORK, "limit-hot-16-3hosts", 2, HOT(16), .hosts = 3, .kind = KIND_SEMAPHORE)},
     {ROW(NETWORK, "and-own-1", 2, OWN(1), .kind = KIND_SEVERAL)},
-    {ROW(NETWORK, "and-fresh-1", 1, ANSWER_AGE_MAX(1), .kind = KIND_SEVERAL)},
+    {ROW(NETWORK, "and-fresh-1", 1, FRESH(1), .kind = KIND_SEVERAL)},
     {0},
 };
 
 static const struct row library_rows[] = {
     {ROW(LOOPBACK, "library-own-1", 0.95, OWN(1))},
     {ROW(LOOPBACK, "library-hot-16", 0.95, HOT(16))},
-    {ROW(NETWORK, "library-fresh-64", 0.95, ANSWER_AGE_MAX(64))},
+    {ROW(NETWORK, "library-fresh-64", 0.95, FRESH(64))},
     {0},
 };
 
@@ -113,13 +114,14 @@ static void print_row(const char *name, const struct row *row, const double *our
     report_row(WORDS(name, text("%.0f", ours[CYCLES_PER_SEC]), text("%.0f", base[CYCLES_PER_SEC]),
                      text("%.2f×", ratio), row->target ? target_at_least(ratio, row->target, "×") : "",
                      format_waits(ours), format_waits(base),
-                     text("%.1f / %.1f", ours[REDIS_CPU_PER_CYCLE], base[REDIS_CPU_PER_CYCLE])));
+                     text("%.1f / %.1f", ours[REDIS_CPU_PER_CYCLE], base[REDIS_CPU_PER_CYCLE]),
+                     text("%.1f", ours[DAEMON_CPU_PER_CYCLE])));
     double ceiling = row->p99_max ? row->p99_max : row->cpu_max;
     enum measure bounded = row->p99_max ? WAIT_P99 : REDIS_CPU_PER_CYCLE;
     if (ceiling)
         report_row(WORDS(row->p99_max ? "  its p99 wait" : "  its Redis CPU", "", "",
                          text("%.2f×", ours[bounded] / base[bounded]),
-                         target_at_most(ours[bounded] / base[bounded], ceiling, "×"), "", "", ""));
+                         target_at_most(ours[bounded] / base[bounded], ceiling, "×"), "", "", "", ""));
 }
 
 void cycles_run(const struct options *options, const struct site sites[SITES], const char *chart_path) {
@@ -135,6 +137,7 @@ void cycles_run(const struct options *options, const struct site sites[SITES], c
                                          {"Wait µs p50/p99/max", 21},
                                          {text("The same, %s", base), 22},
                                          {"Redis µs a cycle", 16},
+                                         {"lockd µs a cycle", 16},
                                          {0}};
         report_table(section->heading, columns);
         for (const struct row *row = section->rows; row->name; row++) {

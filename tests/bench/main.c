@@ -79,6 +79,7 @@ int main(int argc, char **argv) {
     scale_run(&options);
     growth_run(&options);
     fleets_run(&options);
+    operators_run(&options);
     eviction_run(&options);
     recovery_run(&options);
     restart_run(&options);

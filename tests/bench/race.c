@@ -8,6 +8,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 
 enum { ZIPF_NAMES = 1000 };
 enum phase { PHASE_WARM_UP, PHASE_TIMED, PHASE_OVER };
@@ -93,7 +95,12 @@ static void *run_racer(void *subject) {
     struct race *race = racer->race;
     struct want want = want_new(race->workload->kind);
     want.only_try = race->workload->pattern == PATTERN_BUSY;
+    usec period = race->workload->period, began = rig_now();
+    if (period)
+        prctl(PR_SET_TIMERSLACK, 1);
     for (long cycle = 0; race->phase != PHASE_OVER; cycle++) {
+        if (period)
+            rig_sleep_until(began + cycle * period);
         struct witness *witness = &race->witnesses[choose_names(racer, cycle, &want)];
         void *link = racer->links[cycle % racer->link_count];
         int64_t token = 0;
@@ -138,6 +145,13 @@ static void finish_racer(struct racer *racer, struct samples *waits) {
         racer->race->driver->close(racer->links[i]);
 }
 
+static usec daemons_cpu(const struct site *site, const struct workload *workload) {
+    usec cpu = 0;
+    for (int i = 0; i < MAX(workload->hosts, 1); i++)
+        cpu += process_cpu(site->hosts[i]->child->pid);
+    return cpu;
+}
+
 void race_run(const struct site *site, const struct driver *driver, const struct workload *workload,
               usec duration, double result[MEASURES]) {
     static int races;
@@ -152,12 +166,14 @@ void race_run(const struct site *site, const struct driver *driver, const struct
         pthread_create(&racers[i].thread, NULL, run_racer, &racers[i]);
 
     rig_sleep(duration / 3);
-    usec began = rig_now(), cpu = process_cpu(site->redis->child->pid);
+    usec began = rig_now(), cpu = process_cpu(site->redis->child->pid),
+         daemon_cpu = daemons_cpu(site, workload);
     race.phase = PHASE_TIMED;
     rig_sleep(duration);
     race.phase = PHASE_OVER;
     usec elapsed = rig_now() - began;
     cpu = process_cpu(site->redis->child->pid) - cpu;
+    daemon_cpu = daemons_cpu(site, workload) - daemon_cpu;
 
     struct samples waits = {0};
     for (int i = 0; i < workload->threads; i++)
@@ -170,6 +186,7 @@ void race_run(const struct site *site, const struct driver *driver, const struct
     result[WAIT_MAX] = samples_quantile(&waits, 1);
     result[CYCLES_PER_SEC] = cycles * SEC / (double)elapsed;
     result[REDIS_CPU_PER_CYCLE] = (double)cpu / cycles;
+    result[DAEMON_CPU_PER_CYCLE] = (double)daemon_cpu / cycles;
     samples_free(&waits);
     free(racers);
 }

@@ -20,9 +20,18 @@ struct workload {
     int hosts; /* how many daemons the threads use; 0 means one */
     enum kind kind;
     usec hold;
+    usec period; /* each thread starts a cycle this often; with 0, as soon as it can */
 };
 
-enum measure { CYCLES_PER_SEC, WAIT_P50, WAIT_P99, WAIT_MAX, REDIS_CPU_PER_CYCLE, MEASURES };
+enum measure {
+    CYCLES_PER_SEC,
+    WAIT_P50,
+    WAIT_P99,
+    WAIT_MAX,
+    REDIS_CPU_PER_CYCLE,
+    DAEMON_CPU_PER_CYCLE,
+    MEASURES
+};
 
 /* Times are in microseconds. */
 void race_run(const struct site *site, const struct driver *driver, const struct workload *workload,
