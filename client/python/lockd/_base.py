@@ -8,8 +8,10 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import count
 from math import inf
 from typing import Any, Generic, TypeVar, Union
+from weakref import WeakKeyDictionary
 
 from . import _wire
 from ._errors import LockError, LockLost
@@ -23,12 +25,18 @@ LockT = TypeVar("LockT", bound="BaseLock")
 OnLost = Union[Callable[[], object], Callable[[LockT], object]]
 
 
+class _ThreadIdentity:
+    """Stands for one thread, whose number is used again after its end."""
+
+
 class _ThreadState(threading.local):
     def __init__(self) -> None:
-        self.identity = object()  # a thread's number is used again after its end
+        self.identity = _ThreadIdentity()
 
 
 _thread = _ThreadState()
+_task_numbers = count(1)
+_task_options: WeakKeyDictionary[Hashable, bytes] = WeakKeyDictionary()
 
 
 def running_loop() -> object:
@@ -46,6 +54,14 @@ def current_owner() -> Hashable:
         if getattr(owner, "parent") is None:
             owner = None
     return owner or _thread.identity
+
+
+def _task_option(caller: Hashable) -> bytes:
+    """The same for all of a caller's locks, so that the daemon can see a deadlock between callers."""
+    option = _task_options.get(caller)
+    if option is None:
+        option = _task_options[caller] = b" task=%d" % next(_task_numbers)
+    return option
 
 
 class BaseRequest(Generic[LockT]):
@@ -206,6 +222,7 @@ class BaseLock:
             line = new[0].line(b"LOCK") + request._terms
             for hold in new[1:]:
                 line += b" and=" + hold.name
+            line += _task_option(self._caller)  # last, where the session can cut it off
             if len(line) > _wire.LINE_SIZE_MAX - _LINE_RESERVE:
                 raise LockError("the names and the note are too long for one request", code="too-long")
             call = self._lock_call = Call(line, new, session.on_grant)

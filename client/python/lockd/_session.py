@@ -148,6 +148,8 @@ class Session:
         self.output += b"@0 SESSION %b%b\n" % (self._secret, b" slot=%d" % slot if slot else b"")
         if client := os.environ.get("LOCKD_CLIENT"):
             self.output += b"@0 HELLO client=%b\n" % _wire.escape(client)
+        if jobs := os.environ.get("LOCKD_JOBS"):
+            self.output += b"@0 JOB under=%b\n" % _wire.escape(jobs)
         leaving = [hold for call in unanswered if call.line.startswith(b"UNLOCK") for hold in call.holds]
         for hold in dict.fromkeys([*self.holds.values(), *leaving]):
             if hold.token and (not hold.lost or hold.deadline > now()):
@@ -173,8 +175,10 @@ class Session:
         tag, _, reply = line.partition(b" ")
         call = self.calls.get(tag)
         if call:
-            if reply.startswith((b"OK", b"BUSY", b"ERR")):
+            if reply.startswith((b"OK", b"BUSY")):
                 self._answer(call, reply)
+            elif reply.startswith(b"ERR"):
+                self._on_error(tag, call, reply)
         elif tag == b"@0":
             self.accepted = True
         elif line.startswith(b"* LOST "):
@@ -183,6 +187,15 @@ class Session:
             for call in list(self.calls.values()):
                 if call.line.startswith(b"LOCK"):
                     self._answer(call, line)
+
+    def _on_error(self, tag: bytes, call: Call, reply: bytes) -> None:
+        if reply.startswith(b"ERR bad-request") and b" task=" in call.line:  # which an older daemon refuses
+            call.line = call.line.rpartition(b" task=")[0]
+            self.send(call)
+        if call.tag == tag:
+            self._answer(call, reply)
+        else:
+            del self.calls[tag]
 
     def _answer(self, call: Call, reply: bytes) -> None:
         if call.on_reply and call.reply is None:

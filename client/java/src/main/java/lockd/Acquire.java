@@ -12,6 +12,8 @@ final class Acquire extends Call {
     private final Thread thread;
     private final List<Hold> holds = new ArrayList<>(1);
     private String owner;
+    /** The option that counts an owner of its own as the asking thread, with a space before it; or none. */
+    private String task;
     private long waitEnd;
     /** The grant was too old to go by when it arrived, so CHECK has been sent. */
     private boolean checking;
@@ -20,13 +22,14 @@ final class Acquire extends Call {
      * Prepares the request.
      *
      * @param owner null for one of its own
-     * @param thread the one to interrupt at a loss, or null
+     * @param thread the one that asks, and that a loss interrupts; or null
      */
     Acquire(Request request, long wait, String owner, Thread thread) {
         this.request = request;
         this.wait = wait > Clock.LONGEST ? Clock.NEVER : Math.max(wait, 0);
         this.owner = owner;
         this.thread = thread;
+        task = owner == null && thread != null ? " task=" + ThreadHolds.ownerOf(thread) : "";
     }
 
     /** Empty if the lock was busy. */
@@ -50,7 +53,7 @@ final class Acquire extends Call {
             return "CHECK " + subject();
         }
         String limit = waitEnd == Clock.NEVER ? "" : " wait=" + Words.duration(Math.max(waitEnd - now, 0));
-        return "LOCK " + subject() + request.mode() + request.options().words() + limit;
+        return "LOCK " + subject() + request.mode() + request.options().words() + task + limit;
     }
 
     private String subject() {
@@ -66,6 +69,9 @@ final class Acquire extends Call {
         } else if (checking) {
             giveBack();
             fail(this::lostOnArrival);
+        } else if (!task.isEmpty() && reply.isError("bad-request")) {
+            task = ""; // An older daemon does not know the option.
+            session.send(this, now);
         } else {
             fail(reply::toException);
         }

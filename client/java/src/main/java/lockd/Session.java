@@ -84,6 +84,10 @@ final class Session {
         if (client != null && !client.isEmpty()) {
             tell("HELLO client=" + Words.escape(client.getBytes(StandardCharsets.UTF_8)));
         }
+        String jobs = System.getenv("LOCKD_JOBS");
+        if (jobs != null && !jobs.isEmpty()) {
+            tell("JOB under=" + Words.escape(jobs.getBytes(StandardCharsets.UTF_8)));
+        }
         if (!resuming) {
             return;
         }

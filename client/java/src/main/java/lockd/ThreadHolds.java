@@ -10,7 +10,7 @@ final class ThreadHolds {
     private static final int FIRST_SWEEP = 1024;
 
     /** The same for all of the thread's locks, so that the daemon can see a deadlock between threads. */
-    final String owner = "thread-" + Thread.currentThread().getId();
+    final String owner = ownerOf(Thread.currentThread());
 
     private final Connection connection;
     private final Map<String, Entry> entries = new HashMap<>();
@@ -41,6 +41,10 @@ final class ThreadHolds {
 
     ThreadHolds(Connection connection) {
         this.connection = connection;
+    }
+
+    static String ownerOf(Thread thread) {
+        return "thread-" + thread.getId();
     }
 
     /** Null if the thread has not taken the name. */
