@@ -33,4 +33,14 @@ static inline int poll_ms(usec duration) {
     return duration > 0 ? (int)((usec_min(duration, 3600 * SEC) + MSEC - 1) / MSEC) : 0;
 }
 
+/* Rounded down, and 0 if the moment has passed. */
+static inline int64_t ms_until(usec moment, usec now) {
+    return moment > now ? (moment - now) / MSEC : 0;
+}
+
+/* NEVER for a negative or an absurdly long one. */
+static inline usec timeout_from_ms(int64_t ms) {
+    return ms < 0 || ms > DURATION_MAX / MSEC ? NEVER : ms * MSEC;
+}
+
 #endif

@@ -1,8 +1,18 @@
-/* The connection to the daemon: making it, and making it again after the daemon has gone.
+/* The connection to the daemon: making it, making it again after the daemon has gone, and giving it up.
  *
  * Descriptors are made with the handle's mutex held, so that a fork in another thread sees and closes them.
  */
-#include "client/lib/handle.h"
+#include "client/lib/connection.h"
+
+#include "client/lib/alive.h"
+#include "client/lib/call.h"
+#include "client/lib/descriptor.h"
+#include "client/lib/event_fd.h"
+#include "client/lib/hold.h"
+#include "client/lib/outcome.h"
+#include "client/lib/output.h"
+#include "client/lib/session.h"
+#include "client/lib/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,22 +24,7 @@
 #define RETRY_PAUSE_MIN (5 * MSEC)
 #define RETRY_PAUSE_MAX (100 * MSEC)
 
-int descriptor_raise(int fd) {
-    if (fd < 0 || fd > STDERR_FILENO)
-        return fd;
-    /* In the place of a closed standard stream, the program's output would be taken for requests. */
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(fd);
-    return moved;
-}
-
-void descriptor_close(int *fd) {
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
-
-static void socket_limit(int fd, int option, usec timeout) {
+static void socket_set_timeout(int fd, int option, usec timeout) {
     struct timeval limit = {timeout / SEC, timeout % SEC};
     setsockopt(fd, SOL_SOCKET, option, &limit, sizeof limit);
 }
@@ -37,7 +32,7 @@ static void socket_limit(int fd, int option, usec timeout) {
 static bool socket_make(struct lockd *lockd, int flags) {
     lockd->socket = descriptor_raise(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
     if (lockd->socket >= 0)
-        socket_limit(lockd->socket, SO_RCVTIMEO, READ_TICK);
+        socket_set_timeout(lockd->socket, SO_RCVTIMEO, READ_TIMEOUT);
     return lockd->socket >= 0;
 }
 
@@ -80,7 +75,7 @@ enum lockd_status connection_open(struct lockd *lockd, const char *path) {
     pthread_mutex_unlock(&lockd->mutex);
     if (error)
         return status_fail(LOCKD_SYSTEM, "cannot make a connection: %s", strerror(error));
-    socket_limit(lockd->socket, SO_SNDTIMEO, ANSWER_PATIENCE);
+    socket_set_timeout(lockd->socket, SO_SNDTIMEO, REPLY_TIMEOUT);
     if (!socket_connect(lockd))
         return connect_failure(path, errno);
     address_make_absolute(&lockd->address);
@@ -88,32 +83,33 @@ enum lockd_status connection_open(struct lockd *lockd, const char *path) {
 }
 
 /* The pause goes on growing while daemons accept the connection only to close it. */
-static void retry_plan(struct lockd *lockd, usec now) {
+static void retry_schedule(struct lockd *lockd, usec now) {
     lockd->retry_at = now + lockd->retry_pause;
     lockd->retry_pause =
         lockd->retry_pause ? usec_min(2 * lockd->retry_pause, RETRY_PAUSE_MAX) : RETRY_PAUSE_MIN;
 }
 
 static void socket_discard(struct lockd *lockd, usec now) {
-    events_ignore_socket(lockd);
+    event_fd_remove_socket(lockd);
     descriptor_close(&lockd->socket);
-    lockd->input_length = lockd->output_start = lockd->output_end = 0;
-    retry_plan(lockd, now);
+    lockd->input_length = 0;
+    output_discard(lockd);
+    retry_schedule(lockd, now);
 }
 
 static void unlocks_end_early(struct lockd *lockd, usec now) {
-    for (struct call *call = TAILQ_FIRST(&lockd->order), *next; call; call = next) {
-        next = TAILQ_NEXT(call, order);
-        call_unlock_early(lockd, call, now);
+    for (struct call *call = TAILQ_FIRST(&lockd->calls_by_age), *next; call; call = next) {
+        next = TAILQ_NEXT(call, by_age);
+        outcome_unlock_early(lockd, call, now);
     }
 }
 
-static bool connection_remake(struct lockd *lockd) {
+static bool connection_reopen(struct lockd *lockd) {
     /* A full backlog must not block the caller. */
     if (!socket_make(lockd, SOCK_NONBLOCK) || !socket_connect(lockd) || fcntl(lockd->socket, F_SETFL, 0) < 0)
         return false;
-    session_show_alive(lockd);
-    return events_watch_socket(lockd) &&
+    alive_lock(lockd);
+    return event_fd_add_socket(lockd) &&
            (!lockd->on_reconnect || lockd->on_reconnect(lockd->reconnect_context, lockd));
 }
 
@@ -121,10 +117,10 @@ void connection_retry(struct lockd *lockd, usec now) {
     if (now < lockd->retry_at || lockd->broken)
         return;
     lockd->retry_at = NEVER;
-    if (connection_remake(lockd)) {
+    if (connection_reopen(lockd)) {
         unlocks_end_early(lockd, now);
         if (session_resume(lockd, now)) {
-            /* Nobody reads the socket yet. */
+            /* Wake a thread to read the new socket. */
             if (!TAILQ_EMPTY(&lockd->sleepers))
                 pthread_cond_signal(TAILQ_FIRST(&lockd->sleepers)->wake);
             return;
@@ -135,9 +131,30 @@ void connection_retry(struct lockd *lockd, usec now) {
     unlocks_end_early(lockd, now);
 }
 
-void connection_drop(struct lockd *lockd, usec now) {
-    lockd->away = true;
-    lockd->due = now; /* Waits end sooner now. */
+static void hold_disconnect(void *lockd, struct entry *entry) {
+    hold_lose(lockd, (struct hold *)entry, LOSS_UNREACHABLE);
+}
+
+static void call_disconnect(void *context, struct entry *entry) {
+    struct lockd *lockd = context;
+    call_fail(lockd, (struct call *)entry, LOCKD_DISCONNECTED, lockd->broken);
+}
+
+/* The socket stays open: closing it could free locks that the program has not stopped using. */
+void connection_fail(struct lockd *lockd, const char *why) {
+    lockd->broken = why;
+    entries_visit(&lockd->holds, hold_disconnect, lockd);
+    entries_visit(&lockd->calls, call_disconnect, lockd);
+}
+
+void connection_on_close(struct lockd *lockd, usec now) {
+    bool refused = *lockd->refusal && !lockd->session.answered;
+    if (!*lockd->session.secret || refused) {
+        connection_fail(lockd, *lockd->refusal ? lockd->refusal : "lockd closed the connection");
+        return;
+    }
+    lockd->reconnecting = true;
+    lockd->due = now; /* That changes call_expiry(). */
     socket_discard(lockd, now);
     session_suspend(lockd);
     connection_retry(lockd, now);

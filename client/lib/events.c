@@ -1,87 +1,33 @@
-/* Events for the program, and the descriptor that announces them: an epoll of the socket and a timer. */
+/* The calls that give the program its events: losses, and the results of submitted requests. */
+#include "client/lib/call.h"
+#include "client/lib/event_fd.h"
 #include "client/lib/handle.h"
-
+#include "client/lib/hold.h"
+#include "client/lib/io.h"
+#include "client/lib/session.h"
+#include "client/lib/status.h"
+#include "client/lib/timeouts.h"
 #include "proto/words.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
-
-#define AT_ONCE 1
-
-static bool descriptor_watch(int epoll, int operation, int fd, uint32_t events) {
-    return epoll_ctl(epoll, operation, fd, &(struct epoll_event){.events = events}) == 0;
-}
 
 static enum lockd_status events_start(struct lockd *lockd) {
     if (lockd->forked)
         return handle_status(lockd);
     if (lockd->epoll >= 0)
         return LOCKD_OK;
-    int epoll = epoll_create1(EPOLL_CLOEXEC), timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
-    if (epoll < 0 || timer < 0 || !descriptor_watch(epoll, EPOLL_CTL_ADD, timer, EPOLLIN) ||
-        (lockd->socket >= 0 && !descriptor_watch(epoll, EPOLL_CTL_ADD, lockd->socket, EPOLLIN))) {
-        status_fail(LOCKD_SYSTEM, "cannot watch the connection: %s", strerror(errno));
-        if (epoll >= 0)
-            close(epoll);
-        if (timer >= 0)
-            close(timer);
-        return LOCKD_SYSTEM;
-    }
-    lockd->epoll = epoll;
-    lockd->timer = timer;
-    lockd->due = AT_ONCE; /* Sweeps have passed over the holds until now. */
-    session_begin(lockd);
-    return LOCKD_OK;
-}
-
-bool events_watch_socket(struct lockd *lockd) {
-    return lockd->epoll < 0 || descriptor_watch(lockd->epoll, EPOLL_CTL_ADD, lockd->socket, EPOLLIN);
-}
-
-/* Closing it would not do that while another process has a copy. */
-void events_ignore_socket(struct lockd *lockd) {
-    if (lockd->epoll >= 0 && lockd->socket >= 0)
-        descriptor_watch(lockd->epoll, EPOLL_CTL_DEL, lockd->socket, 0);
-    lockd->polls_output = false;
-}
-
-static usec timer_wanted(const struct lockd *lockd) {
-    return TAILQ_EMPTY(&lockd->notices) && !lockd->broken ? link_due(lockd) : AT_ONCE;
-}
-
-/* Setting the timer also clears its having fired. */
-static void timer_set(struct lockd *lockd, usec moment) {
-    struct itimerspec setting = {0};
-    if (moment != NEVER)
-        setting.it_value = timespec_of(moment);
-    timerfd_settime(lockd->timer, TFD_TIMER_ABSTIME, &setting, NULL);
-    lockd->timer_set = moment;
-}
-
-/* The timer is only ever set earlier here. One that fires early costs less than a system call for each lock.
- */
-void events_signal(struct lockd *lockd) {
-    if (lockd->epoll < 0)
-        return;
-    if (timer_wanted(lockd) < lockd->timer_set)
-        timer_set(lockd, timer_wanted(lockd));
-    if (lockd->polls_output != (lockd->output_end > 0)) {
-        lockd->polls_output = !lockd->polls_output;
-        descriptor_watch(lockd->epoll, EPOLL_CTL_MOD, lockd->socket,
-                         EPOLLIN | (lockd->polls_output ? EPOLLOUT : 0));
-    }
+    enum lockd_status status = event_fd_open(lockd);
+    if (status == LOCKD_OK)
+        session_begin(lockd);
+    return status;
 }
 
 int lockd_fd(struct lockd *lockd) {
-    int entered = handle_enter(lockd);
+    int cancel_state = handle_enter(lockd);
     int fd = events_start(lockd) == LOCKD_OK ? lockd->epoll : -1;
-    handle_leave(lockd, entered);
+    handle_leave(lockd, cancel_state);
     return fd;
 }
 
@@ -91,11 +37,11 @@ static void event_name(struct lockd_event *event, const char *name, const char *
 }
 
 static void event_take(struct lockd *lockd, struct lockd_event *event) {
-    struct notice *notice = TAILQ_FIRST(&lockd->notices);
-    struct call *call = notice->call;
-    const struct hold *hold = notice->hold;
-    TAILQ_REMOVE(&lockd->notices, notice, link);
-    notice->hold = NULL;
+    struct queued_event *queued = TAILQ_FIRST(&lockd->events);
+    struct call *call = queued->call;
+    const struct hold *hold = queued->hold;
+    TAILQ_REMOVE(&lockd->events, queued, link);
+    queued->hold = NULL;
     event->grant = (struct lockd_grant){0};
     if (call) {
         event->id = call->entry.hash;
@@ -106,7 +52,7 @@ static void event_take(struct lockd *lockd, struct lockd_event *event) {
         return;
     }
     event->id = 0;
-    event->status = status_of_loss(hold);
+    event->status = hold_loss_status(hold);
     event->reason = loss_word(hold->reason);
     event->grant.token = event->grant.tokens[0] = hold->token;
     event->grant.count = hold->count;
@@ -114,34 +60,33 @@ static void event_take(struct lockd *lockd, struct lockd_event *event) {
     event_name(event, hold->name, hold->owner);
 }
 
-/* LOCKD_TIMEOUT, with no sentence, if there is no event yet. */
-static enum lockd_status event_try(struct lockd *lockd, struct lockd_event *event, bool *others_read) {
-    int entered = handle_enter(lockd);
+/* LOCKD_TIMEOUT, without setting lockd_error(), if there is no event yet. */
+static enum lockd_status event_try(struct lockd *lockd, struct lockd_event *event, bool *other_reader) {
+    int cancel_state = handle_enter(lockd);
     enum lockd_status status = events_start(lockd);
     if (status == LOCKD_OK) {
-        if (TAILQ_EMPTY(&lockd->notices) || link_due(lockd) <= boot_now())
-            link_turn(lockd);
-        if (!TAILQ_EMPTY(&lockd->notices))
+        if (TAILQ_EMPTY(&lockd->events) || timeouts_next(lockd) <= boot_now())
+            io_poll(lockd);
+        if (!TAILQ_EMPTY(&lockd->events))
             event_take(lockd, event);
         else
             status = lockd->broken ? handle_status(lockd) : LOCKD_TIMEOUT;
-        if (lockd->timer_set != timer_wanted(lockd))
-            timer_set(lockd, timer_wanted(lockd));
+        event_fd_rearm(lockd);
     }
-    *others_read = lockd->reading;
-    handle_leave(lockd, entered);
+    *other_reader = lockd->reading;
+    handle_leave(lockd, cancel_state);
     return status;
 }
 
 enum lockd_status lockd_next(struct lockd *lockd, int64_t timeout_ms, struct lockd_event *event) {
     usec timeout = timeout_from_ms(timeout_ms), start = boot_now();
     for (;;) {
-        bool others_read;
-        enum lockd_status status = event_try(lockd, event, &others_read);
+        bool other_reader;
+        enum lockd_status status = event_try(lockd, event, &other_reader);
         if (status != LOCKD_TIMEOUT)
             return status;
         /* The descriptor stays readable until that thread has run. */
-        if (others_read)
+        if (other_reader)
             sched_yield();
         usec left = timeout - (boot_now() - start);
         if (left <= 0)

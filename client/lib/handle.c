@@ -1,5 +1,13 @@
-/* A handle's life: opening, closing and forking. */
+/* A handle's life: opening, entering, forking and closing. */
 #include "client/lib/handle.h"
+
+#include "client/lib/alive.h"
+#include "client/lib/call.h"
+#include "client/lib/connection.h"
+#include "client/lib/descriptor.h"
+#include "client/lib/event_fd.h"
+#include "client/lib/output.h"
+#include "client/lib/status.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,9 +17,9 @@
 static LIST_HEAD(, lockd) handles = LIST_HEAD_INITIALIZER(handles);
 static pthread_mutex_t handles_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_hooks_once = PTHREAD_ONCE_INIT;
-static _Thread_local struct lockd *moving; /* during lockd_fork() */
+static _Thread_local struct lockd *handle_for_child; /* during lockd_fork() */
 
-/* Leaves the poll descriptors as they are in the other process. */
+/* The other process shares the epoll and the timer, so they are closed but not changed. */
 static void handle_disown(struct lockd *lockd) {
     lockd->forked = true;
     lockd->broken = "after the fork, this handle belongs to the other process: open a new one";
@@ -23,7 +31,7 @@ static void handle_disown(struct lockd *lockd) {
 static void handle_detach(struct lockd *lockd) {
     handle_disown(lockd);
     descriptor_close(&lockd->socket);
-    descriptor_close(&lockd->session.alive);
+    descriptor_close(&lockd->session.alive_fd);
 }
 
 static void fork_prepare(void) {
@@ -43,7 +51,7 @@ static void fork_finish(void) {
 static void fork_finish_in_child(void) {
     struct lockd *lockd;
     LIST_FOREACH (lockd, &handles, link)
-        if (lockd != moving)
+        if (lockd != handle_for_child)
             handle_detach(lockd);
     fork_finish();
 }
@@ -53,13 +61,13 @@ static void fork_hooks_install(void) {
 }
 
 pid_t lockd_fork(struct lockd *lockd) {
-    moving = lockd;
+    handle_for_child = lockd;
     pid_t child = fork();
-    moving = NULL;
+    handle_for_child = NULL;
     if (child > 0) {
-        int entered = handle_enter(lockd);
+        int cancel_state = handle_enter(lockd);
         handle_disown(lockd);
-        handle_leave(lockd, entered);
+        handle_leave(lockd, cancel_state);
     }
     return child;
 }
@@ -71,12 +79,12 @@ int handle_enter(struct lockd *lockd) {
     return cancel_state;
 }
 
-void handle_leave(struct lockd *lockd, int entered) {
-    link_flush(lockd);
-    session_withdraw_if_idle(lockd);
-    events_signal(lockd);
+void handle_leave(struct lockd *lockd, int cancel_state) {
+    output_flush(lockd);
+    alive_unlock_if_idle(lockd);
+    event_fd_update(lockd);
     pthread_mutex_unlock(&lockd->mutex);
-    pthread_setcancelstate(entered, NULL);
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 enum lockd_status handle_status(const struct lockd *lockd) {
@@ -95,11 +103,11 @@ enum lockd_status lockd_open(const char *path, struct lockd **lockd) {
         return status_fail(LOCKD_SYSTEM, "out of memory");
     pthread_mutex_init(&made->mutex, NULL);
     TAILQ_INIT(&made->sleepers);
-    TAILQ_INIT(&made->notices);
-    TAILQ_INIT(&made->order);
-    made->socket = made->session.alive = made->epoll = made->timer = -1;
+    TAILQ_INIT(&made->events);
+    TAILQ_INIT(&made->calls_by_age);
+    made->socket = made->session.alive_fd = made->epoll = made->timer = -1;
     made->job = (struct job_args){.id = "", .exit = -1};
-    made->due = made->retry_at = made->timer_set = NEVER;
+    made->due = made->retry_at = made->timer_at = NEVER;
 
     pthread_once(&fork_hooks_once, fork_hooks_install);
     int cancel_state;
@@ -145,6 +153,6 @@ void lockd_close(struct lockd *lockd) {
     pthread_mutex_destroy(&lockd->mutex);
     free(lockd->calls.chains);
     free(lockd->holds.chains);
-    free(lockd->output);
+    buffer_free(&lockd->output);
     free(lockd);
 }

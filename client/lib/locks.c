@@ -1,5 +1,13 @@
 /* The calls that take, check and release locks, blocking or not. */
+#include "client/lib/call.h"
+#include "client/lib/deadline.h"
 #include "client/lib/handle.h"
+#include "client/lib/hold.h"
+#include "client/lib/io.h"
+#include "client/lib/outcome.h"
+#include "client/lib/output.h"
+#include "client/lib/session.h"
+#include "client/lib/status.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -66,62 +74,62 @@ static enum lockd_status request_fill(struct request_line *request, enum lockd_v
     return LOCKD_OK;
 }
 
-/* Unlocks names of which the library has declared one lost. The daemon may hang, so nobody waits for it. */
-static void holds_clear(struct lockd *lockd, const struct lock_args *args) {
+/* For an unlock of names of which one is lost. The daemon may be hung, so this does not wait for a reply. */
+static void holds_unlock_lost(struct lockd *lockd, const struct lock_args *args) {
     for (size_t i = 0; i < args->name_count; i++) {
         struct hold *hold = hold_find(lockd, args->names[i], args->owner);
         if (hold)
-            hold_give_back(lockd, hold, args->keep);
+            hold_unlock(lockd, hold, args->keep);
     }
 }
 
-/* The daemon keeps the first grant's terms on re-entry. It refuses this for a lock that has no fixed lease.
- */
-static void holds_lengthen(struct lockd *lockd, const struct lock_args *args) {
+/* Re-entry keeps the first grant's terms, so a longer lease takes an EXTEND. The daemon's refusal of that,
+ * for a lock with no fixed lease, is ignored. */
+static void holds_extend(struct lockd *lockd, const struct lock_args *args) {
     for (size_t i = 0; i < args->name_count; i++) {
         struct request_line extend;
         request_about(&extend, VERB_EXTEND, args->names[i], args->owner);
         extend.args.lease = args->lease;
         if (hold_find(lockd, args->names[i], args->owner))
-            call_own(lockd, &extend);
+            call_start_internal(lockd, &extend);
     }
 }
 
 static enum lockd_status request_start(struct lockd *lockd, enum lockd_verb verb, const char *name,
                                        int64_t wait_ms, const struct lockd_options *options,
-                                       enum audience audience, struct call **call) {
+                                       enum delivery delivery, struct call **call) {
     static const struct lockd_options defaults;
     struct request_line request;
     const struct lock_args *args = &request.args;
-    if (lockd->away && !lockd->broken)
-        link_turn(lockd);
+    if (lockd->reconnecting && !lockd->broken)
+        io_poll(lockd);
     enum lockd_status status = handle_status(lockd);
     if (status != LOCKD_OK ||
         (status = request_fill(&request, verb, name, wait_ms, options ? options : &defaults)) != LOCKD_OK)
         return status;
     session_begin(lockd);
 
-    usec patience = args->wait == NEVER ? NEVER : args->wait + ANSWER_PATIENCE, check_patience = NEVER;
+    usec timeout = args->wait == NEVER ? NEVER : args->wait + REPLY_TIMEOUT, check_timeout = NEVER;
     for (size_t i = 0; i < args->name_count; i++) {
         const struct hold *hold = hold_find(lockd, args->names[i], args->owner);
-        if (hold && hold->lost && !(hold->told && verb == LOCKD_UNLOCK)) {
-            status = status_of_loss(hold);
+        if (hold && hold->lost && !(hold->lost_at_daemon && verb == LOCKD_UNLOCK)) {
+            status = hold_loss_status(hold);
             if (verb == LOCKD_UNLOCK)
-                holds_clear(lockd, args);
+                holds_unlock_lost(lockd, args);
             return status;
         }
         if (hold && verb == LOCKD_CHECK)
-            patience = check_patience = usec_min(check_patience, hold_patience(hold, boot_now()));
+            timeout = check_timeout = usec_min(check_timeout, deadline_reply_timeout(hold, boot_now()));
     }
-    status = call_start(lockd, &request, NULL, audience, patience, call);
+    status = call_start(lockd, &request, NULL, delivery, timeout, call);
     if (status != LOCKD_OK)
         return status;
     /* Two tasks of one event loop would otherwise both be inside the lock. */
-    (*call)->once = audience == AUDIENCE_EVENTS && args->owner == thread_owner();
-    if (verb == LOCKD_LOCK && args->lease && !(*call)->once)
-        holds_lengthen(lockd, args);
-    if (lockd->away)
-        call_unlock_early(lockd, *call, (*call)->sent);
+    (*call)->no_reentry = delivery == DELIVERY_EVENT && args->owner == thread_owner();
+    if (verb == LOCKD_LOCK && args->lease && !(*call)->no_reentry)
+        holds_extend(lockd, args);
+    if (lockd->reconnecting)
+        outcome_unlock_early(lockd, *call, (*call)->sent);
     return LOCKD_OK;
 }
 
@@ -129,14 +137,14 @@ static enum lockd_status request_perform(struct lockd *lockd, enum lockd_verb ve
                                          int64_t wait_ms, const struct lockd_options *options,
                                          struct lockd_grant *grant) {
     struct call *call = NULL;
-    int entered = handle_enter(lockd);
-    enum lockd_status status = request_start(lockd, verb, name, wait_ms, options, AUDIENCE_THREAD, &call);
+    int cancel_state = handle_enter(lockd);
+    enum lockd_status status = request_start(lockd, verb, name, wait_ms, options, DELIVERY_RETURN, &call);
     if (call) {
-        usec now = link_await(lockd, call);
+        usec now = io_await(lockd, call);
         status = call_deliver(call, grant, now);
         call_release(lockd, call);
     }
-    handle_leave(lockd, entered);
+    handle_leave(lockd, cancel_state);
     return status;
 }
 
@@ -167,19 +175,19 @@ enum lockd_status lockd_downgrade(struct lockd *lockd, const char *name, const s
 enum lockd_status lockd_submit(struct lockd *lockd, enum lockd_verb verb, const char *name, int64_t wait_ms,
                                const struct lockd_options *options, uint64_t *id) {
     struct call *call = NULL;
-    int entered = handle_enter(lockd);
-    enum lockd_status status = request_start(lockd, verb, name, wait_ms, options, AUDIENCE_EVENTS, &call);
+    int cancel_state = handle_enter(lockd);
+    enum lockd_status status = request_start(lockd, verb, name, wait_ms, options, DELIVERY_EVENT, &call);
     if (call && id)
         *id = call->entry.hash;
-    handle_leave(lockd, entered);
+    handle_leave(lockd, cancel_state);
     return status;
 }
 
 enum lockd_status lockd_cancel(struct lockd *lockd, uint64_t id) {
-    int entered = handle_enter(lockd);
+    int cancel_state = handle_enter(lockd);
     enum lockd_status status = handle_status(lockd);
     if (status == LOCKD_OK && id)
         call_cancel(lockd, id);
-    handle_leave(lockd, entered);
+    handle_leave(lockd, cancel_state);
     return status;
 }

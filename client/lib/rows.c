@@ -1,5 +1,8 @@
 /* Any request of the protocol, with its rows streamed to a handler. */
+#include "client/lib/call.h"
 #include "client/lib/handle.h"
+#include "client/lib/io.h"
+#include "client/lib/status.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,13 +15,13 @@ const char *lockd_row_value(const struct lockd_row *row, const char *key) {
 }
 
 /* Lets go of the mutex while the handler runs. Thread cancellation stays deferred. */
-static enum lockd_status rows_stream(struct lockd *lockd, struct call *call, usec patience,
+static enum lockd_status rows_stream(struct lockd *lockd, struct call *call, usec timeout,
                                      lockd_row_handler *handler, void *context) {
     for (;;) {
-        link_await(lockd, call);
+        io_await(lockd, call);
         struct row *row = STAILQ_FIRST(&call->rows);
         if (!row)
-            return status_of_call(call);
+            return call_status(call);
         STAILQ_REMOVE_HEAD(&call->rows, link);
         call->row_count--;
         handle_leave(lockd, PTHREAD_CANCEL_DISABLE);
@@ -31,7 +34,7 @@ static enum lockd_status rows_stream(struct lockd *lockd, struct call *call, use
             return LOCKD_OK;
         }
         if (!call->done && !call->row_count)
-            call_allow(lockd, call, patience);
+            call_set_timeout(lockd, call, timeout);
     }
 }
 
@@ -43,21 +46,21 @@ enum lockd_status lockd_request(struct lockd *lockd, const char *line, int64_t t
     char *text = strndup(line, length);
     if (!text)
         return status_fail(LOCKD_SYSTEM, "out of memory");
-    usec patience = timeout_from_ms(timeout_ms);
+    usec timeout = timeout_from_ms(timeout_ms);
     struct request_line request;
     request_init(&request, VERB_PING);
     request.args.name_count = 0;
 
     struct call *call = NULL;
-    int entered = handle_enter(lockd);
+    int cancel_state = handle_enter(lockd);
     enum lockd_status status = handle_status(lockd);
     if (status == LOCKD_OK)
-        status = call_start(lockd, &request, text, AUDIENCE_THREAD, patience, &call);
+        status = call_start(lockd, &request, text, DELIVERY_RETURN, timeout, &call);
     free(text);
     if (call) {
-        status = rows_stream(lockd, call, patience, handler, context);
+        status = rows_stream(lockd, call, timeout, handler, context);
         call_release(lockd, call);
     }
-    handle_leave(lockd, entered);
+    handle_leave(lockd, cancel_state);
     return status;
 }

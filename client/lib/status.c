@@ -1,6 +1,7 @@
 /* Statuses, and each thread's latest error. */
-#include "client/lib/handle.h"
+#include "client/lib/status.h"
 
+#include "client/lib/state.h"
 #include "proto/text.h"
 #include "proto/words.h"
 
@@ -46,16 +47,6 @@ enum lockd_status status_fail(enum lockd_status status, const char *format, ...)
     return status;
 }
 
-enum lockd_status status_of_call(const struct call *call) {
-    if (call->status == LOCKD_OK)
-        return LOCKD_OK;
-    status_fail(call->status, "%s", call->message ? call->message : lockd_status_name(call->status));
-    text_printable(reason, sizeof reason, call->reason);
-    return call->status;
-}
-
-enum lockd_status status_of_loss(const struct hold *hold) {
-    status_fail(LOCKD_LOST, "the lock %.300s is lost (%s)", hold->name, loss_word(hold->reason));
-    snprintf(reason, sizeof reason, "%s", loss_word(hold->reason));
-    return LOCKD_LOST;
+void status_set_reason(const char *word) {
+    text_printable(reason, sizeof reason, word);
 }

@@ -1,7 +1,8 @@
 /* `lockctl run`: getting the lock, and telling a person why that takes time. */
 #include "client/lockctl/run.h"
 
-#include "client/lib/handle.h"
+#include "client/lib/clock.h"
+#include "client/lib/private.h"
 #include "client/lockctl/report/format.h"
 #include "proto/line.h"
 
@@ -137,12 +138,7 @@ static void job_identify(struct lockd *lockd, struct job *job) {
     if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
         number = (uint64_t)boot_now() << 22 ^ (uint64_t)getpid(); /* early in a boot */
     snprintf(job->id, sizeof job->id, "%016" PRIx64, number);
-    lockd->job.id = job->id;
-}
-
-void job_report_exit(struct lockd *lockd, int code) {
-    lockd->job.exit = code;
-    session_tell_job(lockd);
+    private_set_job_id(lockd, job->id);
 }
 
 bool job_acquire(struct lockd **lockd, struct job *job, int *code) {

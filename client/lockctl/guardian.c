@@ -4,6 +4,7 @@
 #include "client/lockctl/guardian.h"
 
 #include "client/lib/clock.h"
+#include "client/lib/private.h"
 #include "client/lockctl/held.h"
 #include "client/lockctl/probe.h"
 #include "client/lockctl/relay.h"
@@ -239,7 +240,7 @@ int guardian_main(struct lockd *lockd, const struct job *job, const struct origi
 
     struct lockd_options release = job->lock;
     release.waive_keep = guardian.child <= 0 || (job->free_on_failure && code != 0);
-    job_report_exit(lockd, code);
+    private_set_job_exit(lockd, code);
     bool lost = lockd_unlock(lockd, job->names[0], &release) == LOCKD_LOST;
     probe_reap(guardian.relay.probe);
     if (*guardian.why) {

@@ -20,9 +20,6 @@ struct job {
  * granted. The caller closes *lockd either way. */
 bool job_acquire(struct lockd **lockd, struct job *job, int *code);
 
-/* Has the next request tell the daemon how the job has ended, for the history. */
-void job_report_exit(struct lockd *lockd, int code);
-
 /* Runs the job under the lock that it has been granted, and returns lockctl's exit code. */
 int job_supervise(struct lockd *lockd, const struct job *job, const struct origin *origin);
 

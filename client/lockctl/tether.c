@@ -1,7 +1,7 @@
 /* `lockctl run`: keeps the connection open for as long as any of the job's processes lives. */
 #include "client/lockctl/tether.h"
 
-#include "client/lib/handle.h"
+#include "client/lib/private.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,13 +21,8 @@ bool tether_open(struct tether *tether) {
 }
 
 static bool descriptors_send(int sender, const struct lockd *lockd) {
-    int fds[2];
-    size_t count = 0;
-    if (lockd->socket >= 0)
-        fds[count++] = lockd->socket;
-    if (lockd->session.alive >= 0)
-        fds[count++] = lockd->session.alive;
-    size_t size = count * sizeof *fds;
+    int fds[PRIVATE_DESCRIPTORS_MAX];
+    size_t size = private_descriptors(lockd, fds) * sizeof *fds;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fds)] = {0};
     struct msghdr message = {.msg_control = control, .msg_controllen = CMSG_SPACE(size)};
     struct cmsghdr *header = CMSG_FIRSTHDR(&message);
@@ -65,8 +60,7 @@ static bool descriptors_replace(void *context, const struct lockd *lockd) {
 
 bool tether_attach(struct tether *tether, struct lockd *lockd) {
     tether->lockd = lockd;
-    lockd->on_reconnect = descriptors_replace;
-    lockd->reconnect_context = tether;
+    private_set_reconnect_hook(lockd, descriptors_replace, tether);
     return descriptors_replace(tether, lockd);
 }
 
@@ -76,6 +70,6 @@ bool tether_inherit(const struct tether *tether) {
 
 void tether_detach(struct tether *tether) {
     if (tether->lockd)
-        tether->lockd->on_reconnect = NULL;
+        private_set_reconnect_hook(tether->lockd, NULL, NULL);
     descriptors_drop(tether);
 }
