@@ -1,5 +1,5 @@
 /* Reads a process's entry in /proc. */
-#include "client/lockctl/process.h"
+#include "client/lockctl/run/process.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,33 +7,33 @@
 #include <string.h>
 #include <unistd.h>
 
-struct summary {
+struct proc_stat {
     char name[16], state;
     pid_t parent;
 };
 
 /* All zero if the process is gone. */
-static struct summary summary_read(pid_t pid) {
-    struct summary summary = {0};
+static struct proc_stat proc_stat_read(pid_t pid) {
+    struct proc_stat proc_stat = {0};
     char path[32], stat[256] = "";
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return summary;
+        return proc_stat;
     /* "pid (name) S parent ...", where the name may hold anything. */
     const char *name_end = read(fd, stat, sizeof stat - 1) > 0 ? strrchr(stat, ')') : NULL;
     close(fd);
     if (name_end) {
         const char *name = stat + strcspn(stat, "(") + 1;
-        snprintf(summary.name, sizeof summary.name, "%.*s", (int)(name_end - name), name);
-        summary.state = name_end[strlen(") ")];
-        summary.parent = (pid_t)strtol(name_end + strlen(") S"), NULL, 10);
+        snprintf(proc_stat.name, sizeof proc_stat.name, "%.*s", (int)(name_end - name), name);
+        proc_stat.state = name_end[strlen(") ")];
+        proc_stat.parent = (pid_t)strtol(name_end + strlen(") S"), NULL, 10);
     }
-    return summary;
+    return proc_stat;
 }
 
 pid_t process_parent(pid_t pid) {
-    return summary_read(pid).parent;
+    return proc_stat_read(pid).parent;
 }
 
 bool process_is_ancestor(pid_t pid) {
@@ -44,12 +44,12 @@ bool process_is_ancestor(pid_t pid) {
 }
 
 bool process_is_running(pid_t pid) {
-    char state = summary_read(pid).state;
+    char state = proc_stat_read(pid).state;
     return state && state != 'Z' && state != 'X';
 }
 
 bool process_is_named(pid_t pid, const char *name) {
-    return strcmp(summary_read(pid).name, name) == 0;
+    return strcmp(proc_stat_read(pid).name, name) == 0;
 }
 
 bool process_has_pending(pid_t pid, int signal) {

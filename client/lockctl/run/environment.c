@@ -1,15 +1,15 @@
-/* `lockctl run`: the variables that a job sees.
+/* The variables that a job sees.
  *
  * LOCKD_HELD has a word PID:HASH for each name that an enclosing run holds. A process that has outlived such
  * a run still has the word, so it counts only while that run's guardian is an ancestor.
  *
  * LOCKD_JOBS has the ids of the enclosing runs, which clients pass on so that deadlocks through them are
  * found. */
-#include "client/lockctl/run.h"
+#include "client/lockctl/run/environment.h"
 
 #include "client/lib/table.h"
-#include "client/lockctl/guardian.h"
-#include "client/lockctl/process.h"
+#include "client/lockctl/run/ipc.h"
+#include "client/lockctl/run/process.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -58,7 +58,7 @@ pid_t environment_guardian(const char *name) {
     return 0;
 }
 
-const char *job_nested_name(const struct job *job) {
+const char *environment_held_name(const struct job *job) {
     const char *const *name = job->names;
     while (*name && !environment_guardian(*name))
         name++;

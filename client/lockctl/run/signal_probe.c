@@ -1,7 +1,8 @@
-/* `lockctl run`: the signal probe. */
-#include "client/lockctl/probe.h"
+/* A process that shows which signals were sent to more than lockctl alone. */
+#include "client/lockctl/run/signal_probe.h"
 
-#include "client/lockctl/process.h"
+#include "client/lockctl/run/ipc.h"
+#include "client/lockctl/run/process.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
@@ -15,7 +16,7 @@
 
 struct start {
     pid_t parent;
-    int orders; /* a signalfd, which gives each process its own signals */
+    int requests; /* a signalfd, which gives each process its own signals */
 };
 
 RUNS_IN_PROBE void signal_discard(int signal) {
@@ -30,42 +31,42 @@ RUNS_IN_PROBE static int probe_main(void *context) {
     const struct start *start = context;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "signal-probe");
-    struct signalfd_siginfo order;
-    while (getppid() == start->parent && read(start->orders, &order, sizeof order) > 0)
-        if ((pid_t)order.ssi_pid == start->parent)
-            signal_discard(order.ssi_int);
+    struct signalfd_siginfo request;
+    while (getppid() == start->parent && read(start->requests, &request, sizeof request) > 0)
+        if ((pid_t)request.ssi_pid == start->parent)
+            signal_discard(request.ssi_int);
     return 0;
 }
 
-pid_t probe_start(void) {
+pid_t signal_probe_start(void) {
     static _Alignas(16) char stack[64 * 1024];
     static struct start start;
-    sigset_t orders;
-    sigemptyset(&orders);
-    sigaddset(&orders, SIGNAL_RELAY);
-    start = (struct start){getpid(), signalfd(-1, &orders, SFD_CLOEXEC)};
+    sigset_t requests;
+    sigemptyset(&requests);
+    sigaddset(&requests, SIGNAL_RELAY);
+    start = (struct start){getpid(), signalfd(-1, &requests, SFD_CLOEXEC)};
     /* A child with no exit signal is hidden from wait(). With shared descriptors it keeps none open that the
      * parent closes. */
-    return start.orders < 0 ? -1 : clone(probe_main, stack + sizeof stack, CLONE_VM | CLONE_FILES, &start);
+    return start.requests < 0 ? -1 : clone(probe_main, stack + sizeof stack, CLONE_VM | CLONE_FILES, &start);
 }
 
-bool probe_has(pid_t probe, int signal) {
+bool signal_probe_has_pending(pid_t probe, int signal) {
     return probe > 0 && process_is_running(probe) && process_has_pending(probe, signal);
 }
 
-void probe_clear(pid_t probe, int signal) {
+void signal_probe_clear(pid_t probe, int signal) {
     if (probe <= 0)
         return;
     sigqueue(probe, SIGNAL_RELAY, (union sigval){.sival_int = signal});
     kill(probe, SIGCONT); /* It may have been stopped with the job's group. */
 }
 
-void probe_kill(pid_t probe) {
+void signal_probe_kill(pid_t probe) {
     if (probe > 0)
         kill(probe, SIGKILL);
 }
 
-void probe_reap(pid_t probe) {
+void signal_probe_reap(pid_t probe) {
     if (probe > 0)
         waitpid(probe, NULL, __WALL);
 }

@@ -1,5 +1,5 @@
-/* `lockctl run`: keeps the connection open for as long as any of the job's processes lives. */
-#include "client/lockctl/tether.h"
+/* Keeps the connection open for as long as any of the job's processes lives. */
+#include "client/lockctl/run/fd_store.h"
 
 #include "client/lib/private.h"
 
@@ -12,11 +12,11 @@
 /* Shell scripts pick the numbers below this for themselves. */
 enum { INHERITED_FD_MIN = 10 };
 
-bool tether_open(struct tether *tether) {
+bool fd_store_open(struct fd_store *fd_store) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return false;
-    *tether = (struct tether){.sender = ends[0], .receiver = ends[1]};
+    *fd_store = (struct fd_store){.sender = ends[0], .receiver = ends[1]};
     return true;
 }
 
@@ -42,34 +42,34 @@ static bool descriptors_send_past_soft_limit(int sender, const struct lockd *loc
 }
 
 /* Reading the oldest message with no room for its descriptors closes those. */
-static void descriptors_drop(struct tether *tether) {
-    if (tether->attached)
-        recv(tether->receiver, NULL, 0, MSG_DONTWAIT);
-    tether->attached = false;
+static void descriptors_drop(struct fd_store *fd_store) {
+    if (fd_store->attached)
+        recv(fd_store->receiver, NULL, 0, MSG_DONTWAIT);
+    fd_store->attached = false;
 }
 
 static bool descriptors_replace(void *context, const struct lockd *lockd) {
-    struct tether *tether = context;
-    if (!descriptors_send(tether->sender, lockd) &&
-        !(errno == ETOOMANYREFS && descriptors_send_past_soft_limit(tether->sender, lockd)))
+    struct fd_store *fd_store = context;
+    if (!descriptors_send(fd_store->sender, lockd) &&
+        !(errno == ETOOMANYREFS && descriptors_send_past_soft_limit(fd_store->sender, lockd)))
         return false;
-    descriptors_drop(tether);
-    tether->attached = true;
+    descriptors_drop(fd_store);
+    fd_store->attached = true;
     return true;
 }
 
-bool tether_attach(struct tether *tether, struct lockd *lockd) {
-    tether->lockd = lockd;
-    private_set_reconnect_hook(lockd, descriptors_replace, tether);
-    return descriptors_replace(tether, lockd);
+bool fd_store_attach(struct fd_store *fd_store, struct lockd *lockd) {
+    fd_store->lockd = lockd;
+    private_set_reconnect_hook(lockd, descriptors_replace, fd_store);
+    return descriptors_replace(fd_store, lockd);
 }
 
-bool tether_inherit(const struct tether *tether) {
-    return fcntl(tether->receiver, F_DUPFD, INHERITED_FD_MIN) >= 0;
+bool fd_store_inherit(const struct fd_store *fd_store) {
+    return fcntl(fd_store->receiver, F_DUPFD, INHERITED_FD_MIN) >= 0;
 }
 
-void tether_detach(struct tether *tether) {
-    if (tether->lockd)
-        private_set_reconnect_hook(tether->lockd, NULL, NULL);
-    descriptors_drop(tether);
+void fd_store_detach(struct fd_store *fd_store) {
+    if (fd_store->lockd)
+        private_set_reconnect_hook(fd_store->lockd, NULL, NULL);
+    descriptors_drop(fd_store);
 }

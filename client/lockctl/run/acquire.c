@@ -1,9 +1,11 @@
-/* `lockctl run`: getting the lock, and telling a person why that takes time. */
-#include "client/lockctl/run.h"
+/* Getting the lock, and telling a person why that takes time. */
+#include "client/lockctl/run/acquire.h"
 
 #include "client/lib/clock.h"
 #include "client/lib/private.h"
+#include "client/lockctl/lockctl.h"
 #include "client/lockctl/report/format.h"
+#include "client/lockctl/run/environment.h"
 #include "proto/line.h"
 
 #include <inttypes.h>
@@ -14,15 +16,15 @@
 
 enum { SHOW_TIMEOUT_MS = 1000, STATUS_TIMEOUT_MS = 5000, RETRY_MS = 100, HOLDERS_SHOWN_MAX = 3 };
 /* Long enough for a daemon to restart. */
-#define CONNECT_PATIENCE (2 * SEC)
-/* For a daemon that does not say. */
-#define LEASE_ASSUMED (30 * SEC)
+#define CONNECT_TIMEOUT (2 * SEC)
+/* For a daemon whose STATUS does not give its lease. */
+#define LEASE_DEFAULT (30 * SEC)
 /* A daemon sees the end of a grace period a little late. */
 #define GRACE_SLACK (2 * SEC)
 /* A grant older than this may have been made while this process was stopped. */
-#define GRANT_FRESH (100 * MSEC)
+#define GRANT_AGE_MAX (100 * MSEC)
 
-static bool job_is_talkative(const struct job *job) {
+static bool job_shows_waiting(const struct job *job) {
     return job->verbose || isatty(STDERR_FILENO);
 }
 
@@ -36,58 +38,58 @@ static bool retry_pause(usec end) {
 
 static enum lockd_status daemon_connect(struct lockd **lockd, const struct job *job, usec start) {
     enum lockd_status status = lockd_open(NULL, lockd);
-    if (status == LOCKD_DISCONNECTED && job_is_talkative(job))
+    if (status == LOCKD_DISCONNECTED && job_shows_waiting(job))
         cli_say("waiting: %s", lockd_error());
-    usec end = start + (job->wait && job->wait != NEVER ? job->wait : CONNECT_PATIENCE);
+    usec end = start + (job->wait && job->wait != NEVER ? job->wait : CONNECT_TIMEOUT);
     while (status == LOCKD_DISCONNECTED && retry_pause(end))
         status = lockd_open(NULL, lockd);
     return status;
 }
 
 /* Waits in the queue until `end`, which may be past or NEVER. */
-static enum lockd_status lock_ask(struct lockd *lockd, struct job *job, usec end) {
+static enum lockd_status lock_request(struct lockd *lockd, struct job *job, usec end) {
     usec left = end - boot_now();
     int64_t wait_ms = end == NEVER ? LOCKD_FOREVER : left > 0 ? (left + MSEC - 1) / MSEC : 0;
     return lockd_lock(lockd, job->names[0], wait_ms, &job->lock, &job->grant);
 }
 
-struct periods {
+struct daemon_times {
     usec lease, grace_left;
 };
 
-static bool periods_read(void *context, const struct lockd_row *row) {
+static bool daemon_times_read(void *context, const struct lockd_row *row) {
     if (row->last)
-        *(struct periods *)context = (struct periods){(usec)row_number(row, "lease_ms") * MSEC,
-                                                      (usec)row_number(row, "grace_ms") * MSEC};
+        *(struct daemon_times *)context = (struct daemon_times){(usec)row_number(row, "lease_ms") * MSEC,
+                                                                (usec)row_number(row, "grace_ms") * MSEC};
     return true;
 }
 
-static struct periods periods_ask(struct lockd *lockd) {
-    struct periods periods = {.lease = LEASE_ASSUMED};
-    lockd_request(lockd, "STATUS", STATUS_TIMEOUT_MS, periods_read, &periods);
-    return periods;
+static struct daemon_times daemon_times_fetch(struct lockd *lockd) {
+    struct daemon_times daemon_times = {.lease = LEASE_DEFAULT};
+    lockd_request(lockd, "STATUS", STATUS_TIMEOUT_MS, daemon_times_read, &daemon_times);
+    return daemon_times;
 }
 
 static enum lockd_status lock_try_until(struct lockd *lockd, struct job *job, usec end) {
-    enum lockd_status status = lock_ask(lockd, job, 0);
+    enum lockd_status status = lock_request(lockd, job, 0);
     while (status == LOCKD_UNAVAILABLE && retry_pause(end))
-        status = lock_ask(lockd, job, 0);
+        status = lock_request(lockd, job, 0);
     return status;
 }
 
 /* Waits up to a lease for Redis, and then through a grace period. It never joins the queue, or it would go
  * on to wait for a holder. */
 static enum lockd_status lock_try_through_outage(struct lockd *lockd, struct job *job) {
-    enum lockd_status status = lock_ask(lockd, job, 0);
+    enum lockd_status status = lock_request(lockd, job, 0);
     if (status != LOCKD_UNAVAILABLE)
         return status;
-    if (job_is_talkative(job))
+    if (job_shows_waiting(job))
         cli_say("waiting: %s", lockd_error());
-    usec start = boot_now(), lease = periods_ask(lockd).lease;
+    usec start = boot_now(), lease = daemon_times_fetch(lockd).lease;
     status = lock_try_until(lockd, job, start + (lease > GRACE_SLACK ? lease : GRACE_SLACK));
     if (status != LOCKD_UNAVAILABLE)
         return status;
-    usec grace_left = periods_ask(lockd).grace_left;
+    usec grace_left = daemon_times_fetch(lockd).grace_left;
     return lock_try_until(lockd, job, grace_left ? boot_now() + grace_left + GRACE_SLACK : 0);
 }
 
@@ -117,23 +119,23 @@ static void holders_print(struct lockd *lockd, const struct job *job) {
         cli_say("waiting for %s", job->names[0]);
 }
 
-static enum lockd_status lock_wait_aloud(struct lockd *lockd, struct job *job, usec end) {
-    enum lockd_status status = lock_ask(lockd, job, 0);
+static enum lockd_status lock_wait_showing_why(struct lockd *lockd, struct job *job, usec end) {
+    enum lockd_status status = lock_request(lockd, job, 0);
     if (status == LOCKD_BUSY)
         holders_print(lockd, job);
     else if (status == LOCKD_UNAVAILABLE || status == LOCKD_TIMEOUT)
         cli_say("waiting: %s", lockd_error());
     else
         return status;
-    return lock_ask(lockd, job, end);
+    return lock_request(lockd, job, end);
 }
 
 static enum lockd_status lock_take(struct lockd *lockd, struct job *job, usec start) {
     usec end = job->wait == NEVER ? NEVER : start + job->wait;
-    return job_is_talkative(job) ? lock_wait_aloud(lockd, job, end) : lock_ask(lockd, job, end);
+    return job_shows_waiting(job) ? lock_wait_showing_why(lockd, job, end) : lock_request(lockd, job, end);
 }
 
-static void job_identify(struct lockd *lockd, struct job *job) {
+static void job_assign_id(struct lockd *lockd, struct job *job) {
     uint64_t number;
     if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
         number = (uint64_t)boot_now() << 22 ^ (uint64_t)getpid(); /* early in a boot */
@@ -143,14 +145,14 @@ static void job_identify(struct lockd *lockd, struct job *job) {
 
 bool job_acquire(struct lockd **lockd, struct job *job, int *code) {
     usec start = boot_now();
-    const char *nested = job_nested_name(job);
+    const char *nested = environment_held_name(job);
     enum lockd_status status = daemon_connect(lockd, job, start);
     if (status == LOCKD_OK) {
-        job_identify(*lockd, job);
+        job_assign_id(*lockd, job);
         status = nested || !job->wait ? lock_try_through_outage(*lockd, job) : lock_take(*lockd, job, start);
     }
     usec took = boot_now() - start;
-    if (status == LOCKD_OK && took > GRANT_FRESH)
+    if (status == LOCKD_OK && took > GRANT_AGE_MAX)
         status = lockd_check(*lockd, job->names[0], &job->lock, &job->grant);
 
     if (status == LOCKD_OK) {

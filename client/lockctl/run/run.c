@@ -1,6 +1,8 @@
-/* `lockctl run`: its command line. */
-#include "client/lockctl/run.h"
-
+/* `lockctl run`: reads the command line, gets the lock and runs the job. */
+#include "client/lockctl/lockctl.h"
+#include "client/lockctl/run/acquire.h"
+#include "client/lockctl/run/startup.h"
+#include "client/lockctl/run/supervise.h"
 #include "proto/text.h"
 
 #include <stdlib.h>
@@ -85,7 +87,7 @@ static void option_take(struct parse *parse, int option) {
         job->verbose = true;
         break;
     case 'o':
-        job->untethered = true;
+        job->hide_fd_store = true;
         break;
     default: /* flock's -F, which has no effect */
         break;
@@ -106,7 +108,7 @@ static bool text_starts(const char *text, const char *start) {
 
 /* flock locks a file, however its path is spelt; here each spelling would be a lock of its own. A name that
  * only might be a path, such as reports/daily, is taken for one if it is the command too. */
-static bool name_is_unsteady_path(const char *name, const char *command) {
+static bool name_is_ambiguous_path(const char *name, const char *command) {
     if (text_starts(name, "./") || text_starts(name, "../"))
         return true;
     return strcmp(name, command) == 0 && strchr(name, '/') &&
@@ -117,7 +119,7 @@ static void job_validate(const struct job *job) {
     for (const char *const *name = job->names; *name; name++) {
         if (!**name)
             cli_usage_error("a lock's name is empty");
-        if (name_is_unsteady_path(*name, job->argv[0]))
+        if (name_is_ambiguous_path(*name, job->argv[0]))
             cli_usage_error("'%s' is a name, not a file, so another path to that file would be another lock: "
                             "use a fixed name, such as '%s'",
                             *name, *basename(*name) ? basename(*name) : "backup");
@@ -138,12 +140,12 @@ static const char *note_default(const char *program) {
 
 int command_run(int argc, char **argv) {
     static char default_shell[] = "/bin/sh", dash_c[] = "-c";
-    struct origin origin;
-    if (!origin_read(&origin, argc, argv)) {
+    struct startup startup;
+    if (!startup_save(&startup, argc, argv)) {
         cli_say("out of memory");
         return EX_OSERR;
     }
-    origin_wait_as_init(&origin);
+    startup_act_as_init(&startup);
 
     struct job job = {.wait = NEVER, .max_hold = NEVER, .kill_after = 5 * SEC, .busy_code = EXIT_FAILURE};
     struct parse parse = {.job = &job, .name_count = 1};
@@ -171,7 +173,7 @@ int command_run(int argc, char **argv) {
     int code;
     struct lockd *lockd;
     if (job_acquire(&lockd, &job, &code))
-        code = job_supervise(lockd, &job, &origin);
+        code = job_supervise(lockd, &job, &startup);
     lockd_close(lockd);
     return code;
 }

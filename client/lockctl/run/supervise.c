@@ -1,13 +1,17 @@
-/* `lockctl run`: the process that the caller started, once it has the lock.
+/* The process that the caller started, once it has the lock.
  *
  *     lockctl ── guardian ─┬─ job ── ...
  *                          └─ signal probe
  *
  * The job stays in lockctl's process group, so the terminal and the shell treat it as they would without us.
  * Both lockctl and the guardian keep the connection open, and whichever outlives the other kills the job's
- * tree before it lets go. If both die, the job's tether keeps it open. */
-#include "client/lockctl/guardian.h"
-#include "client/lockctl/tree.h"
+ * tree before it lets go. If both die, the job's copy of the fd store keeps it open. */
+#include "client/lockctl/run/supervise.h"
+
+#include "client/lockctl/lockctl.h"
+#include "client/lockctl/run/guardian.h"
+#include "client/lockctl/run/ipc.h"
+#include "client/lockctl/run/process_tree.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -44,17 +48,17 @@ static int guardian_await(pid_t guardian, const sigset_t *awaited, bool *ctrl_c)
     return status;
 }
 
-int job_supervise(struct lockd *lockd, const struct job *job, const struct origin *origin) {
-    if (!tree_adopt()) {
+int job_supervise(struct lockd *lockd, const struct job *job, const struct startup *startup) {
+    if (!process_tree_adopt_orphans()) {
         cli_say("cannot follow the job's processes: /proc is not mounted for this pid namespace");
         return EX_OSERR;
     }
-    struct tether tether;
-    if (!tether_open(&tether)) {
+    struct fd_store fd_store;
+    if (!fd_store_open(&fd_store)) {
         cli_say("cannot guard the job: %s", strerror(errno));
         return EX_OSERR;
     }
-    sigset_t blocked, awaited = origin->relayed;
+    sigset_t blocked, awaited = startup->relayed;
     sigaddset(&awaited, SIGCHLD);
     sigfillset(&blocked);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
@@ -62,19 +66,19 @@ int job_supervise(struct lockd *lockd, const struct job *job, const struct origi
 
     pid_t guardian = lockd_fork(lockd);
     if (guardian == 0)
-        _exit(guardian_main(lockd, job, origin, tether));
+        _exit(guardian_main(lockd, job, startup, fd_store));
     if (guardian < 0) {
         cli_say("cannot fork: %s", strerror(errno));
         return EX_OSERR;
     }
-    sigorset(&blocked, &origin->mask, &awaited);
+    sigorset(&blocked, &startup->mask, &awaited);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
 
     bool ctrl_c = false;
     int status = guardian_await(guardian, &awaited, &ctrl_c);
     if (WIFSIGNALED(status)) {
         int signal = WTERMSIG(status);
-        tree_kill(0, &status);
+        process_tree_kill(0, &status);
         cli_say("stopped the job under %s: its guardian was killed by signal %d", job->names[0], signal);
         return EX_TEMPFAIL;
     }

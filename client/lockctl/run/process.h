@@ -1,6 +1,6 @@
 /* What /proc says about a process. One that is gone has no parent, name or signals. */
-#ifndef LOCKD_LOCKCTL_PROCESS_H
-#define LOCKD_LOCKCTL_PROCESS_H
+#ifndef LOCKD_RUN_PROCESS_H
+#define LOCKD_RUN_PROCESS_H
 
 #include <stdbool.h>
 #include <sys/types.h>
