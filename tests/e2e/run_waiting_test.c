@@ -1,7 +1,11 @@
-/* How long `lockctl run` waits when Redis or the daemon is away. */
+/* How long `lockctl run` waits when Redis or the daemon is away, and what it says meanwhile. */
 #include "tests/e2e/job.h"
 
 #include <check.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 /* Returns once the run has been turned away for the first time. */
@@ -66,6 +70,54 @@ START_TEST(other_forms_try_the_socket_again) {
 }
 END_TEST
 
+static const struct {
+    const char *fields, *message;
+} holders[] = {
+    {"host=web1 pid=812 user=app command=import note=nightly held_ms=5000",
+     "x, held for 5s by app on web1 (import, pid 812): nightly"},
+    {"host=web1 pid=812 user=app command= note= held_ms=5000", "x, held for 5s by app on web1 (pid 812)"},
+    /* In another container. */
+    {"host=web1 pid=0 user=app command= note= held_ms=5000", "x, held for 5s by app on web1"},
+    /* Not yet described by its host. */
+    {"host=web1 pid=0 user= command= note= held_ms=0", "x, held on web1"},
+    {"host= pid=0 user= command= note= held_ms=0", "x"},
+    /* Redisson. */
+    {"host= pid=0 user= command= note=outside%20lockd held_ms=0", "x: outside lockd"},
+};
+
+/* Starts a run for x, and returns the daemon's end of its connection, for the test to play. */
+static struct talk *daemon_play(struct child **run) {
+    struct host host = {.socket = scratch_path("sock")};
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", host.socket);
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof address) || listen(listener, 1))
+        rig_fail("cannot listen on %s", host.socket);
+    *run = ctl_start(&host, "run", "--verbose", "x", "true");
+    WAIT_UNTIL(poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, 0) == 1);
+    struct talk *talk = rig_alloc(sizeof *talk);
+    talk->fd = accept(listener, NULL, NULL);
+    close(listener);
+    return talk;
+}
+
+static const char *tag_await(struct talk *talk, const char *verb) {
+    const char *line = talk_skip_to(talk, text("@* %s", verb));
+    return text("%.*s", (int)strcspn(line, " "), line);
+}
+
+START_TEST(waiting_message_leaves_out_what_is_unknown_of_the_holder) {
+    struct child *run;
+    struct talk *daemon = daemon_play(&run);
+    talk_send(daemon, "%s BUSY", tag_await(daemon, "LOCK"));
+    const char *tag = tag_await(daemon, "SHOW");
+    talk_send(daemon, "%s ROW state=holding name=x %s", tag, holders[_i].fields);
+    talk_send(daemon, "%s OK", tag);
+    talk_send(daemon, "%s BUSY", tag_await(daemon, "LOCK"));
+    outcome_expect(child_finish(run), 1, text("waiting for %s\n", holders[_i].message));
+}
+END_TEST
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("run_waiting");
     TCase *tests = tcase_create("run_waiting");
@@ -75,6 +127,8 @@ Suite *test_suite(void) {
     tcase_add_test(tests, nonblock_gives_up_on_redis_that_stays_away);
     tcase_add_test(tests, wait_covers_a_daemon_that_starts_late);
     tcase_add_loop_test(tests, other_forms_try_the_socket_again, 0, 2);
+    tcase_add_loop_test(tests, waiting_message_leaves_out_what_is_unknown_of_the_holder, 0,
+                        sizeof holders / sizeof *holders);
     suite_add_tcase(suite, tests);
     return suite;
 }

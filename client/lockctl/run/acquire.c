@@ -11,10 +11,12 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 enum { SHOW_TIMEOUT_MS = 1000, STATUS_TIMEOUT_MS = 5000, RETRY_MS = 100, HOLDERS_SHOWN_MAX = 3 };
+enum { DESCRIPTION_SIZE = 1024 };
 /* Long enough for a daemon to restart. */
 #define CONNECT_TIMEOUT (2 * SEC)
 /* For a daemon whose STATUS does not give its lease. */
@@ -93,14 +95,31 @@ static enum lockd_status lock_try_through_outage(struct lockd *lockd, struct job
     return lock_try_until(lockd, job, grace_left ? boot_now() + grace_left + GRACE_SLACK : 0);
 }
 
+/* Appends the value between `before` and `after`, or nothing if it is empty. */
+static void description_add(char description[DESCRIPTION_SIZE], const char *before, const char *value,
+                            const char *after) {
+    size_t length = strlen(description);
+    if (*value)
+        snprintf(description + length, DESCRIPTION_SIZE - length, "%s%s%s", before, value, after);
+}
+
+/* Any field may be unknown: the holder's host may not have described it yet, it may be in another container,
+ * or it may be Redisson. */
 static bool holder_print(void *context, const struct lockd_row *row) {
     int *shown = context;
     if (row->last || !row_is(row, "state", "holding"))
         return true;
-    const char *note = row_text(row, "note");
-    cli_say("waiting for %s, held for %s by %s on %s (%s, pid %s)%s%s", row_text(row, "name"),
-            row_duration(row, "held_ms").text, row_text(row, "user"), row_text(row, "host"),
-            row_text(row, "command"), row_text(row, "pid"), *note ? ": " : "", note);
+    const char *command = row_text(row, "command"), *note = row_text(row, "note");
+    const char *pid = row_number(row, "pid") ? row_text(row, "pid") : "";
+    char description[DESCRIPTION_SIZE] = "";
+    if (row_number(row, "held_ms"))
+        description_add(description, " for ", row_duration(row, "held_ms").text, "");
+    description_add(description, " by ", row_text(row, "user"), "");
+    description_add(description, " on ", row_text(row, "host"), "");
+    description_add(description, " (", command, *pid ? "" : ")");
+    description_add(description, *command ? ", pid " : " (pid ", pid, ")");
+    cli_say("waiting for %s%s%s%s%s", row_text(row, "name"), *description ? ", held" : "", description,
+            *note ? ": " : "", note);
     return ++*shown < HOLDERS_SHOWN_MAX;
 }
 
