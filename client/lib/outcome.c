@@ -17,24 +17,25 @@ static bool loss_copy_to_call(const struct hold *hold, struct call *call) {
 
 static enum lockd_status holds_grant(struct lockd *lockd, struct call *call) {
     struct hold *holds[NAMES_MAX];
-    for (size_t i = 0; i < call->name_count; i++) {
+    size_t name_count = call->name_count;
+    for (size_t i = 0; i < name_count; i++) {
         holds[i] = hold_find(lockd, call->names[i], call->owner);
         /* A new grant must not hide the loss of the lock that the call was to re-enter. */
         if (holds[i] && loss_copy_to_call(holds[i], call))
             return LOCKD_LOST;
     }
     bool allocated = true;
-    for (size_t i = 0; i < call->name_count; i++) {
+    for (size_t i = 0; i < name_count; i++) {
         struct hold *hold = holds[i];
         /* A new grant, which has overtaken the reply to the old hold's UNLOCK. */
-        if (hold && (hold->token != call->tokens[i] || (call->name_count == 1 && call->count == 1))) {
+        if (hold && (hold->token != call->tokens[i] || (name_count == 1 && call->count == 1))) {
             hold_remove(lockd, hold);
             hold = NULL;
         }
         holds[i] = hold ? hold : hold_add(lockd, call->names[i], call->owner);
         allocated = allocated && holds[i];
     }
-    for (size_t i = 0; i < call->name_count; i++) {
+    for (size_t i = 0; i < name_count; i++) {
         struct hold *hold = holds[i];
         if (allocated) {
             if (!hold->count++) {
