@@ -221,9 +221,10 @@ lint:
 	@.ci/packages build run test lint
 	+@$(SUBMAKE) lint-all
 
-lint-all: $(SCRIPTS)
+lint-all: $(SCRIPTS) $(DAEMON) $(LOCKCTL) $(LIBRARY) $(PROTO)
 	clang-format --dry-run --Werror $(C_FILES) </dev/null
 	.ci/includes $(C_FILES)
+	.ci/calls $(DAEMON) $(PROTO) && .ci/calls $(LOCKCTL) $(LIBRARY)
 	$(if $(SHELL_FILES),shellcheck $(SHELL_FILES))
 	$(if $(PYTHON_FILES),mypy --strict --cache-dir build/mypy $(PYTHON_FILES))
 	printf '%s\n' $(filter %.c,$(FILES)) | xargs -r -P $$(nproc) -I{} \

@@ -102,6 +102,47 @@ START_TEST(every_kind_and_option_reaches_the_daemon) {
 }
 END_TEST
 
+static int64_t deadlock_count(struct host *host) {
+    struct talk *talk = talk_open(host->socket);
+    talk_send(talk, "DEADLOCKS");
+    int64_t count = line_integer(talk_skip_to(talk, "OK"), "deadlocks");
+    talk_close(talk);
+    return count;
+}
+
+START_TEST(deadlock_is_found_through_each_kind_of_lock_and_the_job_above) {
+    static const char *const kinds[] = {"", " limit=1", " shared=1"};
+    setenv("LOCKD_JOBS", "outer", true);
+    struct scene scene = scene_start(_i);
+    struct host *host = scene.fleet.host_a;
+    talk_ask(scene.other, "LOCK theirs", "OK");
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        driver_lock(scene.driver, text("a lock mine%s", kinds[i]));
+        talk_send(scene.other, "@1 LOCK mine%s", i == 1 ? " limit=1" : "");
+        driver_send(scene.driver, "b lock theirs");
+        await_counts(host, 1, 1);
+        ck_assert_int_eq(deadlock_count(host), 0);
+        driver_send(scene.driver, "a lock theirs");
+        WAIT_UNTIL(deadlock_count(host) == 1);
+        talk_ask(scene.other, "CANCEL 1", "@1 ERR cancelled");
+        talk_expect(scene.other, "OK");
+        talk_ask(scene.other, "UNLOCK theirs", "OK");
+        driver_expect(scene.driver, "b ok");
+        driver_ask(scene.driver, "b unlock theirs", "ok");
+        driver_expect(scene.driver, "a ok");
+        driver_ask(scene.driver, "a unlock theirs", "ok");
+        driver_ask(scene.driver, "a unlock mine", "ok");
+        talk_ask(scene.other, "LOCK theirs", "OK");
+    }
+    struct talk *job = talk_open(host->socket);
+    talk_ask(job, "JOB id=outer", "OK");
+    talk_ask(job, "LOCK outer", "OK");
+    talk_send(scene.other, "LOCK outer");
+    driver_send(scene.driver, "a lock theirs");
+    WAIT_UNTIL(deadlock_count(host) == 1);
+}
+END_TEST
+
 START_TEST(each_daemon_is_told_who_the_client_is) {
     setenv("LOCKD_CLIENT", "shop/web 100%", true);
     struct scene scene = scene_start(_i);
@@ -369,6 +410,7 @@ Suite *test_suite(void) {
         TCase *tests = add_case(suite, drivers[i]);
         tcase_add_loop_test(tests, workers_reenter_and_take_turns, i, i + 1);
         tcase_add_loop_test(tests, every_kind_and_option_reaches_the_daemon, i, i + 1);
+        tcase_add_loop_test(tests, deadlock_is_found_through_each_kind_of_lock_and_the_job_above, i, i + 1);
         tcase_add_loop_test(tests, each_daemon_is_told_who_the_client_is, i, i + 1);
         tcase_add_loop_test(tests, awkward_names_mean_the_same_lock_as_on_the_wire, i, i + 1);
         tcase_add_loop_test(tests, child_neither_frees_a_lock_nor_keeps_it, i, i + 1);

@@ -2,6 +2,7 @@
  *
  * The environment cannot tell, since it outlives the run. So the guardian itself is asked, by a signal. */
 #include "client/lib/clock.h"
+#include "client/lockctl/commands.h"
 #include "client/lockctl/lockctl.h"
 #include "client/lockctl/run/dependents.h"
 #include "client/lockctl/run/environment.h"

@@ -1,4 +1,5 @@
 /* `lockctl run`: reads the command line, gets the lock and runs the job. */
+#include "client/lockctl/commands.h"
 #include "client/lockctl/lockctl.h"
 #include "client/lockctl/run/acquire.h"
 #include "client/lockctl/run/startup.h"
