@@ -32,7 +32,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(VARIANT) -Wl,--as-needed $(LDFLAGS) -o $@
 
 sources = $(sort $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*/*.c $(folder)/*/*/*.c)))
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$1)
-PROTO := $(call objects,$(call sources,proto))
+PROTO := $(call objects,$(call sources,proto util))
 DAEMON := $(call objects,$(filter-out daemon/main.c,$(call sources,conf daemon)))
 LIBRARY := $(call objects,$(call sources,client/lib))
 LOCKCTL := $(call objects,$(call sources,client/lockctl))
@@ -70,7 +70,7 @@ $(OUT)/obj/%.o: %.c debian/changelog | libraries $(SCRIPTS)
 	$(STEP)
 	$Q$(COMPILE) $(OBJECT_FLAGS) -MMD -MP -c -o $@ $<
 $(PROTO) $(LIBRARY): OBJECT_FLAGS := -fPIC -fno-semantic-interposition
--include $(patsubst %.o,%.d,$(call objects,$(call sources,proto conf daemon client tests)))
+-include $(patsubst %.o,%.d,$(call objects,$(call sources,proto util conf daemon client tests)))
 
 # A line "--include FILE" stands for that file. Comments on lines of their own are left out.
 build/generated/%.inc: daemon/redis/%.lua $(wildcard daemon/redis/lua/*.lua)
@@ -212,7 +212,7 @@ fuzz:
 
 # Lint
 
-FILES = $(or $F,$(shell find proto conf daemon client tests docs .ci debian -type f ! -path 'tests/fuzz/corpus/*'))
+FILES = $(or $F,$(shell find proto util conf daemon client tests docs .ci debian -type f ! -path 'tests/fuzz/corpus/*'))
 C_FILES = $(filter %.c %.h,$(FILES))
 SHELL_FILES = $(filter %.sh %.bash .ci/% %.postinst %.postrm,$(FILES))
 PYTHON_FILES = $(filter %.py,$(FILES))
@@ -274,6 +274,6 @@ uninstall:
 deb:
 	@.ci/packages build deb
 	rm -rf build/deb && mkdir -p build/deb/source
-	cp -a Makefile *.md lockd.conf.example client conf daemon debian docs proto build/deb/source
+	cp -a Makefile *.md lockd.conf.example client conf daemon debian docs proto util build/deb/source
 	cd build/deb/source && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
 	@ls build/deb/*.deb

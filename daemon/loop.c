@@ -5,14 +5,15 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
-#include "daemon/busy_poll.h"
 #include "daemon/server/query.h"
 #include "daemon/service.h"
 #include "daemon/upgrade/upgrade.h"
+#include "util/spin.h"
 
 #include <errno.h>
 #include <event2/event.h>
 #include <malloc.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/timerfd.h>
@@ -22,6 +23,9 @@
 #define DRAIN_TIMEOUT (2 * SEC)
 /* With fewer names than this at the peak, too little memory is freed to be worth returning. */
 enum { TRIM_NAMES_MIN = 8192 };
+/* In microseconds: time for a client that is in a loop to send its next request, and for a Redis on this
+ * machine to answer. */
+enum { CLIENT_SPIN_TIME = 40, REDIS_SPIN_TIME = 100 };
 
 /* The first signal begins a clean stop, and a second ends the loop at once. */
 static void on_stop_signal(evutil_socket_t number, short what, void *context) {
@@ -130,6 +134,33 @@ static usec turn(struct daemon *daemon) {
                MIN(journal_at, daemon->stop_at));
 }
 
+/* The loop's spinning, for which waits for Redis and waits for clients are judged apart. */
+struct busy_poll {
+    struct spin for_clients, for_redis;
+    struct spin *current; /* NULL unless it is spinning */
+    uint64_t work;        /* changes with each request, and with each answer or message from Redis */
+    usec until;
+};
+
+/* Call it when the loop would sleep. True if it should look for events once more instead. */
+static bool busy_poll_continue(struct busy_poll *poll, const struct daemon *daemon, usec now) {
+    uint64_t work = server_counts(daemon->server)->requests + daemon->store->counts.received;
+    bool worked = work != poll->work, for_redis = daemon->store->awaited;
+    poll->work = work;
+    if (poll->current && (worked || now >= poll->until)) {
+        spin_end(poll->current, now < poll->until);
+        poll->current = NULL;
+    }
+    struct spin *next = for_redis ? &poll->for_redis : &poll->for_clients;
+    if (worked && spin_begin(next)) {
+        poll->current = next;
+        poll->until = now + (for_redis ? REDIS_SPIN_TIME : CLIENT_SPIN_TIME);
+    }
+    if (poll->current)
+        sched_yield(); /* the client may be waiting for this very core */
+    return poll->current;
+}
+
 int daemon_run(struct daemon *daemon) {
     log_line(LOG_INFO, "lockd %s listening on %s", LOCKD_VERSION, daemon->conf->socket);
     service_ready();
@@ -144,8 +175,7 @@ int daemon_run(struct daemon *daemon) {
             was_in_grace = daemon->store->in_grace;
         else if (daemon->stop_at <= now || (core_drained(daemon->core) && !admin_is_writing(daemon->admin)))
             break;
-        uint64_t work = server_counts(daemon->server)->requests + (uint64_t)daemon->store->answered_at;
-        bool sleeps = wake_at > now && !busy_poll_continue(&busy_poll, work, now);
+        bool sleeps = wake_at > now && !busy_poll_continue(&busy_poll, daemon, now);
         if (sleeps)
             alarm_set(daemon, wake_at);
         event_base_loop(daemon->base, sleeps ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);

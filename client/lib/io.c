@@ -9,7 +9,6 @@
 #include "client/lib/dispatch.h"
 #include "client/lib/event_fd.h"
 #include "client/lib/output.h"
-#include "client/lib/spin_read.h"
 #include "client/lib/timeouts.h"
 
 #include <poll.h>
@@ -20,6 +19,8 @@
 #define SLEEP_MAX SEC
 /* The reader may have gone to sleep before the output backed up, so the other threads retry it too. */
 #define FLUSH_RETRY (10 * MSEC)
+/* In microseconds. An idle daemon answers within this. */
+enum { SPIN_TIME = 12 };
 
 static ssize_t input_read(struct lockd *lockd, int flags) {
     return descriptor_receive(lockd->socket, lockd->input + lockd->input_length,
@@ -28,8 +29,13 @@ static ssize_t input_read(struct lockd *lockd, int flags) {
 
 /* A read with no poll() before it, which saves a system call but may block for READ_TIMEOUT. */
 static ssize_t input_read_blocking(struct lockd *lockd) {
-    ssize_t count = spin_read(&lockd->spin, lockd->socket, lockd->input + lockd->input_length,
-                              sizeof lockd->input - lockd->input_length);
+    ssize_t count = 0;
+    if (spin_begin(&lockd->spin)) {
+        for (usec until = boot_now() + SPIN_TIME;
+             !(count = input_read(lockd, MSG_DONTWAIT)) && boot_now() < until;)
+            ;
+        spin_end(&lockd->spin, count);
+    }
     if (!count)
         count = input_read(lockd, 0);
     /* If the process was stopped, the reply that came meanwhile must be read before time-outs are judged. */

@@ -7,11 +7,11 @@
 
 #include "client/lib/clock.h"
 #include "client/lib/lockd.h"
-#include "client/lib/spin_read.h"
 #include "client/lib/table.h"
-#include "proto/buffer.h"
 #include "proto/reply.h"
 #include "proto/request.h"
+#include "util/buffer.h"
+#include "util/spin.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -151,7 +151,7 @@ struct lockd {
     /* Input and output. */
     bool reading;                /* a thread is blocked on the socket, and owns `spin` and `input` */
     TAILQ_HEAD(, call) sleepers; /* the calls of the other threads that wait */
-    struct spin_read spin;
+    struct spin spin;
     struct buffer output;
     size_t input_length;
     char input[4 * LINE_BUFFER_SIZE];

@@ -6,8 +6,8 @@
 #ifndef LOCKD_BASE_SERIALIZER_H
 #define LOCKD_BASE_SERIALIZER_H
 
-#include "proto/buffer.h"
 #include "proto/terms.h"
+#include "util/buffer.h"
 
 /* Zeroed, it writes; call buffer_free() on `written` afterwards. With `source` and `size` set, it reads. */
 struct serializer {

@@ -5,7 +5,7 @@
 #include "daemon/core/core.h"
 #include "daemon/redis/keys.h"
 #include "daemon/redis/upstream.h"
-#include "proto/buffer.h"
+#include "util/buffer.h"
 
 /* Zeroed but for the first two fields. Its buffers are used again for each batch. */
 struct codec {

@@ -63,6 +63,8 @@ static void abandoned_report(const struct store *store, const redisReply *list, 
 static void batch_answered(void *context, const struct outcome *outcome) {
     struct batch_call *batch_call = context;
     struct store *store = batch_call->store;
+    store->counts.received++;
+    store->awaited -= batch_call->batch->awaited;
     if (outcome->reply && codec_read(batch_call->batch, outcome->reply)) {
         batch_call->batch->trusted_at = outcome->trusted_at;
         batch_call->doubt = outcome->doubt ? outcome->failure : FAILURE_NO_QUORUM;
@@ -85,6 +87,7 @@ void store_flush(struct store *store) {
     for (struct batch *batch; (batch = core_next_batch(store->core, clock_now(), clock_wall()));) {
         struct batch_call *batch_call = must(malloc(sizeof *batch_call));
         *batch_call = (struct batch_call){store, batch, FAILURE_NONE};
+        store->awaited += batch->awaited;
         int key_count;
         struct command arguments = codec_write(&store->codec, batch, &key_count);
         if (batch->verify)
@@ -134,6 +137,7 @@ static void listening_changed(void *context, const char *cause) {
 static void message_arrived(void *context, const char *channel, const char *payload) {
     struct store *store = context;
     usec now = clock_now();
+    store->counts.received++;
     if (redisson_hint(store->core, channel, now) || core_take_message(store->core, payload, now))
         session_file_update(&store->session_file, now);
     else if (store->on_message)

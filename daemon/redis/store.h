@@ -8,6 +8,7 @@
 #include "daemon/redis/session_file.h"
 
 struct store_counts {
+    uint64_t received; /* answers to batches, and messages */
     uint64_t failures;
     uint64_t graces;             /* grace periods seen, first use apart */
     struct histogram round_trip; /* of answered batches */
@@ -19,6 +20,7 @@ struct store {
     struct keys *keys;
     struct upstream *upstream;
     struct store_counts counts;
+    size_t awaited;   /* operations under way that clients wait for */
     usec answered_at; /* when a batch last came back, or 0 */
     /* Gets the messages on the fleet's channel, and those on this host's that are no hints. */
     void (*on_message)(void *context, const char *channel, const char *payload);

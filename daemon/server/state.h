@@ -18,7 +18,7 @@
 #include "daemon/server/loss_log.h"
 #include "daemon/server/query.h"
 #include "daemon/server/users.h"
-#include "proto/buffer.h"
+#include "util/buffer.h"
 
 #include <event2/event.h>
 

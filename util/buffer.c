@@ -1,5 +1,5 @@
 /* A queue of bytes that grows as needed. */
-#include "proto/buffer.h"
+#include "util/buffer.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A queue of bytes that grows as needed: added at the end, and dropped from the start. */
-#ifndef LOCKD_PROTO_BUFFER_H
-#define LOCKD_PROTO_BUFFER_H
+#ifndef LOCKD_UTIL_BUFFER_H
+#define LOCKD_UTIL_BUFFER_H
 
 #include <stdbool.h>
 #include <stddef.h>
