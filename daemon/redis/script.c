@@ -5,6 +5,8 @@
 #include "daemon/lease/timing.h"
 #include "daemon/lease/wire.h"
 
+#include <sys/param.h>
+
 static const char sync_body[] = {
 #include "lua/sync.inc"
     0};
@@ -59,6 +61,22 @@ static const char *const functions[] = {
 };
 /* clang-format on */
 
+/* Numbers take the constants' places. As variables, each would be captured by the functions that use it, at
+ * every call of the script. */
+static void body_write(FILE *out, const char *text) {
+    while (*text) {
+        size_t size = MAX(strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"), 1), i = 0;
+        while (i < COUNT_OF(constants) &&
+               (strncmp(constants[i].name, text, size) != 0 || constants[i].name[size]))
+            i++;
+        if (i < COUNT_OF(constants))
+            fprintf(out, "%lld", constants[i].value);
+        else
+            fwrite(text, 1, size, out);
+        text += size;
+    }
+}
+
 const char *script_source(enum script script) {
     static const char *const bodies[SCRIPTS] = {sync_body, break_body, inspect_body};
     static char *sources[SCRIPTS];
@@ -66,11 +84,9 @@ const char *script_source(enum script script) {
         return sources[script];
     size_t size;
     FILE *out = must(open_memstream(&sources[script], &size));
-    for (size_t i = 0; i < COUNT_OF(constants); i++)
-        fprintf(out, "local %s = %lld\n", constants[i].name, constants[i].value);
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         fputs(functions[i], out);
-    fputs(bodies[script], out);
+    body_write(out, bodies[script]);
     fclose(out);
     return sources[script];
 }

@@ -362,11 +362,10 @@ static const struct {
     {&calling, 5, "missing = list_summary(awaited)", "roster = roster_text"},
     /* Otherwise it lasts a lease. */
     {&calling, 2768, "waited >= marker.longest", "waited >= marker.longest / 2"},
-    /* A host is not reported before it has written back. */
-    {&calling, 1, "header.stage >= STAGE_REPORT and", ""},
+    /* A host is not reported before it has written back. The 1 is STAGE_REPORT. */
+    {&calling, 1, "header.stage >= 1 and", ""},
     /* A session is dead only after a lease of silence. */
-    {&calling, 1553, "local due_age = s.lease / 1000 * DEAD_PERMILLE",
-     "DEAD_PERMILLE = 700 local due_age = s.lease * 0.7"},
+    {&calling, 1553, "return s.lease / 1000 *", "return s.lease * 0.7 + 0 *"},
     /* A server that has not seen this host's epoch has lost data. */
     {&moving, 1, "or header.epoch > marker.epoch then", "then"},
     /* A daemon writes back the keeps of the one before it. */

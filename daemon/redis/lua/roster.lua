@@ -29,9 +29,13 @@ local function session_end(who, leaves_records)
     end
 end
 
+local function dead_age(s)
+    return s.lease / 1000 * DEAD_PERMILLE
+end
+
 -- Takes a session into what the marker and `review` say of them all.
 local function roster_count(s)
-    local due_age = s.lease / 1000 * DEAD_PERMILLE
+    local due_age = dead_age(s)
     if marker.due_age == 0 or s.stamp + due_age < marker.due_stamp + marker.due_age then
         marker.due_stamp, marker.due_age = s.stamp, math.ceil(due_age)
     end
@@ -51,7 +55,7 @@ local function roster_review()
     roster_reset_counts()
     for who in string.gmatch(roster_text, '(%x+) [^\n]*\n') do
         local s = session_of(who)
-        if s and (s.stamp > header.proof_stamp or header.proof_age < s.lease / 1000 * DEAD_PERMILLE) then
+        if s and (s.stamp > header.proof_stamp or header.proof_age < dead_age(s)) then
             roster_count(s)
         else
             session_end(who, true)

@@ -2,7 +2,7 @@
 --
 -- KEYS: the bucket's hash; outside a Cluster also the key of old_format.lua.
 -- ARGV: the header, the session's id, the prefix of channels, the host's name, the member that ran before this
---       daemon, its copy of the roster, a queued for each operation's kind; then each operation's field; then
+--       daemon, its copy of the roster, a letter for each operation's kind; then each operation's field; then
 --       each one's HOLD_FIELDS KEEPS[|WANT_FIELDS GAPS][LF DESCRIPTION]. OP_RESTORE has its session for a
 --       description.
 -- Returns the status, the roster if the copy is old, the hosts that grants wait for, unacknowledged hints, the
