@@ -103,6 +103,13 @@ static size_t plan_shares(const struct core *core, const struct bucket *bucket, 
     return count;
 }
 
+static usec heartbeat_period(const struct core *core, unsigned index) {
+    const struct timing *timing = &core->config.timing;
+    if (!core->listening)
+        return core->locks.count ? MIN(POLL, timing->heartbeat) : timing->heartbeat;
+    return core->bucket_count > 1 && !core->lock_counts[index] ? timing->idle_heartbeat : timing->heartbeat;
+}
+
 static struct batch *batch_build(struct core *core, struct bucket *bucket, usec now, int64_t wall) {
     size_t shares[URGENCY_NONE], most = plan_shares(core, bucket, shares);
     unsigned index = bucket_index(core, bucket);
@@ -116,8 +123,7 @@ static struct batch *batch_build(struct core *core, struct bucket *bucket, usec 
     batch->header.bucket = index;
     batch->header.buckets = core->bucket_count;
     batch->header.init = bucket->first_use;
-    if (!core->listening && core->locks.count)
-        session_heartbeat_by(&bucket->session, now + POLL);
+    session_heartbeat_by(&bucket->session, now + heartbeat_period(core, index));
 
     for (enum urgency urgency = 0; urgency < URGENCY_NONE; urgency++)
         for (size_t taken = 0; taken < shares[urgency]; taken++) {

@@ -76,6 +76,7 @@ static void join_queue(struct core *core, struct lock *lock, struct claim *claim
     TAILQ_INSERT_TAIL(&core->waiters, claim, by_age);
     core->counts.waiters++;
     claim->since = now;
+    lock->tight_loop |= lease_is_sent(&lock->lease) && !lock->lease.places && lock->claim_count == 1;
     if (matters_to_redis(lock, claim))
         lock_notify(core, lock, LEASE_WANT_CHANGED, now);
 }
@@ -93,7 +94,7 @@ static void leave_place(struct core *core, struct lock *lock, struct claim *clai
         keep_detach(core, keep, now);
     else
         keep_free(core, keep, now);
-    usec linger = moving_names_has(&core->moving_names, lock->node.hash, now) ? 0 : LINGER;
+    usec linger = linger_span(&core->linger, lock->node.hash, lock->tight_loop, now);
     lock_step(core, lock, &(struct lease_event){LEASE_HOLD_ENDED, .span = linger}, now);
 }
 

@@ -69,6 +69,7 @@ struct lock *lock_get(struct core *core, const char *name) {
         };
         memcpy(lock->name, name, size + 1);
         table_add(&core->locks, &lock->node, hash);
+        core->lock_counts[lock->bucket]++;
         journal_name(core, lock);
     }
     lock_touch(core, lock);
@@ -100,6 +101,7 @@ void lock_free(struct core *core, struct lock *lock) {
     bucket_enqueue(BUCKET_OF(core, lock), lock, URGENCY_NONE);
     timers_set(&core->timers, &lock->timer, NEVER);
     table_remove(&core->locks, &lock->node);
+    core->lock_counts[lock->bucket]--;
     contention_free(lock);
     journal_end(core, lock);
     free(lock);
@@ -159,7 +161,7 @@ struct lease_outcome lock_step(struct core *core, struct lock *lock, const struc
     struct lease_outcome outcome = lease_step(&lock->lease, event, &context);
     BUCKET_OF(core, lock)->unrecorded += (size_t)outcome.unrecorded;
     if (outcome.moving)
-        moving_names_add(&core->moving_names, lock->node.hash, now);
+        linger_note_moved(&core->linger, lock->node.hash, event->kind == LEASE_HINT, now);
     return outcome;
 }
 

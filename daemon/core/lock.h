@@ -33,6 +33,7 @@ struct lock {
     uint8_t bucket; /* as if there were BUCKETS_MAX; see BUCKET_OF() */
     enum urgency urgency : 2;
     bool touched : 1;
+    bool tight_loop : 1; /* it was asked for again while its release was on the way to Redis */
     char name[];
 };
 

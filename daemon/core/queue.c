@@ -31,6 +31,8 @@ static bool serve(struct core *core, struct lock *lock, struct claim *claim, boo
     assert(claim->state == CLAIM_WAITING && claim->request);
     claim->token = token;
     core->counts.local_grants += local;
+    if (local && !lock->tight_loop && !lock->holder_count && claim->since == now)
+        linger_note_reused(&core->linger);
     /* A local grant needs a recent answer from Redis, so get one for the next. */
     if (local && !bucket->in_flight)
         session_heartbeat_by(&bucket->session, bucket->session.confirmed_at + ANSWER_AGE_MAX / 2);

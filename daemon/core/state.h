@@ -18,7 +18,7 @@
 #include "daemon/core/saved.h"
 #include "daemon/core/timers.h"
 #include "daemon/core/usage.h"
-#include "daemon/lease/moving_names.h"
+#include "daemon/lease/linger.h"
 
 #include <assert.h>
 #include <sys/param.h>
@@ -72,7 +72,8 @@ struct core {
     void *hold_end_context;
     struct recorder journal;
     struct ledger ledger;
-    struct moving_names moving_names;
+    struct linger linger;
+    size_t lock_counts[BUCKETS_MAX]; /* by `lock->bucket` */
 };
 
 static inline unsigned bucket_index(const struct core *core, const struct bucket *bucket) {

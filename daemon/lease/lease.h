@@ -111,7 +111,7 @@ struct lease_outcome {
     bool lost;    /* it has none any more, for `reason` */
     enum loss reason;
     bool failing;   /* it cannot be renewed: tell holders that would outlast it */
-    bool moving;    /* another host wants or has the name: see moving_names.h */
+    bool moving;    /* another host wants or has the name: see linger.h */
     int unrecorded; /* +1 or -1 as that field changes */
 };
 

@@ -190,7 +190,7 @@ enum session_change session_send(struct session *session, struct batch *batch, e
         session->lease = timing->lease;
     session->lease = MAX(session->lease, timing->lease);
     bucket_clock_slew(&session->clock, wall, now);
-    session->heartbeat_at = now + timing->heartbeat;
+    session->heartbeat_at = now + timing->idle_heartbeat;
     header_fill(session, batch, stage, wall);
     if (stage < STAGE_LEAVE)
         return SESSION_SAME;

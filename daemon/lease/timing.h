@@ -47,7 +47,9 @@ _Static_assert(TURN < LINGER && LINGER + TICK < STRICT_AFTER, "only a lease that
 struct timing {
     usec lease;
     usec heartbeat;
-    usec validity;         /* of a session, from the sending of a batch */
+    usec
+        idle_heartbeat; /* the slowest that keeps the promises; for a Cluster's buckets that are not in use */
+    usec validity;      /* of a session, from the sending of a batch */
     usec trusted_validity; /* the same, from when the server was last known to be the primary */
     usec notice;           /* holders are told this long before their session ends */
     usec stale_dns;        /* how long a name may still lead to a server that has been replaced */

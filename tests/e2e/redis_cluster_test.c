@@ -3,6 +3,7 @@
 #include "tests/support/fleet.h"
 
 #include <check.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { PRIMARIES = 3 };
@@ -46,6 +47,30 @@ START_TEST(locks_spread_over_the_nodes) {
         holder_hand_over(holder_start_on(topology->nodes[i]), b);
     }
     host_await_refusal(host_launch(text("%s/1", topology->nodes[0]->url)), "database");
+}
+END_TEST
+
+static long scripts_count(void) {
+    long count = 0;
+    for (int i = 0; i < PRIMARIES; i++) {
+        const char *calls = strchr(redis_info(topology->nodes[i], "cmdstat_evalsha"), '=');
+        ck_assert_ptr_nonnull(calls);
+        count += strtol(calls + 1, NULL, 10);
+    }
+    return count;
+}
+
+START_TEST(bucket_that_is_not_in_use_gets_a_script_in_a_thirtieth_of_the_lease) {
+    enum { BUCKETS = 16, SECONDS = 3 };
+    topology = cluster_start(.failure_timeout = 5 * SEC);
+    a = host_launch(topology->nodes[0]->url, "--lease", "90s");
+    host_await_ready(a);
+    rig_sleep(SEC);
+    usec began = rig_now();
+    long before = scripts_count();
+    rig_sleep(SECONDS * SEC);
+    long sent = scripts_count() - before;
+    ck_assert_int_le(sent, BUCKETS * ((rig_now() - began) / (SECONDS * SEC) + 1));
 }
 END_TEST
 
@@ -160,6 +185,7 @@ Suite *test_suite(void) {
     Suite *suite = suite_create("redis_cluster");
     TCase *tests = tcase_create("redis_cluster");
     tcase_add_test(tests, locks_spread_over_the_nodes);
+    tcase_add_test(tests, bucket_that_is_not_in_use_gets_a_script_in_a_thirtieth_of_the_lease);
     tcase_add_test(tests, holds_survive_a_planned_failover_and_a_crash);
     tcase_add_test(tests, replaced_primary_that_claims_its_slots_is_outvoted);
     tcase_add_test(tests, hold_survives_each_step_of_its_slots_move);

@@ -2,6 +2,7 @@
 #include "tests/unit/sim/scene.h"
 
 #include <check.h>
+#include <stdio.h>
 
 START_TEST(new_name_costs_one_round_trip_and_a_retake_none) {
     ck_assert_int_eq(ask(&a, "LOCK x", ANSWER_GRANT), ROUND_TRIP);
@@ -27,6 +28,35 @@ START_TEST(name_that_moves_between_hosts_costs_one_round_trip) {
         spent += ask(actor, "TRY x", ANSWER_GRANT) + ask(actor, "UNLOCK x", ANSWER_RELEASED);
     }
     ck_assert_int_lt(spent, 1000 * ROUND_TRIP * 105 / 100);
+}
+END_TEST
+
+/* Each name goes from `a` to `b` once, so its own past says nothing. Returns how long `b` waited in all. */
+static usec pass_names_on(int count) {
+    usec spent = 0;
+    for (int i = 0; i < count; i++) {
+        char lock[32], unlock[32];
+        snprintf(lock, sizeof lock, "LOCK n%d", i);
+        snprintf(unlock, sizeof unlock, "UNLOCK n%d", i);
+        ask(&a, lock, ANSWER_GRANT);
+        ask(&a, unlock, ANSWER_RELEASED);
+        spent += ask(&b, lock, ANSWER_GRANT);
+        ask(&b, unlock, ANSWER_RELEASED);
+    }
+    return spent;
+}
+
+START_TEST(names_that_are_passed_on_once_cost_one_round_trip) {
+    ck_assert_int_lt(pass_names_on(1000), 1000 * ROUND_TRIP * 105 / 100);
+}
+END_TEST
+
+START_TEST(tight_loop_stays_free_beside_names_that_are_passed_on) {
+    pass_names_on(100);
+    usec spent = 0;
+    for (int i = 0; i < 100; i++)
+        spent += ask(&a, "LOCK x", ANSWER_GRANT) + ask(&a, "UNLOCK x", ANSWER_RELEASED);
+    ck_assert_int_le(spent, 3 * ROUND_TRIP);
 }
 END_TEST
 
@@ -283,6 +313,8 @@ Suite *test_suite(void) {
     tcase_add_test(tests, new_name_costs_one_round_trip_and_a_retake_none);
     tcase_add_test(tests, several_new_names_cost_one_round_trip);
     tcase_add_test(tests, name_that_moves_between_hosts_costs_one_round_trip);
+    tcase_add_test(tests, names_that_are_passed_on_once_cost_one_round_trip);
+    tcase_add_test(tests, tight_loop_stays_free_beside_names_that_are_passed_on);
     tcase_add_test(tests, try_on_a_lock_held_elsewhere_costs_one_round_trip);
     tcase_add_test(tests, try_does_not_wait_for_the_answer_to_another);
     tcase_add_test(tests, release_hands_the_lease_straight_to_the_next_host);

@@ -98,7 +98,7 @@ static void core_start(struct site *site) {
         .seed = (uint64_t)roll(INT32_MAX),
     };
     if (world.setup.slow_beats) {
-        config.timing.heartbeat = config.timing.retry = site->lease / 5;
+        config.timing.heartbeat = config.timing.idle_heartbeat = config.timing.retry = site->lease / 5;
         config.timing.check_gap = site->lease / 4;
     }
     site->core = core_new(&config, world.setup.sink);
