@@ -12,7 +12,7 @@ static double position(double ratio) {
     return AXIS_START + (fmin(fmax(log2(ratio), EXPONENT_MIN), EXPONENT_MAX) - EXPONENT_MIN) * DOUBLING_WIDTH;
 }
 
-void chart_add(struct chart *chart, const char *name, double ratio, double target) {
+void chart_add(struct chart *chart, const char *name, double ratio) {
     int top = TOP + chart->count++ * ROW_HEIGHT;
     double from = position(fmin(ratio, 1)), to = position(fmax(ratio, 1));
     chart->bars = text("%s<text x='%d' y='%d' text-anchor='end'>%s</text>\n"
@@ -20,9 +20,6 @@ void chart_add(struct chart *chart, const char *name, double ratio, double targe
                        "<text x='%d' y='%d' text-anchor='end' font-weight='bold'>%.*f×</text>\n",
                        chart->bars ? chart->bars : "", LABELS_END, top + 11, name, from, top, to - from,
                        ratio >= 1 ? "#3b82c4" : "#d9822b", WIDTH - 12, top + 11, ratio < 10 ? 2 : 1, ratio);
-    if (target)
-        chart->bars = text("%s<path d='M%.1f %dv18' stroke='#111' stroke-width='2'/>\n", chart->bars,
-                           position(target), top - 2);
 }
 
 void chart_write(const struct chart *chart, const char *path) {
@@ -40,6 +37,6 @@ void chart_write(const struct chart *chart, const char *path) {
                     "font-family='sans-serif' font-size='12' fill='#222'>\n"
                     "<rect width='100%%' height='100%%' fill='#fff'/>\n"
                     "<text x='12' y='24' font-size='14'>Cycles a second through lockd, as a multiple of "
-                    "calling Redis directly. Black marks are targets.</text>\n%s%s</svg>\n",
+                    "calling Redis directly</text>\n%s%s</svg>\n",
                     WIDTH, height, WIDTH, height, grid, chart->bars ? chart->bars : ""));
 }

@@ -7,8 +7,7 @@ struct chart {
     const char *bars; /* their SVG so far */
 };
 
-/* A target of 0 is not drawn. */
-void chart_add(struct chart *chart, const char *name, double ratio, double target);
+void chart_add(struct chart *chart, const char *name, double ratio);
 void chart_write(const struct chart *chart, const char *path);
 
 #endif

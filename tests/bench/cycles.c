@@ -148,7 +148,7 @@ void cycles_run(const struct options *options, const struct site sites[SITES], c
             measure(options, &sites[row->site], section, row, medians);
             print_row(name, row, medians[0], medians[1]);
             if (against_direct)
-                chart_add(&chart, name, medians[0][CYCLES_PER_SEC] / medians[1][CYCLES_PER_SEC], row->target);
+                chart_add(&chart, name, medians[0][CYCLES_PER_SEC] / medians[1][CYCLES_PER_SEC]);
         }
     }
     if (chart_path)
