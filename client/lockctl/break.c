@@ -4,24 +4,24 @@
 #include "client/lockctl/report/claims.h"
 #include "client/lockctl/report/format.h"
 
-struct breaking {
+struct break_report {
     const struct request_line *request;
     struct table table;
 };
 
 static bool add_line(void *context, const struct lockd_row *row) {
-    struct breaking *breaking = context;
-    const char *name = breaking->request->args.names[0];
+    struct break_report *report = context;
+    const char *name = report->request->args.names[0];
     if (!row->last) {
-        claims_of_one_add(&breaking->table, row);
+        claims_of_one_add(&report->table, row);
         return true;
     }
-    table_flush(&breaking->table, stdout);
+    table_flush(&report->table, stdout);
     if (row_number(row, "kept"))
         print_line("Ended the minimum hold on %s.", name);
     if (row_number(row, "kept") && !row_number(row, "holders"))
         return true;
-    if (breaking->request->now)
+    if (report->request->now)
         print_line("Freed %s. Whoever held it was told to stop, but may still be at work.", name);
     else if (!row_number(row, "free_ms"))
         print_line("Told whoever holds %s to stop. They have let go.", name);
@@ -36,8 +36,8 @@ int command_break(int argc, char **argv) {
                                             {"token", required_argument, NULL, ASK_TOKEN},
                                             CLI_COMMON_OPTIONS};
     struct question question = question_read(VERB_BREAK, argc, argv, options);
-    struct breaking breaking = {&question.request, claims_of_one()};
-    int code = question_ask(&question, add_line, &breaking);
-    table_clear(&breaking.table);
+    struct break_report report = {&question.request, claims_of_one()};
+    int code = question_ask(&question, add_line, &report);
+    table_clear(&report.table);
     return code;
 }

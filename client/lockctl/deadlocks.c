@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct report {
+struct deadlock_report {
     json_t *deadlocks; /* each with the arrays `holders`, `waiters` and `breaks` */
     bool json, incomplete;
     struct table table; /* of the latest deadlock */
@@ -48,7 +48,7 @@ static json_t *break_command(const struct lockd_row *row) {
     return command;
 }
 
-static void latest_print(struct report *report) {
+static void latest_print(struct deadlock_report *report) {
     size_t count = json_array_size(report->deadlocks);
     if (report->json || !count)
         return;
@@ -68,7 +68,7 @@ static void line_add(struct table *table, const struct lockd_row *row, bool wait
 }
 
 static bool on_row(void *context, const struct lockd_row *row) {
-    struct report *report = context;
+    struct deadlock_report *report = context;
     if (row->last) {
         latest_print(report);
         report->incomplete = *row_text(row, "trouble");
@@ -111,7 +111,7 @@ int command_deadlocks(int argc, char **argv) {
         {0},
     };
     struct question question = question_read(VERB_DEADLOCKS, argc, argv, options);
-    struct report report = {allocated(json_array()), question.json, .table.columns = columns};
+    struct deadlock_report report = {allocated(json_array()), question.json, .table.columns = columns};
     int code = question_ask(&question, on_row, &report);
     bool found = json_array_size(report.deadlocks);
     if (code == EXIT_SUCCESS && question.json)

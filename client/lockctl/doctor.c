@@ -9,18 +9,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct examination {
+struct doctor_report {
     json_t *findings; /* NULL for people */
     bool problem;
 };
 
 static bool on_finding(void *context, const struct lockd_row *row) {
-    struct examination *examination = context;
+    struct doctor_report *report = context;
     if (row->last)
         return true;
-    examination->problem |= row_is(row, "level", "problem");
-    if (examination->findings) {
-        json_array_append_new(examination->findings, row_to_json(row));
+    report->problem |= row_is(row, "level", "problem");
+    if (report->findings) {
+        json_array_append_new(report->findings, row_to_json(row));
         return true;
     }
     print_line("%-8s %-12s %s", row_text(row, "level"), row_text(row, "check"), row_text(row, "finding"));
@@ -42,28 +42,28 @@ static const char *remedy_for(enum lockd_status status, bool connected) {
     return "the daemon has ended: `journalctl -u lockd` says why, and `lockd --check` tests its config";
 }
 
-static void report_daemon(struct examination *examination, enum lockd_status status, bool connected) {
+static void daemon_finding_add(struct doctor_report *report, enum lockd_status status, bool connected) {
     const struct lockd_field fields[] = {{"check", "daemon"},
                                          {"level", "problem"},
                                          {"finding", lockd_error()},
                                          {"remedy", remedy_for(status, connected)}};
-    on_finding(examination, &(struct lockd_row){.field_count = 4, .fields = fields});
+    on_finding(report, &(struct lockd_row){.field_count = 4, .fields = fields});
 }
 
 int command_doctor(int argc, char **argv) {
     static const struct option options[] = {ASK_OPTION_JSON, CLI_COMMON_OPTIONS};
     struct question question = question_read(VERB_DOCTOR, argc, argv, options);
-    struct examination examination = {.findings = question.json ? allocated(json_array()) : NULL};
+    struct doctor_report report = {.findings = question.json ? allocated(json_array()) : NULL};
     struct lockd *lockd;
     enum lockd_status status = lockd_open(NULL, &lockd);
     if (status == LOCKD_OK)
-        status = question_send(&question, lockd, on_finding, &examination);
+        status = question_send(&question, lockd, on_finding, &report);
     if (status != LOCKD_OK)
-        report_daemon(&examination, status, lockd != NULL);
+        daemon_finding_add(&report, status, lockd != NULL);
     lockd_close(lockd);
     if (question.json)
-        print_json(examination.findings, true, "\n");
+        print_json(report.findings, true, "\n");
     if (status != LOCKD_OK)
         return EX_UNAVAILABLE;
-    return examination.problem ? EXIT_FAILURE : EXIT_SUCCESS;
+    return report.problem ? EXIT_FAILURE : EXIT_SUCCESS;
 }

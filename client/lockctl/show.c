@@ -28,28 +28,28 @@ static int show_json(const struct question *question) {
     return code;
 }
 
-struct showing {
+struct show_report {
     const char *name;
     struct table table;
 };
 
 static bool add_line(void *context, const struct lockd_row *row) {
-    struct showing *showing = context;
+    struct show_report *report = context;
     if (!row->last) {
-        claims_of_one_add(&showing->table, row);
+        claims_of_one_add(&report->table, row);
         return true;
     }
     if (row_number(row, "kept"))
         print_line("%s: %" PRIu64 " holding, %" PRIu64 " kept for a minimum hold, %" PRIu64 " waiting",
-                   showing->name, row_number(row, "holders"), row_number(row, "kept"),
+                   report->name, row_number(row, "holders"), row_number(row, "kept"),
                    row_number(row, "waiters"));
-    else if (showing->table.count)
-        print_line("%s: %" PRIu64 " holding, %" PRIu64 " waiting", showing->name, row_number(row, "holders"),
+    else if (report->table.count)
+        print_line("%s: %" PRIu64 " holding, %" PRIu64 " waiting", report->name, row_number(row, "holders"),
                    row_number(row, "waiters"));
     else if (*row_text(row, "trouble"))
-        print_line("%s has no holder on record", showing->name);
+        print_line("%s has no holder on record", report->name);
     else
-        print_line("%s is free", showing->name);
+        print_line("%s is free", report->name);
     if (*row_text(row, "trouble"))
         print_line("This may be incomplete: %s", row_text(row, "trouble"));
     return true;
@@ -60,8 +60,8 @@ int command_show(int argc, char **argv) {
     struct question question = question_read(VERB_SHOW, argc, argv, options);
     if (question.json)
         return show_json(&question);
-    struct showing showing = {question.request.args.names[0], claims_of_one()};
-    int code = question_ask(&question, add_line, &showing);
-    table_flush(&showing.table, stdout);
+    struct show_report report = {question.request.args.names[0], claims_of_one()};
+    int code = question_ask(&question, add_line, &report);
+    table_flush(&report.table, stdout);
     return code;
 }

@@ -12,13 +12,13 @@
 #include <string.h>
 
 /* Longer than a daemon waits on a Redis that has not been used before. */
-#define STARTUP_PATIENCE (1500 * MSEC)
+#define STARTUP_WAIT (1500 * MSEC)
 enum { STARTUP_RETRY_MS = 20 };
 
-struct report {
+struct status_report {
     bool ready;
-    bool early; /* the daemon is still starting, so nothing was printed */
-    usec patient_until;
+    bool retry; /* the daemon is still starting, so nothing was printed */
+    usec retry_until;
     struct table nodes, fleet;
     json_t *lists; /* NULL for people */
 };
@@ -47,7 +47,7 @@ static void daemon_add(struct table *fleet, const struct lockd_row *row) {
                                     row_text(row, "holders"), row_text(row, "waiters"), state});
 }
 
-static void summary_print(struct report *report, const struct lockd_row *row) {
+static void summary_print(struct status_report *report, const struct lockd_row *row) {
     print_line("lockd %s on %s: %s%s", row_text(row, "version"), row_text(row, "host"),
                report->ready ? "ready" : "cannot grant locks: ", row_text(row, "trouble"));
     print_line("Redis      %s (%s)", row_text(row, "redis"), row_text(row, "topology"));
@@ -66,7 +66,7 @@ static void summary_print(struct report *report, const struct lockd_row *row) {
 }
 
 static bool add_line(void *context, const struct lockd_row *row) {
-    struct report *report = context;
+    struct status_report *report = context;
     const char *trouble = row_text(row, "trouble");
     if (row->last) {
         summary_print(report, row);
@@ -80,7 +80,7 @@ static bool add_line(void *context, const struct lockd_row *row) {
 }
 
 static bool add_member(void *context, const struct lockd_row *row) {
-    struct report *report = context;
+    struct status_report *report = context;
     json_t *object = row_to_json(row);
     json_object_del(object, "item");
     if (row->last) {
@@ -96,29 +96,29 @@ static bool add_member(void *context, const struct lockd_row *row) {
 }
 
 static bool take_row(void *context, const struct lockd_row *row) {
-    struct report *report = context;
+    struct status_report *report = context;
     if (row->last) {
         report->ready = row_number(row, "ready");
-        report->early = strcmp(row_text(row, "reason"), reason_word(REASON_STARTING)) == 0 &&
-                        boot_now() < report->patient_until;
+        report->retry = strcmp(row_text(row, "reason"), reason_word(REASON_STARTING)) == 0 &&
+                        boot_now() < report->retry_until;
     }
-    return report->early || (report->lists ? add_member : add_line)(report, row);
+    return report->retry || (report->lists ? add_member : add_line)(report, row);
 }
 
 int command_status(int argc, char **argv) {
     static const struct option options[] = {ASK_OPTION_JSON, CLI_COMMON_OPTIONS};
     struct question question = question_read(VERB_STATUS, argc, argv, options);
-    usec patient_until = boot_now() + STARTUP_PATIENCE;
+    usec retry_until = boot_now() + STARTUP_WAIT;
     for (;; poll(NULL, 0, STARTUP_RETRY_MS)) {
-        struct report report = {
-            .patient_until = patient_until, .nodes.columns = node_columns, .fleet.columns = fleet_columns};
+        struct status_report report = {
+            .retry_until = retry_until, .nodes.columns = node_columns, .fleet.columns = fleet_columns};
         if (question.json)
             report.lists = allocated(json_pack("{s:[],s:[]}", "nodes", "fleet"));
         int code = question_ask(&question, take_row, &report);
         table_clear(&report.nodes);
         table_clear(&report.fleet);
         json_decref(report.lists);
-        if (!report.early)
+        if (!report.retry)
             return code == EXIT_SUCCESS && !report.ready ? EX_UNAVAILABLE : code;
     }
 }

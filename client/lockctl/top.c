@@ -12,17 +12,17 @@
 #include <time.h>
 
 enum {
-    PLACES_SHOWN_MAX = 100,
-    PLACES_PRINTED = 10, /* when there is no screen to fill */
-    OTHER_LINES = 9,     /* of a frame: the summary, deadlocks, headings, titles and the cursor's line */
-    REST_FACTOR = 4,     /* between listings, so that watching a large fleet does not keep Redis busy */
+    ROWS_SHOWN_MAX = 100,
+    ROWS_PRINTED = 10, /* when there is no screen to fill */
+    OTHER_LINES = 9,   /* of a frame: the summary, deadlocks, headings, titles and the cursor's line */
+    PAUSE_FACTOR = 4,  /* times as long as a listing took, so that a large one does not keep Redis busy */
 };
 
 /* The rows with the highest `key`, highest first. */
 struct ranking {
     const char *key;
     size_t count;
-    struct lockd_row *rows[PLACES_SHOWN_MAX + 1];
+    struct lockd_row *rows[ROWS_SHOWN_MAX + 1];
 };
 
 struct frame {
@@ -34,14 +34,14 @@ struct frame {
 
 static void ranking_add(struct ranking *ranking, const struct lockd_row *row) {
     uint64_t score = row_number(row, ranking->key);
-    size_t place = ranking->count;
-    for (; place && row_number(ranking->rows[place - 1], ranking->key) < score; place--)
-        ranking->rows[place] = ranking->rows[place - 1];
-    if (place == PLACES_SHOWN_MAX)
+    size_t rank = ranking->count;
+    for (; rank && row_number(ranking->rows[rank - 1], ranking->key) < score; rank--)
+        ranking->rows[rank] = ranking->rows[rank - 1];
+    if (rank == ROWS_SHOWN_MAX)
         return;
-    ranking->rows[place] = row_copy(row);
-    if (ranking->count == PLACES_SHOWN_MAX)
-        free(ranking->rows[PLACES_SHOWN_MAX]);
+    ranking->rows[rank] = row_copy(row);
+    if (ranking->count == ROWS_SHOWN_MAX)
+        free(ranking->rows[ROWS_SHOWN_MAX]);
     else
         ranking->count++;
 }
@@ -51,10 +51,10 @@ static void ranking_free(struct ranking *ranking) {
         free(ranking->rows[--ranking->count]);
 }
 
-static void ranking_print(const struct ranking *ranking, const char *heading, size_t places, size_t width) {
+static void ranking_print(const struct ranking *ranking, const char *heading, size_t rows, size_t width) {
     struct table table = claims_of_many();
     table.line_width = width;
-    for (size_t i = 0; i < ranking->count && i < places; i++)
+    for (size_t i = 0; i < ranking->count && i < rows; i++)
         claims_of_many_add(&table, ranking->rows[i]);
     printf("\n%s%s\n", heading, table.count ? "" : ": none");
     table_flush(&table, stdout);
@@ -90,10 +90,9 @@ static bool on_deadlock_row(void *context, const struct lockd_row *row) {
 }
 
 static void frame_print(const struct frame *frame, bool live) {
-    struct screen_size size =
-        live ? screen_size() : (struct screen_size){0, 2 * PLACES_PRINTED + OTHER_LINES};
-    size_t places = size.lines > OTHER_LINES + 2 ? size.lines - OTHER_LINES : 2;
-    size_t contended = frame->contended.count < places / 2 ? frame->contended.count : places / 2;
+    struct screen_size size = live ? screen_size() : (struct screen_size){0, 2 * ROWS_PRINTED + OTHER_LINES};
+    size_t rows = size.lines > OTHER_LINES + 2 ? size.lines - OTHER_LINES : 2;
+    size_t contended = frame->contended.count < rows / 2 ? frame->contended.count : rows / 2;
     char clock[16];
     struct tm local;
     strftime(clock, sizeof clock, "%T", localtime_r(&(time_t){time(NULL)}, &local));
@@ -103,7 +102,7 @@ static void frame_print(const struct frame *frame, bool live) {
         print_line("DEADLOCKS: %" PRIu64 " (see `lockctl deadlocks`), at %s", frame->deadlocks,
                    frame->deadlocked);
     ranking_print(&frame->contended, "Most contended", contended, size.columns);
-    ranking_print(&frame->longest, "Longest held", live ? places - contended : PLACES_PRINTED, size.columns);
+    ranking_print(&frame->longest, "Longest held", live ? rows - contended : ROWS_PRINTED, size.columns);
 }
 
 /* A live view outlasts trouble with Redis, and shows it in place of the locks. */
@@ -149,7 +148,7 @@ int command_top(int argc, char **argv) {
     do
         status = frame_show(&question, live, &took);
     while (status == LOCKD_OK && live &&
-           screen_wait(REST_FACTOR * took > interval ? REST_FACTOR * took : interval));
+           screen_wait(PAUSE_FACTOR * took > interval ? PAUSE_FACTOR * took : interval));
     fflush(stdout);
     screen_close();
     return status == LOCKD_OK ? EXIT_SUCCESS : cli_fail(status);

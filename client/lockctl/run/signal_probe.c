@@ -14,7 +14,7 @@
  * includes errno and the sanitizer's state, so its code makes no call that can fail, and is not checked. */
 #define RUNS_IN_PROBE __attribute__((no_sanitize_address))
 
-struct start {
+struct probe_args {
     pid_t parent;
     int requests; /* a signalfd, which gives each process its own signals */
 };
@@ -28,26 +28,26 @@ RUNS_IN_PROBE void signal_discard(int signal) {
 }
 
 RUNS_IN_PROBE static int probe_main(void *context) {
-    const struct start *start = context;
+    const struct probe_args *args = context;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "signal-probe");
     struct signalfd_siginfo request;
-    while (getppid() == start->parent && read(start->requests, &request, sizeof request) > 0)
-        if ((pid_t)request.ssi_pid == start->parent)
+    while (getppid() == args->parent && read(args->requests, &request, sizeof request) > 0)
+        if ((pid_t)request.ssi_pid == args->parent)
             signal_discard(request.ssi_int);
     return 0;
 }
 
 pid_t signal_probe_start(void) {
     static _Alignas(16) char stack[64 * 1024];
-    static struct start start;
+    static struct probe_args args;
     sigset_t requests;
     sigemptyset(&requests);
     sigaddset(&requests, SIGNAL_RELAY);
-    start = (struct start){getpid(), signalfd(-1, &requests, SFD_CLOEXEC)};
+    args = (struct probe_args){getpid(), signalfd(-1, &requests, SFD_CLOEXEC)};
     /* A child with no exit signal is hidden from wait(). With shared descriptors it keeps none open that the
      * parent closes. */
-    return start.requests < 0 ? -1 : clone(probe_main, stack + sizeof stack, CLONE_VM | CLONE_FILES, &start);
+    return args.requests < 0 ? -1 : clone(probe_main, stack + sizeof stack, CLONE_VM | CLONE_FILES, &args);
 }
 
 bool signal_probe_has_pending(pid_t probe, int signal) {
