@@ -9,7 +9,6 @@
 
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Longer than a daemon waits on a Redis that has not been used before. */
 #define STARTUP_WAIT (1500 * MSEC)
@@ -99,8 +98,8 @@ static bool take_row(void *context, const struct lockd_row *row) {
     struct status_report *report = context;
     if (row->last) {
         report->ready = row_number(row, "ready");
-        report->retry = strcmp(row_text(row, "reason"), reason_word(REASON_STARTING)) == 0 &&
-                        boot_now() < report->retry_until;
+        report->retry =
+            row_is(row, "reason", reason_word(REASON_STARTING)) && boot_now() < report->retry_until;
     }
     return report->retry || (report->lists ? add_member : add_line)(report, row);
 }

@@ -110,7 +110,7 @@ static bool holder_print(void *context, const struct lockd_row *row) {
     if (row->last || !row_is(row, "state", "holding"))
         return true;
     const char *command = row_text(row, "command"), *note = row_text(row, "note");
-    const char *pid = row_number(row, "pid") ? row_text(row, "pid") : "";
+    const char *pid = row_nonzero(row, "pid");
     char description[DESCRIPTION_SIZE] = "";
     if (row_number(row, "held_ms"))
         description_add(description, " for ", row_duration(row, "held_ms").text, "");

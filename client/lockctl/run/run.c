@@ -103,14 +103,10 @@ static int options_take(struct parse *parse, int argc, char **argv) {
     return optind;
 }
 
-static bool text_starts(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* flock locks a file, however its path is spelt; here each spelling would be a lock of its own. A name that
  * only might be a path, such as reports/daily, is taken for one if it is the command too. */
 static bool name_is_ambiguous_path(const char *name, const char *command) {
-    if (text_starts(name, "./") || text_starts(name, "../"))
+    if (text_starts_with(name, "./") || text_starts_with(name, "../"))
         return true;
     return strcmp(name, command) == 0 && strchr(name, '/') &&
            (*name != '/' || strstr(name, "//") || strstr(name, "/./") || strstr(name, "/../"));
