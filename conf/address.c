@@ -55,7 +55,7 @@ static bool last_is_repeated(const struct endpoints *list) {
 
 const char *value_sentinels(const char *text, void *field) {
     struct endpoints *sentinels = field;
-    struct prefixes list = {0};
+    struct string_list list = {0};
     const char *problem = value_split(text, &list);
     if (!problem)
         sentinels->items = memory_new(list.count * sizeof *sentinels->items);

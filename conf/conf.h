@@ -35,7 +35,7 @@ struct endpoints {
     size_t count;
 };
 
-struct prefixes {
+struct string_list {
     char **items; /* ends in NULL, or is NULL when there are none */
     size_t count;
 };
@@ -67,7 +67,7 @@ struct conf {
     usec lease;
     char *state_dir; /* never NULL, but the folder may not exist yet */
     char *host_name; /* never NULL */
-    struct prefixes redisson_names;
+    struct string_list redisson_names;
 
     struct endpoint metrics_listen; /* host is NULL when off */
     int log_level;                  /* LOG_ERR to LOG_DEBUG */

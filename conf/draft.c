@@ -57,7 +57,7 @@ char *draft_place(const struct draft *draft, int index) {
 }
 
 /* Passes if `problem` is NULL; else names the place where the setting was given. */
-static bool judge(struct draft *draft, const char *key, const char *problem) {
+static bool check_setting(struct draft *draft, const char *key, const char *problem) {
     if (!problem)
         return true;
     char *place = draft_place(draft, setting_find(key));
@@ -77,7 +77,7 @@ static bool parse_values(struct draft *draft, struct conf *conf) {
         const char *problem = setting->preset ? "needs a value" : NULL;
         if (text && *text)
             problem = setting->parse(text, (char *)conf + setting->offset);
-        if (!judge(draft, setting->key, problem))
+        if (!check_setting(draft, setting->key, problem))
             return false;
     }
     return true;
@@ -134,28 +134,31 @@ const char *conf_read_password(const char *path, char **password) {
 }
 
 static bool read_tls_files(struct draft *draft, struct conf *conf) {
-    return judge(draft, "tls_ca_file", read_file(&conf->inputs, conf->tls_ca_file, &conf->tls_ca)) &&
-           judge(draft, "tls_cert_file", read_file(&conf->inputs, conf->tls_cert_file, &conf->tls_cert)) &&
-           judge(draft, "tls_key_file", read_file(&conf->inputs, conf->tls_key_file, &conf->tls_key));
+    return check_setting(draft, "tls_ca_file", read_file(&conf->inputs, conf->tls_ca_file, &conf->tls_ca)) &&
+           check_setting(draft, "tls_cert_file",
+                         read_file(&conf->inputs, conf->tls_cert_file, &conf->tls_cert)) &&
+           check_setting(draft, "tls_key_file", read_file(&conf->inputs, conf->tls_key_file, &conf->tls_key));
 }
 
-static bool settle_credentials(struct draft *draft, struct conf *conf) {
+static bool read_credentials(struct draft *draft, struct conf *conf) {
     struct redis_address *redis = &conf->redis;
     if (conf->redis_password_file && redis->password) {
         if (*redis->password)
-            return judge(draft, "redis_password_file", "is set, but the redis URL has a password too");
+            return check_setting(draft, "redis_password_file",
+                                 "is set, but the redis URL has a password too");
         free(redis->password);
         redis->password = NULL;
     }
     /* Some tools read the lone word in redis://WORD@host as a password, and a user's name is shown. */
     if (redis->user && !redis->password && !conf->redis_password_file)
-        return judge(
+        return check_setting(
             draft, "redis",
             "has a user but no password: write USER:PASSWORD@ or :PASSWORD@, or set redis_password_file");
-    return judge(draft, "redis_password_file",
-                 read_password(&conf->inputs, conf->redis_password_file, &redis->password)) &&
-           judge(draft, "sentinel_password_file",
-                 read_password(&conf->inputs, conf->sentinel_password_file, &conf->sentinel_password));
+    return check_setting(draft, "redis_password_file",
+                         read_password(&conf->inputs, conf->redis_password_file, &redis->password)) &&
+           check_setting(
+               draft, "sentinel_password_file",
+               read_password(&conf->inputs, conf->sentinel_password_file, &conf->sentinel_password));
 }
 
 /* A setting that would silently do nothing is refused. */
@@ -179,13 +182,13 @@ static bool check_together(struct draft *draft, const struct conf *conf) {
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (rules[i].broken)
-            return judge(draft, rules[i].key, rules[i].problem);
+            return check_setting(draft, rules[i].key, rules[i].problem);
     return true;
 }
 
 /* The flag --standalone overrides the file's or the environment's way to Redis. Any other mix is refused,
  * since locks that were meant for a fleet would hold on this machine alone. */
-static bool settle_standalone(struct draft *draft) {
+static bool apply_standalone(struct draft *draft) {
     static const char *const keys[] = {
         "redis",     "redis_password_file", "tls_ca_file",   "tls_cert_file", "tls_key_file",
         "sentinels", "tls_server_name",     "sentinel_name", "sentinel_user", "sentinel_password_file"};
@@ -197,7 +200,8 @@ static bool settle_standalone(struct draft *draft) {
         struct draft_entry *entry = entry_of(draft, keys[i]);
         if (entry->text && *entry->text &&
             (standalone->origin != ORIGIN_FLAG || entry->origin == ORIGIN_FLAG))
-            return judge(draft, keys[i], "cannot be used with standalone, which starts its own Redis");
+            return check_setting(draft, keys[i],
+                                 "cannot be used with standalone, which starts its own Redis");
         free(entry->text);
         *entry = (struct draft_entry){0};
     }
@@ -218,10 +222,10 @@ static char *default_state_dir(void) {
 }
 
 bool draft_apply(struct draft *draft, struct conf *conf) {
-    if (!settle_standalone(draft) || !parse_values(draft, conf) || !check_together(draft, conf) ||
-        !settle_credentials(draft, conf) || !read_tls_files(draft, conf) ||
-        !judge(draft, "socket_group", find_group(conf, conf->socket_group, &conf->socket_gid)) ||
-        !judge(draft, "admin_group", find_group(conf, conf->admin_group, &conf->admin_gid)))
+    if (!apply_standalone(draft) || !parse_values(draft, conf) || !check_together(draft, conf) ||
+        !read_credentials(draft, conf) || !read_tls_files(draft, conf) ||
+        !check_setting(draft, "socket_group", find_group(conf, conf->socket_group, &conf->socket_gid)) ||
+        !check_setting(draft, "admin_group", find_group(conf, conf->admin_group, &conf->admin_gid)))
         return false;
     if (!conf->state_dir)
         conf->state_dir = default_state_dir();

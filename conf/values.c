@@ -102,7 +102,7 @@ const char *value_prefixes(const char *text, void *field) {
     return text_is_utf8(text) ? value_split(text, field) : "must be UTF-8";
 }
 
-const char *value_split(const char *text, struct prefixes *list) {
+const char *value_split(const char *text, struct string_list *list) {
     /* An item and its comma take two bytes at least. */
     list->items = memory_new((strlen(text) / 2 + 2) * sizeof *list->items);
     do {
@@ -119,7 +119,7 @@ const char *value_split(const char *text, struct prefixes *list) {
     return NULL;
 }
 
-void value_free_list(struct prefixes *list) {
+void value_free_list(struct string_list *list) {
     for (size_t i = 0; i < list->count; i++)
         free(list->items[i]);
     free(list->items);

@@ -19,14 +19,14 @@ value_parser value_period;      /* usec */
 value_parser value_count;       /* uint32_t */
 value_parser value_limit;       /* uint32_t */
 value_parser value_log_level;   /* int */
-value_parser value_prefixes;    /* struct prefixes */
+value_parser value_prefixes;    /* struct string_list */
 value_parser value_redis_url;   /* struct redis_address */
 value_parser value_endpoint;    /* struct endpoint */
 value_parser value_sentinels;   /* struct endpoints */
 
 /* Splits a comma-separated list into the zeroed `list`, trimming each item. */
-struct prefixes;
-const char *value_split(const char *text, struct prefixes *list);
-void value_free_list(struct prefixes *list);
+struct string_list;
+const char *value_split(const char *text, struct string_list *list);
+void value_free_list(struct string_list *list);
 
 #endif

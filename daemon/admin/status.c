@@ -53,7 +53,7 @@ static void daemon_describe(const struct admin *admin, const struct fleet_answer
 }
 
 uint64_t redisson_names_digest(const struct conf *conf) {
-    const struct prefixes *prefixes = &conf->redisson_names;
+    const struct string_list *prefixes = &conf->redisson_names;
     uint32_t digest = 0;
     for (size_t i = 0; i < prefixes->count; i++)
         digest += XXH32(prefixes->items[i], strlen(prefixes->items[i]), 0);
