@@ -11,7 +11,7 @@
 
 #define CHANNEL_PREFIX "redisson_lock__channel:"
 /* How often to look at a key whose release will be announced. */
-#define BACKUP SEC
+#define FALLBACK_POLL SEC
 
 const char redisson_script[] = {
 #include "lua/redisson.inc"
@@ -60,11 +60,10 @@ bool redisson_prepare(struct redisson_call *call, const struct keys *keys, const
     return true;
 }
 
-/* A lease that Redisson keeps from its key is as good as the head of the queue, and its next operation asks
- * again. */
+/* If a Redisson client has the key, a grant becomes a wait at the head of the queue, and a hold is lost. */
 void redisson_apply(struct op *op, long long answer, bool poll) {
     union wire_result *result = &op->result;
-    usec longest = answer < 0 || poll ? POLL : BACKUP;
+    usec longest = answer < 0 || poll ? POLL : FALLBACK_POLL;
     if (answer && result->granted)
         *result = (union wire_result){{
             .verdict = VERDICT_BLOCKED,
@@ -84,48 +83,49 @@ struct batch_follow_up {
 };
 
 struct op_follow_up {
-    struct batch_follow_up *job;
+    struct batch_follow_up *parent;
     struct op *op;
 };
 
-static void job_step(struct batch_follow_up *job) {
-    if (--job->pending)
+static void follow_up_release(struct batch_follow_up *follow_up) {
+    if (--follow_up->pending)
         return;
-    job->done(job->context);
-    free(job);
+    follow_up->done(follow_up->context);
+    free(follow_up);
 }
 
 static void redisson_answered(void *context, const struct outcome *outcome) {
     struct op_follow_up *call = context;
-    struct batch *batch = call->job->batch;
+    struct batch *batch = call->parent->batch;
     if (outcome->reply && outcome->reply->type == REDIS_REPLY_INTEGER) {
         batch->trusted_at = MIN(batch->trusted_at, outcome->trusted_at);
-        redisson_apply(call->op, outcome->reply->integer, call->job->cluster);
+        redisson_apply(call->op, outcome->reply->integer, call->parent->cluster);
     } else {
         call->op->result.verdict = VERDICT_FAILED;
         snprintf(batch->cause, sizeof batch->cause, "%s", outcome_cause(outcome));
     }
-    job_step(call->job);
+    follow_up_release(call->parent);
     free(call);
 }
 
-static void redisson_op(struct upstream *upstream, const struct keys *keys, struct batch_follow_up *job,
+static void redisson_op(struct upstream *upstream, const struct keys *keys, struct batch_follow_up *follow_up,
                         struct op *op) {
     struct redisson_call words;
-    if (!redisson_prepare(&words, keys, job->batch, op))
+    if (!redisson_prepare(&words, keys, follow_up->batch, op))
         return;
     struct op_follow_up *call = memory_new(sizeof *call);
-    *call = (struct op_follow_up){job, op};
-    job->pending++;
+    *call = (struct op_follow_up){follow_up, op};
+    follow_up->pending++;
     upstream_script(upstream, upstream_slot(op->name, op->name_size), redisson_script, 1,
                     &(struct command){COUNT_OF(words.words), words.words, NULL}, redisson_answered, call);
 }
 
 void redisson_batch(struct upstream *upstream, const struct keys *keys, struct batch *batch,
                     void (*done)(void *context), void *context) {
-    struct batch_follow_up *job = must(malloc(sizeof *job));
-    *job = (struct batch_follow_up){batch, upstream_topology(upstream) == TOPOLOGY_CLUSTER, 1, done, context};
+    struct batch_follow_up *follow_up = must(malloc(sizeof *follow_up));
+    *follow_up =
+        (struct batch_follow_up){batch, upstream_topology(upstream) == TOPOLOGY_CLUSTER, 1, done, context};
     for (struct op *op = batch->ops; op < batch->ops + batch->count; op++)
-        redisson_op(upstream, keys, job, op);
-    job_step(job);
+        redisson_op(upstream, keys, follow_up, op);
+    follow_up_release(follow_up);
 }

@@ -22,22 +22,22 @@ enum { FILE_VERSION = 2 };
 /* Changes of the roster are saved no more often than this. */
 #define ROSTER_GAP (100 * MSEC)
 
-static bool memory_parse(json_t *row, int version, struct session_known *memory) {
+static bool known_parse(json_t *row, int version, struct session_known *known) {
     json_int_t epoch = 0, longest = 0, clock = 0, token = 0;
     if (version == 1 ? json_unpack(row, "[II]", &epoch, &longest)
                      : json_unpack(row, "[IIII]", &epoch, &longest, &clock, &token))
         return false;
     /* An epoch of format 1 is a time, and means nothing as an epoch now. */
-    *memory = version == 1 ? (struct session_known){.token = epoch, .longest = longest}
-                           : (struct session_known){epoch, clock, token, longest};
+    *known = version == 1 ? (struct session_known){.token = epoch, .longest = longest}
+                          : (struct session_known){epoch, clock, token, longest};
     return (uint64_t)(epoch | clock | token) <= TOKEN_MAX && longest >= 0 && longest <= DURATION_MAX;
 }
 
-static bool parse(json_t *root, struct session_known *memories, struct keys *keys) {
+static bool parse(json_t *root, struct session_known *known, struct keys *keys) {
     int version = (int)json_integer_value(json_object_get(root, "version"));
     json_t *list = json_object_get(root, version == 1 ? "markers" : "sessions");
     for (size_t i = 0; i < BUCKETS_MAX; i++)
-        if (version > FILE_VERSION || !memory_parse(json_array_get(list, i), version, &memories[i]))
+        if (version > FILE_VERSION || !known_parse(json_array_get(list, i), version, &known[i]))
             return false;
     const char *member = json_string_value(json_object_get(root, "member"));
     if (member && strlen(member) == MEMBER_LENGTH && strcmp(member, keys->member) != 0)
@@ -68,9 +68,9 @@ void session_file_open(struct session_file *file, const struct conf *conf, struc
 static bool write_json(FILE *out, void *context) {
     const struct session_file *file = context;
     json_t *list = json_array();
-    for (const struct session_known *m = file->saved; m < file->saved + BUCKETS_MAX; m++)
-        json_array_append_new(list, json_pack("[IIII]", (json_int_t)m->epoch, (json_int_t)m->longest,
-                                              (json_int_t)m->clock, (json_int_t)m->token));
+    for (const struct session_known *known = file->saved; known < file->saved + BUCKETS_MAX; known++)
+        json_array_append_new(list, json_pack("[IIII]", (json_int_t)known->epoch, (json_int_t)known->longest,
+                                              (json_int_t)known->clock, (json_int_t)known->token));
     json_t *root =
         json_pack("{si ss so}", "version", FILE_VERSION, "member", file->keys->member, "sessions", list);
     bool written = json_dumpf(root, out, JSON_COMPACT) == 0;
