@@ -28,7 +28,7 @@ bool inputs_changed(const struct inputs *inputs);
 void inputs_free(struct inputs *inputs);
 
 void inputs_save(const struct inputs *inputs, struct serializer *serializer);
-/* Takes all that is whole in the state, which may be empty. */
+/* Loads the saved inputs, up to the first that is cut short. There may be none. */
 void inputs_load(struct inputs *inputs, struct serializer *serializer);
 
 #endif

@@ -34,7 +34,7 @@ bool request_is_blank(const char *line, size_t length);
 
 /* Parses a line in place; the request points into it. `length` leaves out the LF or CR LF, and
  * line[length] must be writable. Of a line longer than LINE_SIZE_MAX, the start is enough.
- * After a refusal only `ask.tag` is to be used. */
+ * After a refusal only `args.tag` is to be used. */
 bool request_parse(char *line, size_t length, struct request_line *request, struct refusal *refusal);
 
 /* Writes the line with its LF, leaving out options that the verb does not take. Returns its length, or

@@ -1,4 +1,4 @@
-/* `lockctl init`: an administrator's word that this is a first use, which ends the wait for other hosts. */
+/* `lockctl init`: declares that this is a first use, which ends the wait for other hosts. */
 #include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
 #include "client/lockctl/report/format.h"

@@ -19,7 +19,7 @@ enum { SHOW_TIMEOUT_MS = 1000, STATUS_TIMEOUT_MS = 5000, RETRY_MS = 100, HOLDERS
 enum { DESCRIPTION_SIZE = 1024 };
 /* Long enough for a daemon to restart. */
 #define CONNECT_TIMEOUT (2 * SEC)
-/* For a daemon whose STATUS does not give its lease. */
+/* Assumed if STATUS fails. */
 #define LEASE_DEFAULT (30 * SEC)
 /* A daemon sees the end of a grace period a little late. */
 #define GRACE_SLACK (2 * SEC)

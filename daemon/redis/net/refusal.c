@@ -17,10 +17,10 @@
 #define WHY_INFO "lockd needs INFO to notice a restart or failover that loses locks"
 #define REPLICA "it has become a replica"
 
-/* The first match wins. A sign that starts with ^ must start the error. It does not if it arose inside a
- * script, which may have written by then; so such a script is never sent again. */
+/* The first match wins. A leading ^ matches only at the start of the error. That leaves out an error from
+ * inside a script, which may have written by then and so must not be sent again. */
 static const struct {
-    const char *sign;
+    const char *pattern;
     enum refusal_kind refusal;
     enum failure_kind failure;
     const char *why;
@@ -57,7 +57,7 @@ enum { QUOTE_MAX = 200 };
 
 /* What an error that is not in that table seems to be about. The first match wins. */
 static const struct {
-    const char *sign;
+    const char *pattern;
     enum failure_kind failure;
 } topics[] = {
     {SCRIPT_CODE, FAILURE_SCRIPT}, {"password", FAILURE_LOGIN},          {"ACL", FAILURE_ACL},
@@ -65,8 +65,8 @@ static const struct {
     {"maxmemory", FAILURE_FULL},   {"replica", FAILURE_REPLICATION},     {"sentinel", FAILURE_SENTINEL},
 };
 
-static bool error_shows(const char *error, const char *sign) {
-    return *sign == '^' ? strstr(error, sign + 1) == error : strstr(error, sign) != NULL;
+static bool error_matches(const char *error, const char *pattern) {
+    return *pattern == '^' ? strstr(error, pattern + 1) == error : strstr(error, pattern) != NULL;
 }
 
 /* `command` ends at a quote. */
@@ -107,7 +107,7 @@ static void error_quote(const char *error, char quote[QUOTE_MAX + 1]) {
 
 static enum failure_kind error_topic(const char *error) {
     for (size_t i = 0; i < COUNT_OF(topics); i++)
-        if (error_shows(error, topics[i].sign))
+        if (error_matches(error, topics[i].pattern))
             return topics[i].failure;
     return FAILURE_OTHER;
 }
@@ -116,7 +116,7 @@ enum refusal_kind refusal_explain(const char *error, struct failure *why) {
     if (acl_explain(error, why))
         return REFUSAL_OTHER;
     for (size_t i = 0; i < COUNT_OF(known); i++) {
-        if (error_shows(error, known[i].sign)) {
+        if (error_matches(error, known[i].pattern)) {
             failure_set(why, known[i].failure, "%s", known[i].why);
             return known[i].refusal;
         }
@@ -157,18 +157,18 @@ void refusal_name_command(const char *error, const char *script, struct failure 
 }
 
 void refusal_explain_login(const char *error, struct failure *why) {
-    if (error_shows(error, "^WRONGPASS ") || error_shows(error, "invalid password")) {
+    if (error_matches(error, "^WRONGPASS ") || error_matches(error, "invalid password")) {
         failure_set(why, FAILURE_LOGIN,
                     "it refuses the login: wrong password, or an unknown or disabled user");
         return;
     }
-    if (error_shows(error, "without any password configured")) {
+    if (error_matches(error, "without any password configured")) {
         failure_set(why, FAILURE_LOGIN,
                     "it was given a password, but has none configured; is the user name missing?");
         return;
     }
     for (size_t i = 0; i < COUNT_OF(known); i++) {
-        if (known[i].refusal == REFUSAL_UNUSABLE && error_shows(error, known[i].sign)) {
+        if (known[i].refusal == REFUSAL_UNUSABLE && error_matches(error, known[i].pattern)) {
             failure_set(why, known[i].failure, "%s", known[i].why);
             return;
         }

@@ -62,8 +62,7 @@ void router_verify(struct router *router) {
             address_watch_check_soon(node->watch);
 }
 
-/* Whether to poll quickly. A primary that has fallen silent may be
- * replaced before its link gives up on it. */
+/* Whether to poll quickly. A primary that has fallen silent may be replaced before its link times out. */
 static bool router_is_urgent(const struct router *router, usec now) {
     if (router->troubled_at)
         return now < router->troubled_at + URGENT_FOR;
