@@ -19,7 +19,7 @@ enum { SHOW_TIMEOUT_MS = 1000, STATUS_TIMEOUT_MS = 5000, RETRY_MS = 100, HOLDERS
 enum { DESCRIPTION_SIZE = 1024 };
 /* Long enough for a daemon to restart. */
 #define CONNECT_TIMEOUT (2 * SEC)
-/* For a daemon whose STATUS does not give its lease. */
+/* Assumed if STATUS fails. */
 #define LEASE_DEFAULT (30 * SEC)
 /* A daemon sees the end of a grace period a little late. */
 #define GRACE_SLACK (2 * SEC)
@@ -110,7 +110,7 @@ static bool holder_print(void *context, const struct lockd_row *row) {
     if (row->last || !row_is(row, "state", "holding"))
         return true;
     const char *command = row_text(row, "command"), *note = row_text(row, "note");
-    const char *pid = row_number(row, "pid") ? row_text(row, "pid") : "";
+    const char *pid = row_nonzero(row, "pid");
     char description[DESCRIPTION_SIZE] = "";
     if (row_number(row, "held_ms"))
         description_add(description, " for ", row_duration(row, "held_ms").text, "");
