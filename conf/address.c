@@ -42,7 +42,7 @@ static bool read_endpoint(const char *text, struct endpoint *endpoint) {
 }
 
 const char *value_endpoint(const char *text, void *field) {
-    return read_endpoint(text, field) ? NULL : "must be HOST:PORT, such as 127.0.0.1:9479 or [::]:9479";
+    return read_endpoint(text, field) ? NULL : "must be HOST:PORT, such as 127.0.0.1:9617 or [::]:9617";
 }
 
 static bool last_is_repeated(const struct endpoints *list) {

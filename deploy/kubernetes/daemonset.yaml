@@ -37,7 +37,7 @@ spec:
       initContainers:
         # The kubelet makes the folders as root's, and fsGroup does not apply to them.
         - name: own-folders
-          image: lockd:1
+          image: lockd:2
           command: [chown, "9617:9617", /run/lockd, /var/lib/lockd]
           securityContext:
             runAsUser: 0
@@ -49,7 +49,7 @@ spec:
             - {name: state, mountPath: /var/lib/lockd}
       containers:
         - name: lockd
-          image: lockd:1
+          image: lockd:2
           envFrom:
             - secretRef: {name: lockd} # LOCKD_REDIS
           env:

@@ -17,7 +17,7 @@ spec:
       initContainers:
         # As a sidecar it starts before the application, and stops after it.
         - name: lockd
-          image: lockd:1
+          image: lockd:2
           restartPolicy: Always
           envFrom:
             - secretRef: {name: lockd} # LOCKD_REDIS
