@@ -144,7 +144,7 @@ static void grant(struct core *core, struct request *request, usec now) {
         if (claim->count++ == 0)
             start_hold(core, claim, now);
         tokens[part->position] = claim->token;
-        claim_limit_answer(core, claim, &answer, now);
+        answer_cap_validity(core, claim, &answer, now);
         if (part->position == 0)
             answer.count = claim->count;
     }

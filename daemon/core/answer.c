@@ -21,7 +21,8 @@ struct answer answer_grant(const uint64_t *tokens, size_t count) {
                            .lease = NEVER};
 }
 
-void claim_limit_answer(const struct core *core, const struct claim *claim, struct answer *answer, usec now) {
+void answer_cap_validity(const struct core *core, const struct claim *claim, struct answer *answer,
+                         usec now) {
     answer->valid = MIN(answer->valid, claim_valid(core, claim, now));
     if (claim->ends.at != NEVER)
         answer->lease = MIN(answer->lease, claim->ends.at - now);

@@ -12,7 +12,7 @@ struct answer request_error(const struct request *request);
 /* A grant with no limit yet on its validity. */
 struct answer answer_grant(const uint64_t *tokens, size_t count);
 /* Lowers a grant's validity and fixed lease to the claim's. */
-void claim_limit_answer(const struct core *core, const struct claim *claim, struct answer *answer, usec now);
+void answer_cap_validity(const struct core *core, const struct claim *claim, struct answer *answer, usec now);
 /* Sends `answer`, unless that is NULL, and frees the request with the claims that it has not been granted. */
 void request_end(struct core *core, struct request *request, const struct answer *answer, usec now);
 

@@ -12,6 +12,7 @@ enum {
     SHARE_MIN = 32,             /* of a batch, for each urgency */
     BATCHES_MAX = 16,           /* under way for a bucket */
     BACKGROUND_BATCHES_MAX = 4, /* the same while no client waits, so that the next one finds Redis free */
+    SINGLE_OPS_MAX = 8,         /* with about this many operations under way, the next are gathered */
     WINDOW_MIN = 32,
     WINDOW_MAX = BATCHES_MAX * BATCH_MAX,
     BACKLOG_MAX = 2048, /* past this many operations, clients with many requests are slowed */
@@ -26,7 +27,7 @@ bool core_congested(const struct core *core, const struct client *client) {
 }
 
 static bool is_written_back(const struct core *core, const struct bucket *bucket) {
-    return !bucket->unrecorded && !core->ledger.restoring[bucket_index(core, bucket)];
+    return !bucket->write_backs_due && !core->ledger.restoring[bucket_index(core, bucket)];
 }
 
 static bool is_ready_to_leave(const struct core *core, const struct bucket *bucket) {
@@ -68,9 +69,9 @@ static usec batch_at(const struct core *core, const struct bucket *bucket) {
     if (!bucket->connected || bucket->session.state == SESSION_LEFT ||
         bucket->in_flight >= (*bucket->failure || is_ready_to_leave(core, bucket) ? 1 : BATCHES_MAX))
         return NEVER;
-    /* A batch has a fixed cost, so the more that is under way, the larger the next must be. */
+    /* A batch has a fixed cost, so the next waits until it is about half as large as what is under way. */
     size_t awaited = sendable(core, bucket, URGENCY_AWAITED);
-    bool large_enough = awaited && 2 * awaited + 8 > bucket->awaited_in_flight;
+    bool large_enough = awaited && 2 * awaited + SINGLE_OPS_MAX > bucket->awaited_in_flight;
     size_t others = sendable(core, bucket, URGENCY_RENEW) + sendable(core, bucket, URGENCY_BACKGROUND);
     bool background =
         awaited + others && (bucket->in_flight < BACKGROUND_BATCHES_MAX / 2 ||
@@ -255,7 +256,7 @@ bool core_batch_answered(struct core *core, struct batch *batch, usec now) {
     bucket->first_use &= session_in_first_use(session) || core->config.first_use;
     if (batch->status.standing == STANDING_IGNORED)
         bucket->pause_until = now + MSEC;
-    bool stale = change == SESSION_STALE || change == SESSION_EXPIRED;
+    bool stale = change == SESSION_IGNORED || change == SESSION_EXPIRED;
     for (size_t i = 0; !stale && i < batch->hint_count; i++)
         hint_take(core, batch->hints[i], now);
     if (!stale && batch->status.hints > session->hints)

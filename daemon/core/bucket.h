@@ -24,7 +24,7 @@ struct bucket {
     struct session_summary journaled;        /* as the journal last had it */
     TAILQ_HEAD(, lock) queues[URGENCY_NONE]; /* the locks that have an operation to send, by urgency */
     size_t queued[URGENCY_NONE];
-    size_t unrecorded; /* leases that have yet to be written back */
+    size_t write_backs_due; /* leases that have yet to be written back */
 
     unsigned in_flight;                      /* batches */
     size_t ops_in_flight, awaited_in_flight; /* their operations: all, and those of URGENCY_AWAITED */

@@ -10,13 +10,13 @@
  * a Redis that is out of reach. */
 static void parts_finish_early(struct core *core, struct lock *lock) {
     const char *failure = BUCKET_OF(core, lock)->failure;
-    bool in_use = lock_used(lock) == lock->lease.places;
+    bool no_idle_place = lock_used(lock) == lock->lease.places;
     struct part *part;
     LIST_FOREACH (part, &lock->contention->parts, link) {
         if (*failure && part->state != PART_DONE)
             part_finish(core, part, false, failure);
-        else if (!*failure && (!in_use || part->state == PART_SENT))
-            break; /* the newest come first */
+        else if (!*failure && (!no_idle_place || part->state == PART_SENT))
+            break; /* the rest are older, so they have been sent too */
         else if (part->state == PART_UNSENT && part->request->kind == REQUEST_UNLOCK)
             part_finish(core, part, false, NULL);
     }

@@ -165,7 +165,7 @@ void claim_free(struct core *core, struct claim *claim, usec now) {
     } else if (claim->count && claim->client->exit >= 0) {
         claim_report_end(core, claim, (struct hold_end){.kind = END_JOB_EXITED}, now);
     }
-    claim_move(core, claim, CLAIM_LOST, now);
+    claim_move(core, claim, CLAIM_LOST, now); /* only to leave the waiters or the holders */
     claim->lock->claim_count--;
     claim->client->usage->claims--;
     LIST_REMOVE(claim, link);

@@ -8,9 +8,9 @@
 #define LIMIT_MESSAGE "the present holders of that lock use another limit"
 
 /*  UNASKED -> WAITING -> HELD -> STOPPING -> LOST
- *     ^        |  ^       |
- *     |        v  |       |   Until its request is answered, a claim can fall back from WAITING or HELD.
- *     +------- REFUSED <--+   A claim in any state may be freed. The journal stores these numbers. */
+ *              |  ^
+ *              v  |           Until its request is answered, a claim can also fall back to UNASKED.
+ *             REFUSED         A claim in any state may be freed. The journal stores these numbers. */
 enum claim_state {
     CLAIM_UNASKED, /* not in the queue: it is new, or its request waits for an earlier name */
     CLAIM_REFUSED, /* it was tried without waiting, and could not be had */
@@ -47,7 +47,7 @@ struct claim {
 struct claim *claim_find(struct core *core, struct client *client, struct lock *lock, const char *owner);
 struct claim *claim_new(struct core *core, struct client *client, struct lock *lock,
                         const struct lock_args *args);
-/* Changes its state, and with that its place in the queue or among the holders. */
+/* Changes its state, and with that moves it into or out of the waiters and the holders. */
 void claim_move(struct core *core, struct claim *claim, enum claim_state state, usec now);
 /* Tells the holder LOST. It keeps its place until `ends`. */
 void claim_lose(struct core *core, struct claim *claim, enum loss reason, usec ends, usec now);

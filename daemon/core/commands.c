@@ -90,9 +90,10 @@ static void unlock_claim(struct core *core, struct claim *claim, const struct lo
 }
 
 void core_unlock(struct core *core, struct client *client, const struct lock_args *args, usec now) {
+    assert(args->name_count);
     struct claim *claims[NAMES_MAX];
     enum error_code error = holder_find(core, client, args, claims, now);
-    if (error == ERROR_NOT_HELD || !args->name_count) {
+    if (error == ERROR_NOT_HELD) {
         answer_error(core, client, args->tag, ERROR_NOT_HELD, NOT_HELD_MESSAGE);
         core_process_changes(core, now);
         return;

@@ -36,7 +36,7 @@ void holder_answer_check(struct core *core, struct client *client, const struct 
     for (size_t i = args->name_count; i-- > 0;) {
         tokens[i] = claims[i]->token;
         answer.count = claims[i]->count;
-        claim_limit_answer(core, claims[i], &answer, now);
+        answer_cap_validity(core, claims[i], &answer, now);
     }
     core->sink.answer(client->conn, args->tag, &answer);
 }

@@ -161,14 +161,14 @@ static void name_load(struct loader *loader, struct item *item, const struct rec
 static bool place_restore(struct loader *loader, struct lock *lock, const struct record *record, usec until) {
     const struct lease *lease = &lock->lease;
     union wire_hold hold = {{
-        .token = (int64_t)record_number(record, TAG_LEASE_ID, TOKEN_MAX),
+        .lease_id = (int64_t)record_number(record, TAG_LEASE_ID, TOKEN_MAX),
         .mode = (int64_t)record_number(record, TAG_MODE, MODE_SEMAPHORE),
         .limit = (int64_t)record_number(record, TAG_LIMIT, PLACES_MAX),
         .count = 1,
     }};
     bool fits = !lease->places || (hold.mode == lease->mode && hold.limit == lease->limit &&
                                    (hold.mode == MODE_SHARED || lease->places < lease->limit));
-    if (!require(loader, fits && hold.token && (hold.mode == MODE_SEMAPHORE) == (hold.limit > 0)))
+    if (!require(loader, fits && hold.lease_id && (hold.mode == MODE_SEMAPHORE) == (hold.limit > 0)))
         return false;
     if (lease->policy == POLICY_REDISSON && until == NEVER)
         until =

@@ -129,7 +129,7 @@ bool lock_needs_redis(const struct core *core, const struct lock *lock) {
 }
 
 /* True if a request waits for Redis to hear of a change. */
-static bool is_awaited(const struct contention *contention) {
+static bool has_open_parts(const struct contention *contention) {
     const struct part *part;
     LIST_FOREACH (part, &contention->parts, link)
         if (part->state != PART_DONE)
@@ -149,7 +149,7 @@ struct lease_context lock_context(const struct core *core, const struct lock *lo
         .has_waiters = contention->waiter_count > 0,
         .few_clients = lock->holder_count + contention->kept_count <= BRIEF_PLACES &&
                        contention->waiter_count <= BRIEF_WAITERS,
-        .awaited = is_awaited(contention),
+        .awaited = has_open_parts(contention),
         .stopping = core->stopping,
     };
     return (struct lease_context){&BUCKET_OF(core, lock)->session, demand, now};
@@ -159,8 +159,8 @@ struct lease_outcome lock_step(struct core *core, struct lock *lock, const struc
                                usec now) {
     struct lease_context context = lock_context(core, lock, now);
     struct lease_outcome outcome = lease_step(&lock->lease, event, &context);
-    BUCKET_OF(core, lock)->unrecorded += (size_t)outcome.unrecorded;
-    if (outcome.moving)
+    BUCKET_OF(core, lock)->write_backs_due += (size_t)outcome.write_back_delta;
+    if (outcome.wanted_elsewhere)
         linger_note_moved(&core->linger, lock->node.hash, event->kind == LEASE_HINT, now);
     return outcome;
 }

@@ -64,7 +64,7 @@ static void apply_to_lock(void *context, struct table_node *node) {
 void bucket_apply_change(struct core *core, struct bucket *bucket, enum session_change change, usec now) {
     const struct session *session = &bucket->session;
     journal_session(core, bucket);
-    if (change != SESSION_SAME && change != SESSION_STALE)
+    if (change != SESSION_SAME && change != SESSION_IGNORED)
         table_each(&core->locks, apply_to_lock, &(struct change_visit){core, bucket, change, now});
     if (change == SESSION_JOINED || (session->state == SESSION_ADMITTED && now >= bucket->ledger_review_at)) {
         bucket->ledger_review_at = now + core->config.timing.lease;

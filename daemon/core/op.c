@@ -34,7 +34,7 @@ static usec want_build(const struct lock *lock, struct op *op, usec now) {
         .limit = first->limit,
         .no_wait = contention->no_wait_count > 0,
         .can_wait = contention->no_wait_count < contention->waiter_count,
-        .ticket = 1 + first->since % 1000000000,
+        .waiter_id = 1 + first->since % 1000000000,
         .age = now - first->since,
     }};
     usec span = 0, last = first->since;
@@ -47,7 +47,7 @@ static usec want_build(const struct lock *lock, struct op *op, usec now) {
         last = claim->since;
     }
     if (claim && first->mode != MODE_EXCLUSIVE)
-        op->want.barrier = MAX(claim->since - first->since, 1);
+        op->want.next_kind = MAX(claim->since - first->since, 1);
     return span;
 }
 
@@ -109,7 +109,7 @@ void op_failed(struct core *core, struct op *op, const char *cause, usec now) {
 
 void op_answered(struct core *core, const struct batch *batch, struct op *op, usec now) {
     struct lock *lock = op_end(core, op);
-    struct redis_reply reply = {op, batch->sent};
+    struct op_answer reply = {op, batch->sent};
     if (op->kind == OP_PEEK) {
         queue_serve(core, lock, &reply, now);
         return;
@@ -150,7 +150,7 @@ void op_hinted(struct core *core, const struct hint *hint, usec now) {
     lock_touch(core, lock);
     lock_expire(core, lock, now);
     if (lock_apply_event(core, lock, &(struct lease_event){LEASE_HINT, .hint = body}, now).granted)
-        queue_serve(core, lock, &(struct redis_reply){0}, now);
-    if (body->kind == HINT_BREAK && lock->lease.id == (uint64_t)body->token)
+        queue_serve(core, lock, &(struct op_answer){0}, now);
+    if (body->kind == HINT_BREAK && lock->lease.id == (uint64_t)body->lease_id)
         holders_break(core, lock, body, now);
 }

@@ -60,18 +60,18 @@ void queue_refuse_no_wait(struct core *core, struct lock *lock, enum reason reas
 }
 
 /* Serves or refuses the first waiter, if it can be done now. */
-static bool decide_first(struct core *core, struct lock *lock, const struct redis_reply *reply, usec now) {
+static bool decide_first(struct core *core, struct lock *lock, const struct op_answer *reply, usec now) {
     struct claim *claim = TAILQ_FIRST(&lock->contention->waiters);
     if (lock->lease.places && serve(core, lock, claim, !reply, now))
         return true;
     /* An answer says nothing about a waiter that came after the operation went out. */
     const struct op *op = reply ? reply->op : NULL;
-    bool covered = op && op->want.count && claim->since <= reply->sent &&
+    bool applies = op && op->want.count && claim->since <= reply->sent &&
                    claim_is_kind(claim, (enum mode)op->want.mode, (uint32_t)op->want.limit);
-    if (covered && op->result.verdict == VERDICT_CONFLICT)
+    if (applies && op->result.verdict == VERDICT_CONFLICT)
         request_fail(core, claim->request, ERROR_CONFLICT, LIMIT_MESSAGE);
     else if (!claim->no_wait ||
-             !(holders_block(lock, claim) || (covered && op->result.verdict == VERDICT_BLOCKED)))
+             !(holders_block(lock, claim) || (applies && op->result.verdict == VERDICT_BLOCKED)))
         return false;
     refuse(core, claim, now);
     return true;
@@ -90,7 +90,7 @@ static void announce_waiters(struct core *core, struct lock *lock, usec now) {
     }
 }
 
-void queue_serve(struct core *core, struct lock *lock, const struct redis_reply *reply, usec now) {
+void queue_serve(struct core *core, struct lock *lock, const struct op_answer *reply, usec now) {
     const struct bucket *bucket = BUCKET_OF(core, lock);
     enum reason reason = lock->contention->no_wait_count ? bucket_reason(bucket, now) : REASON_NONE;
     if (reason)

@@ -5,13 +5,13 @@
 #include "daemon/core/claim.h"
 
 /* What Redis has just said: the answer to `op`, which went out at `sent`; or a hint, if `op` is NULL. */
-struct redis_reply {
+struct op_answer {
     const struct op *op;
     usec sent;
 };
 
 /* `reply` is NULL unless Redis has just spoken of this lock. */
-void queue_serve(struct core *core, struct lock *lock, const struct redis_reply *reply, usec now);
+void queue_serve(struct core *core, struct lock *lock, const struct op_answer *reply, usec now);
 /* Refuses the waiters that cannot wait: with BUSY, or given a `reason` with that error and sentence. */
 void queue_refuse_no_wait(struct core *core, struct lock *lock, enum reason reason, const char *trouble,
                           usec now);

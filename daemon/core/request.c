@@ -72,8 +72,9 @@ struct request *request_new(struct core *core, struct client *client, enum reque
             (struct part){.request = request, .lock = lock_get(core, args->names[i]), .position = (uint8_t)i};
     if (args->name_count > 1)
         qsort(request->parts, args->name_count, sizeof(struct part), by_name);
-    for (size_t i = 0; kind != REQUEST_LOCK && i < args->name_count; i++)
-        part_set(core, &request->parts[i], PART_UNSENT);
+    if (kind != REQUEST_LOCK)
+        for (size_t i = 0; i < args->name_count; i++)
+            part_set(core, &request->parts[i], PART_UNSENT);
     if (can_be_cancelled(request))
         tag_add(core, request);
     LIST_INSERT_HEAD(&client->requests, request, link);

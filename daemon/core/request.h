@@ -30,7 +30,7 @@ struct request {
     enum request_kind kind;
     bool is_woken;
     bool no_wait; /* it is a TRY, or its deadline has passed */
-    bool dormant; /* it only keeps the place of a client that is away, and is never answered */
+    bool dormant; /* it only keeps the turn of a client that is away, and is never answered */
     enum error_code error;
     enum reason reason; /* these two go with `error` */
     char *message;

@@ -3,13 +3,14 @@
  * A client's `request` makes a `claim` on the `lock` of each name that it asks for. The lock has this host's
  * `lease` on the name, and belongs to a `bucket`, which has the `session` with Redis.
  *
- * These structs point at each other, but calls go one way. A file calls only files before it in this list:
+ * These structs point at each other, but calls go one way. A file calls only those below it here, or to its
+ * left:
  *
- *   timers, usage, save, bucket, trouble                   tools
- *   lock, keep, view, request, claim, answer               the objects, and single changes to them
+ *   commands, client, link, batches, blocked, load, core   the public functions
+ *   changes                                                applies the rules to whatever has changed
  *   loss, queue, resume, acquire, holder, op               the rules that decide on changes
- *   changes                                                applies those rules to whatever has changed
- *   commands, client, link, batches, blocked, load, core   the public functions */
+ *   lock, keep, view, request, claim, answer               the objects, and single changes to them
+ *   timers, usage, save, bucket, trouble                   tools */
 #ifndef LOCKD_CORE_STATE_H
 #define LOCKD_CORE_STATE_H
 

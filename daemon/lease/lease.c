@@ -34,7 +34,7 @@ static struct lease_outcome on_time(struct lease *lease, const struct lease_cont
     return (struct lease_outcome){.failing = lease_warn_at(lease, context->session) <= context->now};
 }
 
-/* Has the TTL set anew unless it suits this hold. A dead host's places should be free when their holders'
+/* Asks for a new TTL unless it suits this hold. A dead host's places should be free when their holders'
  * fixed leases end, and not before. */
 static void on_hold_began(struct lease *lease, const struct lease_context *context, usec span) {
     usec ttl = lease_ttl_for(lease, context->session, span);
@@ -47,7 +47,7 @@ static void on_hold_began(struct lease *lease, const struct lease_context *conte
 static void on_hold_ended(struct lease *lease, const struct lease_context *context, usec linger) {
     lease->linger_until = linger ? context->now + linger : 0;
     if (lease->policy == POLICY_REDISSON)
-        lease->turn_until = 0;
+        lease->local_first_until = 0;
 }
 
 static enum description description_for(const struct lease *lease, const struct lease_context *context) {
@@ -64,7 +64,7 @@ static enum description description_for(const struct lease *lease, const struct 
 static enum op_kind kind_of(const struct op *op) {
     if (!op->want.count)
         return op->hold.count ? OP_UPDATE : OP_DROP;
-    return op->hold.token || op->want.barrier ? OP_SYNC : OP_TAKE;
+    return op->hold.lease_id || op->want.next_kind ? OP_SYNC : OP_TAKE;
 }
 
 /* Redis may act on the operation at any moment from now on, so what it gives up counts as gone already. */
@@ -84,7 +84,7 @@ static void on_send(struct lease *lease, const struct lease_context *context,
 
     op->redisson = lease->policy == POLICY_REDISSON;
     op->hold = (union wire_hold){{(int64_t)lease->id, lease->mode, lease->limit, places, strict, ttl}};
-    op->want.presume = lease->recalled_ms * MSEC >= RECALL_TIMEOUT && lease->recheck_at <= now;
+    op->want.recall_timed_out = lease->recalled_ms * MSEC >= RECALL_TIMEOUT && lease->recheck_at <= now;
     if (lease->overdue)
         op->want.proof_age = session_prove(context->session, lease->overdue, &op->want.proof_stamp, now);
     op->description = description_for(lease, context);
@@ -121,15 +121,15 @@ static usec rival_since(const struct lease_context *context, int64_t rival) {
 static void add_places(struct lease *lease, const struct lease_context *context,
                        const union wire_hold *terms) {
     if (!lease->places) {
-        lease->id = (uint64_t)terms->token;
+        lease->id = (uint64_t)terms->lease_id;
         lease->mode = (enum mode)terms->mode;
         lease->limit = (uint32_t)terms->limit;
         lease->hold = terms->strict ? HOLD_STRICT : HOLD_LAZY;
     }
     lease->places = lease->mode == MODE_SHARED ? 1 : lease->places + (uint32_t)terms->count;
-    lease->turn_until = context->now + TURN;
+    lease->local_first_until = context->now + LOCAL_FIRST;
     lease->linger_until = 0;
-    /* Redis has judged that the first waiter is next, whatever this host makes of the clocks. */
+    /* Redis has chosen this host's first waiter, so no rival counts as earlier. */
     if (lease->sync == SYNC_CURRENT && context->demand.wants_since != NEVER)
         lease->rival_since = MAX(lease->rival_since, context->demand.wants_since);
 }
@@ -151,7 +151,7 @@ static bool may_lengthen(const struct lease *lease, const struct session *sessio
 static void take_verdict(struct lease *lease, const struct lease_context *context,
                          const struct lease_event *event) {
     static const enum want_state states[] = {
-        [VERDICT_NONE] = WANT_QUEUED,         [VERDICT_BLOCKED] = WANT_BLOCKED,
+        [VERDICT_NONE] = WANT_UNJUDGED,       [VERDICT_BLOCKED] = WANT_BLOCKED,
         [VERDICT_RECALLING] = WANT_RECALLING, [VERDICT_PAUSED] = WANT_PAUSED,
         [VERDICT_CONFLICT] = WANT_NONE,
     };
@@ -169,15 +169,15 @@ static void take_verdict(struct lease *lease, const struct lease_context *contex
     lease->recheck_at = recheck_at;
 }
 
-static struct lease_outcome on_answer(struct lease *lease, const struct lease_context *context,
+static struct lease_outcome on_result(struct lease *lease, const struct lease_context *context,
                                       const struct lease_event *event) {
     const struct op *op = event->op;
     const union wire_result *result = &op->result;
     assert(lease_is_sent(lease));
-    struct lease_outcome outcome = {.unrecorded = -lease->unrecorded};
-    lease->unrecorded = false;
+    struct lease_outcome outcome = {.write_back_delta = -lease->needs_write_back};
+    lease->needs_write_back = false;
     /* An answer that comes after the lease has run out here revives nothing. */
-    if (result->verdict == VERDICT_FAILED || (op->hold.count && lease->id != (uint64_t)op->hold.token)) {
+    if (result->verdict == VERDICT_FAILED || (op->hold.count && lease->id != (uint64_t)op->hold.lease_id)) {
         on_failure(lease, op);
         lease->backing_off = result->verdict == VERDICT_FAILED;
         lease->recheck_at = context->now + context->session->timing->retry;
@@ -199,8 +199,8 @@ static struct lease_outcome on_answer(struct lease *lease, const struct lease_co
     }
     if (result->granted)
         add_places(lease, context,
-                   &(union wire_hold){
-                       {result->token, op->want.mode, op->want.limit, result->granted, op->hold.strict, 0}});
+                   &(union wire_hold){{result->lease_id, op->want.mode, op->want.limit, result->granted,
+                                       op->hold.strict, 0}});
     take_verdict(lease, context, event);
     /* The pause has ended since this answer was made, so nothing else would make the lease ask again. */
     if (lease->want == WANT_PAUSED && session_can_grant(context->session, context->now))
@@ -208,21 +208,21 @@ static struct lease_outcome on_answer(struct lease *lease, const struct lease_co
     if (result->urgent && lease->places)
         answer_recall(lease);
     outcome.granted = result->granted > 0;
-    outcome.moving = result->verdict == VERDICT_RECALLING || result->rival;
+    outcome.wanted_elsewhere = result->verdict == VERDICT_RECALLING || result->rival;
     return outcome;
 }
 
 static struct lease_outcome on_grant_hint(struct lease *lease, const struct lease_context *context,
                                           const union wire_hint *hint) {
-    bool fits = !lease->places || lease->id == (uint64_t)hint->token;
+    bool fits = !lease->places || lease->id == (uint64_t)hint->lease_id;
     if (lease->want == WANT_NONE || lease->policy == POLICY_REDISSON || !fits) {
         mark_stale(lease);
         return (struct lease_outcome){0};
     }
     lease->rival_since = rival_since(context, hint->rival);
     add_places(lease, context,
-               &(union wire_hold){{hint->token, hint->mode, hint->limit, hint->count, false, 0}});
-    lease->want = hint->queued ? WANT_QUEUED : WANT_NONE;
+               &(union wire_hold){{hint->lease_id, hint->mode, hint->limit, hint->count, false, 0}});
+    lease->want = hint->queued ? WANT_UNJUDGED : WANT_NONE;
     lease->recheck_at = NEVER;
     if (hint->urgent)
         answer_recall(lease);
@@ -231,11 +231,12 @@ static struct lease_outcome on_grant_hint(struct lease *lease, const struct leas
 
 static struct lease_outcome on_hint(struct lease *lease, const struct lease_context *context,
                                     const union wire_hint *hint) {
-    struct lease_outcome outcome = {.moving =
+    struct lease_outcome outcome = {.wanted_elsewhere =
                                         hint->kind == HINT_RECALL && context->demand.used < lease->places};
     if (hint->kind == HINT_BREAK)
-        return lease->places && lease->id == (uint64_t)hint->token && !hint->count ? lose(lease, LOSS_BROKEN)
-                                                                                   : outcome;
+        return lease->places && lease->id == (uint64_t)hint->lease_id && !hint->count
+                   ? lose(lease, LOSS_BROKEN)
+                   : outcome;
     /* An operation that Redis ran after the hint brings the same news or later. */
     if (hint->batch < lease->batch)
         return outcome;
@@ -246,7 +247,7 @@ static struct lease_outcome on_hint(struct lease *lease, const struct lease_cont
     } else if (hint->kind == HINT_WAKE) {
         if (lease->want != WANT_NONE)
             lease->recheck_at = MIN(lease->recheck_at, context->now + hint->recheck);
-    } else if (lease->places) {
+    } else if (hint->kind == HINT_RECALL && lease->places) {
         lease->rival_since = MIN(lease->rival_since, rival_since(context, hint->rival));
         if (hint->urgent)
             answer_recall(lease);
@@ -262,14 +263,14 @@ static void on_restored(struct lease *lease, const struct lease_context *context
     lease->until = lease->places ? MAX(lease->until, event->span) : event->span;
     add_places(lease, context, event->hold);
     lease->hold = HOLD_STRICT;
-    lease->turn_until = 0;
+    lease->local_first_until = 0;
 }
 
 static struct lease_outcome on_joined(struct lease *lease) {
     if (lease_is_absent(lease))
         return (struct lease_outcome){0};
-    struct lease_outcome outcome = {.unrecorded = !lease->unrecorded};
-    lease->unrecorded = true;
+    struct lease_outcome outcome = {.write_back_delta = !lease->needs_write_back};
+    lease->needs_write_back = true;
     lease->describe_at = 0;
     lease->overdue = 0;
     mark_stale(lease);
@@ -278,7 +279,7 @@ static struct lease_outcome on_joined(struct lease *lease) {
 
 /* The next session starts with nothing. An operation that is under way will count as failed. */
 static struct lease_outcome on_expired(struct lease *lease) {
-    struct lease_outcome outcome = {.lost = lease->places > 0, .unrecorded = -lease->unrecorded};
+    struct lease_outcome outcome = {.lost = lease->places > 0, .write_back_delta = -lease->needs_write_back};
     bool sent = lease_is_sent(lease);
     *lease = lease_new(lease->policy);
     lease->describe_at = 0;
@@ -318,7 +319,7 @@ static struct lease_outcome dispatch(struct lease *lease, const struct lease_eve
         on_send(lease, context, event);
         break;
     case LEASE_ANSWER:
-        return on_answer(lease, context, event);
+        return on_result(lease, context, event);
     case LEASE_FAILURE:
         on_failure(lease, event->op);
         break;

@@ -7,12 +7,15 @@
  *            ^                |                                      |
  *            +----------------+-------- given up, or lost -----------+
  *
- *   want    NONE --answer--> QUEUED | RECALLING | BLOCKED | PAUSED --granted, or given up--> NONE
+ *   want    NONE --answer--> UNJUDGED | RECALLING | BLOCKED | PAUSED --granted, or given up--> NONE
  *
  *   sync    CURRENT --change--> STALE --send--> SENT --answer--> CURRENT
  *                                ^  ^           |  |
  *                                |  +--failure--+  +--change--> SENT_STALE
  *                                +------------answer or failure-----+
+ *
+ * A grant can also be STRICT at once. lease_urgency() says when to send: when it is STALE, but also when it
+ * is CURRENT and has a new waiter or an idle place.
  */
 #ifndef LOCKD_LEASE_LEASE_H
 #define LOCKD_LEASE_LEASE_H
@@ -27,7 +30,7 @@ enum hold_state {
 
 enum want_state {
     WANT_NONE,
-    WANT_QUEUED,    /* with no verdict yet on its present first waiter */
+    WANT_UNJUDGED,  /* with no verdict yet on its present first waiter */
     WANT_RECALLING, /* these three are as in enum verdict */
     WANT_BLOCKED,
     WANT_PAUSED,
@@ -45,26 +48,26 @@ enum lease_policy {
 };
 
 struct lease {
-    uint64_t id;       /* the token of its first grant */
-    int64_t batch;     /* that carried its last operation */
-    int64_t overdue;   /* `overdue` of the last wire_result */
-    usec until;        /* when its TTL ends, or NEVER if it lasts as long as the session */
-    usec linger_until; /* when idle places are given up */
-    usec describe_at;  /* NEVER if Redis's description of the clients is current */
-    usec rival_since;  /* when the first waiter on another host came, or NEVER */
-    usec turn_until;   /* until then, local waiters may pass that one; see TURN */
-    usec recheck_at;   /* when to ask again if no hint comes; after a failure, not before then */
-    uint32_t places;   /* how many it holds */
-    uint32_t limit;    /* of a semaphore, else 0 */
+    uint64_t id;            /* the bucket's clock when Redis granted it */
+    int64_t batch;          /* that carried its last operation */
+    int64_t overdue;        /* the stamp of another host's hold whose TTL seems over, or 0 */
+    usec until;             /* when its TTL ends, or NEVER if it lasts as long as the session */
+    usec linger_until;      /* when idle places are given up */
+    usec describe_at;       /* NEVER if Redis's description of the clients is current */
+    usec rival_since;       /* when the first waiter on another host came, or NEVER */
+    usec local_first_until; /* until then, local waiters go ahead of that one */
+    usec recheck_at;        /* when to ask again if no hint comes; after a failure, not before then */
+    uint32_t places;        /* how many it holds */
+    uint32_t limit;         /* of a semaphore, else 0 */
     enum mode mode : 2;
     enum hold_state hold : 2;
     enum want_state want : 3;
     enum sync_state sync : 2;
     enum lease_policy policy : 1;
-    bool unrecorded : 1;       /* it has yet to be written back in this epoch */
+    bool needs_write_back : 1; /* it has yet to be written back in this epoch */
     bool final_ttl : 1;        /* its TTL outlasts its holders, so it needs no renewal */
     bool backing_off : 1;      /* its last operation got VERDICT_FAILED */
-    unsigned recalled_ms : 16; /* how long a TRY has waited for the answer to a recall */
+    unsigned recalled_ms : 16; /* how long a TRY has waited for a recall, since its first recheck */
 };
 
 /* What the local clients hold and want of the name. */
@@ -110,9 +113,9 @@ struct lease_outcome {
     bool granted; /* it has more places */
     bool lost;    /* it has none any more, for `reason` */
     enum loss reason;
-    bool failing;   /* it cannot be renewed: tell holders that would outlast it */
-    bool moving;    /* another host wants or has the name: see linger.h */
-    int unrecorded; /* +1 or -1 as that field changes */
+    bool failing;          /* it cannot be renewed: tell holders that would outlast it */
+    bool wanted_elsewhere; /* another host wants or has the name: see linger.h */
+    int write_back_delta;  /* +1 or -1 as `needs_write_back` changes */
 };
 
 struct lease_context {

@@ -21,7 +21,7 @@ const char *lease_fault(const struct lease *lease) {
     if (lease->policy == POLICY_REDISSON && lease->places &&
         (lease->hold == HOLD_LAZY || lease->until == NEVER))
         return "a lease on a Redisson name is strict, and has a TTL";
-    if ((lease->unrecorded || lease->backing_off) && lease->sync == SYNC_CURRENT)
+    if ((lease->needs_write_back || lease->backing_off) && lease->sync == SYNC_CURRENT)
         return "a lease that Redis may lack is not current";
     return NULL;
 }
@@ -62,10 +62,10 @@ bool lease_can_serve(const struct lease *lease, const struct lease_context *cont
         !lease_covers(lease, session, span, now))
         return false;
     /* A fresh answer bounds the harm of a hint that is late, such as one about `break --now`. */
-    bool in_turn = now < lease->turn_until;
-    if (!in_turn && (lease->policy == POLICY_REDISSON || now - session->confirmed_at >= ANSWER_AGE_MAX))
+    bool local_first = now < lease->local_first_until;
+    if (!local_first && (lease->policy == POLICY_REDISSON || now - session->confirmed_at >= ANSWER_AGE_MAX))
         return false;
-    return since <= lease->rival_since || (in_turn && mode != MODE_SHARED);
+    return since <= lease->rival_since || (local_first && mode != MODE_SHARED);
 }
 
 /* Rounds up to the next TICK. */
@@ -115,7 +115,7 @@ static bool is_awaited(const struct lease *lease, const struct lease_context *co
     if (demand->awaited)
         return true;
     if (demand->wants_since != NEVER)
-        return stale || idle || lease->want == WANT_NONE || lease->want == WANT_QUEUED ||
+        return stale || idle || lease->want == WANT_NONE || lease->want == WANT_UNJUDGED ||
                due(lease->recheck_at, context->now, next);
     if (lease->want != WANT_NONE)
         return true;
@@ -140,7 +140,7 @@ enum urgency lease_urgency(const struct lease *lease, const struct lease_context
     due(lease_warn_at(lease, context->session), now, next);
     if (lease_is_sent(lease) || (lease->backing_off && !due(lease->recheck_at, now, next)))
         return URGENCY_NONE;
-    if (lease->unrecorded || due(renew_at(lease, context->session), now, next))
+    if (lease->needs_write_back || due(renew_at(lease, context->session), now, next))
         return URGENCY_RENEW;
     if (is_awaited(lease, context, next))
         return URGENCY_AWAITED;

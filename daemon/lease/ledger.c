@@ -83,7 +83,7 @@ void ledger_note(struct ledger *ledger, const struct batch *batch, const struct 
         .session = batch->session,
         .name = op->name,
         .epoch = batch->status.epoch,
-        .token = (uint64_t)op->hold.token,
+        .token = (uint64_t)op->hold.lease_id,
         .mode = (enum mode)op->hold.mode,
         .limit = (uint32_t)op->hold.limit,
     };
@@ -150,7 +150,7 @@ bool ledger_next_op(struct ledger *ledger, unsigned bucket, struct op *op) {
         .name = entry->name,
         .name_size = strlen(entry->name),
         .kind = OP_RESTORE,
-        .hold = {{.token = (int64_t)record->token, .mode = record->mode, .limit = record->limit}},
+        .hold = {{.lease_id = (int64_t)record->token, .mode = record->mode, .limit = record->limit}},
         .keeps = memory_copy(&record->keeps, sizeof record->keeps),
         .session = entry->session,
     };

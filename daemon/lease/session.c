@@ -287,14 +287,14 @@ enum session_change session_answered(struct session *session, struct batch *batc
     };
     const union wire_status *status = &batch->status;
     if (session->state == SESSION_LEFT)
-        return SESSION_STALE;
+        return SESSION_IGNORED;
     session->unanswered_since = 0;
     note_clock(session, status->clock, now);
     if (status->epoch > session->known.epoch)
         enter_epoch(session, status->epoch, now);
     if (status->standing <= STANDING_OUTDATED || status->standing == STANDING_LEFT ||
         batch->header.epoch != session->known.epoch || strcmp(batch->session, session->id) != 0)
-        return SESSION_STALE;
+        return SESSION_IGNORED;
     if (batch->header.number < session->answered)
         return SESSION_SAME;
     /* Another daemon has used this session since the journal was written, and its holders may still be at

@@ -78,7 +78,7 @@ enum session_change {
     SESSION_WARNED,  /* it is about to end: tell the holders */
     SESSION_EXPIRED, /* it has ended, and all its leases with it */
     SESSION_JOINED,  /* Redis knows none of its leases: write them back */
-    SESSION_STALE,   /* the answer is about an earlier session or server, and means nothing */
+    SESSION_IGNORED, /* the answer is about an earlier session or server, and means nothing */
 };
 
 /* `timing` must outlive it. */

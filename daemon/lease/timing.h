@@ -22,7 +22,7 @@
 /* Redis's description of a name's clients follows a change within this time. */
 #define DESCRIBE_AFTER (100 * MSEC)
 /* How long a host serves its own waiters ahead of older ones elsewhere. */
-#define TURN (4 * MSEC)
+#define LOCAL_FIRST (4 * MSEC)
 /* A TRY waits twice this long for the answer to a recall, so that one stall of Redis cannot use it all. */
 #define RECALL_TIMEOUT (250 * MSEC)
 /* A host this far from Redis cannot answer a recall in time, so its leases are strict. */
@@ -41,7 +41,8 @@ _Static_assert((DEAD_PERMILLE - VALID_PERMILLE) * LEASE_MIN / 1000 > TOKEN_LEAD,
                "the clock passes a dead host's tokens before its locks are free");
 _Static_assert(LINGER + TICK + 2 * FAR_ROUND_TRIP < RECALL_TIMEOUT,
                "an idle lease goes before a TRY gives up on it");
-_Static_assert(TURN < LINGER && LINGER + TICK < STRICT_AFTER, "only a lease that is in use turns strict");
+_Static_assert(LOCAL_FIRST < LINGER && LINGER + TICK < STRICT_AFTER,
+               "only a lease that is in use turns strict");
 
 /* The times that follow from the `lease` setting. */
 struct timing {

@@ -13,7 +13,7 @@ enum { STORAGE_FORMAT = 2, MEMBER_LENGTH = 12, SESSION_LENGTH = MEMBER_LENGTH + 
 
 #define OP_KINDS(X)                                                                                          \
     X(OP_SYNC)    /* states all that this host holds and wants; the next three are its common cases */       \
-    X(OP_TAKE)    /* nothing is held; the hold that is sent is the one that a grant would make */            \
+    X(OP_TAKE)    /* nothing is held. The hold to store is sent along, and a plain grant has no result */    \
     X(OP_UPDATE)  /* something is held, and nothing wanted */                                                \
     X(OP_DROP)    /* nothing is held or wanted */                                                            \
     X(OP_PEEK)    /* only asks whether the want is surely blocked */                                         \
@@ -80,7 +80,7 @@ enum grace_cause { GRACE_CAUSES(WIRE_CONSTANT) GRACE_CAUSE_COUNT };
     X(longest)     /* the longest lease in the fleet; 0 if it has never known a fleet */                     \
     X(version)     /* of its copy of the roster, or 0 if that is from another epoch */                       \
     X(hints)       /* how many hints it has received */                                                      \
-    X(proof_stamp) /* all that was stamped up to here... */                                                  \
+    X(proof_stamp) /* by its own clock, all that was stamped up to this reading... */                        \
     X(proof_age)   /* ...is at least this old */                                                             \
     X(epoch_age)   /* the epoch is at least this old */                                                      \
     X(returned)    /* the clock when it came back from a restart, until it is admitted; else 0 */            \
@@ -108,38 +108,38 @@ enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
 
 /* Part of the storage format: Redis stores these fields in this order. */
 #define HOLD_FIELDS(X)                                                                                       \
-    X(token) /* the lease's id */                                                                            \
+    X(lease_id) /* the clock when Redis granted it */                                                        \
     X(mode)                                                                                                  \
     X(limit)                                                                                                 \
     X(count)  /* of places */                                                                                \
-    X(strict) /* all are in use, and a release will reach Redis before it is answered */                     \
+    X(strict) /* all are in use, and an UNLOCK waits for Redis */                                            \
     X(ttl)    /* 0 if they last as long as the session */
 
 #define WANT_FIELDS(X)                                                                                       \
     X(mode)                                                                                                  \
     X(limit)                                                                                                 \
     X(count)                                                                                                 \
-    X(no_wait)     /* some waiter is a TRY */                                                                \
-    X(can_wait)    /* some waiter is not */                                                                  \
-    X(presume)     /* the recall has timed out: presume that the leases are in use */                        \
-    X(ticket)      /* identifies the first waiter, which keeps its place while this stays the same */        \
-    X(age)         /* of the first waiter */                                                                 \
-    X(barrier)     /* how long after it the first waiter of another kind came, or 0 */                       \
-    X(proof_stamp) /* these two are as in the header, for `overdue` */                                       \
+    X(no_wait)          /* some waiter is a TRY */                                                           \
+    X(can_wait)         /* some waiter is not */                                                             \
+    X(recall_timed_out) /* the recall has timed out: presume that the leases are in use */                   \
+    X(waiter_id)        /* identifies the first waiter, which keeps its place while this stays the same */   \
+    X(age)              /* of the first waiter */                                                            \
+    X(next_kind)        /* how long after it the first waiter of another kind came, or 0 */                  \
+    X(proof_stamp)      /* these two are as in the header, for `overdue` */                                  \
     X(proof_age)
 
 #define RESULT_FIELDS(X)                                                                                     \
     X(verdict)                                                                                               \
     X(taken)   /* the lease is gone from Redis */                                                            \
     X(granted) /* how many more places */                                                                    \
-    X(token)                                                                                                 \
+    X(lease_id)                                                                                              \
     X(queued)  /* this host is in the queue */                                                               \
     X(rival)   /* the clock when the first waiter on another host came, or 0 */                              \
     X(urgent)  /* as in HINT_RECALL */                                                                       \
     X(recheck) /* how soon to ask again if no hint comes, or 0 */                                            \
     X(overdue) /* the stamp of another host's hold whose TTL seems over: prove its age next time */
 
-/* From `token` on, they are as in a hold, a result, or the comment on the kind. */
+/* From `lease_id` on, they are as in a hold, a result, or the comment on the kind. */
 #define HINT_FIELDS(X)                                                                                       \
     X(bucket)                                                                                                \
     X(epoch)                                                                                                 \
@@ -147,7 +147,7 @@ enum publishing { PUBLISHING_UNTRIED, PUBLISHING_ALLOWED, PUBLISHING_REFUSED };
     X(batch)  /* the session's last batch before this hint */                                                \
     X(clock)                                                                                                 \
     X(kind)                                                                                                  \
-    X(token)                                                                                                 \
+    X(lease_id)                                                                                              \
     X(mode)                                                                                                  \
     X(limit)                                                                                                 \
     X(count)                                                                                                 \

@@ -213,7 +213,7 @@ static bool read_result(struct batch *batch, const redisReply *reply, size_t at)
     union wire_result *result = &op->result;
     return READ_RECORD(reply_element(reply, at + 1, REDIS_REPLY_ARRAY), *result) &&
            result->verdict <= VERDICT_REPEAT && result->granted <= op->want.count &&
-           (!result->granted || result->token);
+           (!result->granted || result->lease_id);
 }
 
 static char *text_copy(const redisReply *text) {
@@ -238,9 +238,10 @@ bool codec_read(struct batch *batch, const redisReply *reply) {
         if ((batch->hints[batch->hint_count] = text_copy(reply_element(hints, i, REDIS_REPLY_STRING))))
             batch->hint_count++;
 
+    /* The reply leaves out an OP_TAKE that was simply granted. */
     for (struct op *op = batch->ops; op < batch->ops + batch->count; op++)
         if (op->kind == OP_TAKE)
-            op->result = (union wire_result){{.granted = op->want.count, .token = status->clock}};
+            op->result = (union wire_result){{.granted = op->want.count, .lease_id = status->clock}};
     for (size_t at = RESULTS; at < reply->elements; at += 2)
         if (!read_result(batch, reply, at))
             return false;

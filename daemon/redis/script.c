@@ -1,4 +1,4 @@
-/* Turns the lists of daemon/lease/wire.h into Lua, and puts that before each script. */
+/* Completes each script with what daemon/lease/wire.h declares: constants, readers and writers. */
 #include "daemon/redis/script.h"
 
 #include "daemon/base/memory.h"
@@ -61,8 +61,8 @@ static const char *const functions[] = {
 };
 /* clang-format on */
 
-/* Numbers take the constants' places. As variables, each would be captured by the functions that use it, at
- * every call of the script. */
+/* Numbers take the constants' places, in strings too. As variables, each would be captured by the functions
+ * that use it, at every call of the script. */
 static void body_write(FILE *out, const char *text) {
     while (*text) {
         size_t size = MAX(strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"), 1), i = 0;

@@ -72,6 +72,7 @@ static void batch_answered(void *context, const struct outcome *outcome) {
             snprintf(batch_call->batch->cause, sizeof batch_call->batch->cause, "%s", outcome->doubt);
         note_publishing(store, (enum publishing)batch_call->batch->status.publishing);
         abandoned_report(store, codec_abandoned(outcome->reply), batch_call->batch->status.clock);
+        /* Without Redisson's names, this calls batch_call_end() at once. */
         redisson_batch(store->upstream, store->keys, batch_call->batch, batch_call_end, batch_call);
         return;
     }

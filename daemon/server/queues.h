@@ -5,11 +5,11 @@
 
 #include "daemon/server/state.h"
 
-/* Has its backlog of requests served in a coming turn. Does nothing if it has none, or is blocked. */
+/* Queues its backlog of requests for a coming turn. Does nothing if it has none, or is blocked. */
 void serve_queue_add(struct conn *conn);
 void serve_queue_remove(struct conn *conn);
 
-/* Has its output written by the next output_flush(). */
+/* Queues its output for the next output_flush(). */
 void write_queue_add(struct conn *conn);
 /* The same, ahead of the others. It is for grants: a new holder's delay is also that of all who wait. */
 void write_queue_add_urgent(struct conn *conn);

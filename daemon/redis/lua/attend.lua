@@ -51,14 +51,14 @@ local function attend(old_are_stopped)
     if changed_lease or clock >= review_at or header.proof_age > 0 and header.proof_stamp >= marker.due_stamp then
         roster_review()
     end
-    if not marker.open then
+    if marker.in_roll_call then
         roll_call_attend(old_are_stopped)
     end
     if header.stage >= STAGE_LEAVE and status.standing ~= STANDING_OUTDATED then
         session_end(member, header.stage == STAGE_ABANDON or session.hinted > session.acknowledged)
         roster_review()
         status.standing = STANDING_LEFT
-    elseif marker.open then
+    elseif not marker.in_roll_call then
         admit()
     end
 end
@@ -84,7 +84,7 @@ else
     attend(old_are_stopped)
 end
 
-sweeping = marker.open and status.standing == STANDING_ADMITTED and clock >= sweep_state().at
+sweeping = not marker.in_roll_call and status.standing == STANDING_ADMITTED and clock >= sweep_state().at
 pending.review = format('%.0f %.0f', first_joined, review_at)
 marker.upkeep_at = math.min(review_at, sweep_state().at)
 marker_put()

@@ -26,7 +26,7 @@ local function order_targets(entry)
     local description = entry.description or get('d:' .. entry.id .. ':' .. name) or ''
     local holders, kept = match(description, '^[^\t]* holders=(%d+) kept=(%d+)')
     if not holders then
-        return token == 0 or token == entry.token, 1, 0
+        return token == 0 or token == entry.lease_id, 1, 0
     end
     local _, waiting = string.gsub(description, '\tstate=waiting', '')
     local _, rows = string.gsub(description, '\t', '')
@@ -48,7 +48,7 @@ for index = 1, ids_count(holders) do
             hold_add(record, entry, places)
         end
         hint(entry.id, name,
-            {kind = HINT_BREAK, token = entry.token, count = entry.count, target = token, urgent = flag(at_once)})
+            {kind = HINT_BREAK, lease_id = entry.lease_id, count = entry.count, target = token, urgent = flag(at_once)})
         count = count + 1
     end
 end

@@ -34,10 +34,10 @@ local function entry_rows(record, entry)
     if s and entry.count > 0 and entry_due(entry) > clock then
         local ends = math.min(s.stamp + s.lease, entry_due(entry))
         rows = entry_row('hold', entry, 'count=%d token=%.0f expires_ms=%.0f sure=%d keeps=%d', entry.count,
-            entry.token, ms(ends - clock), flag(entry.strict == 1 or clock - entry.stamp > ANSWER_TIME), flag(kept > 0))
+            entry.lease_id, ms(ends - clock), flag(entry.strict == 1 or clock - entry.stamp > ANSWER_TIME), flag(kept > 0))
     elseif not s and kept > 0 and not live_session(entry.id) then
-        rows = entry_row('keep', entry, 'count=%d token=%.0f expires_ms=%.0f age_ms=%.0f', kept, entry.token,
-            ms(kept_until - clock), ms(clock - entry.token))
+        rows = entry_row('keep', entry, 'count=%d token=%.0f expires_ms=%.0f age_ms=%.0f', kept, entry.lease_id,
+            ms(kept_until - clock), ms(clock - entry.lease_id))
     end
     if s and entry.want then
         rows = rows .. entry_row('want', entry.want, 'count=%d age_ms=%.0f', entry.want.count,

@@ -52,7 +52,7 @@ local function old_keeps_gather(name, value, now)
             local _, last = find(value, '\ni ' .. host .. ' ', 1, true)
             by_host[who] = by_host[who] or {
                 name = name, session = who .. 'ffff', description = last and match(value, '(host=%S+)', last),
-                hold = {token = token + 0, mode = OLD_MODES[mode], limit = limit + 0}, ends = {},
+                hold = {lease_id = token + 0, mode = OLD_MODES[mode], limit = limit + 0}, ends = {},
             }
             table.insert(by_host[who].ends, format('1:%.0f,', ends - now))
         end

@@ -3,18 +3,18 @@
 local FEW_HOLDERS = 4
 local QUEUED_TRY_POLL = 5000 -- only the first in the queue is woken for a verdict
 
-local function op_parse(spec)
-    local hold, after = hold_parse(spec, 1)
-    local want, gaps_from = want_read(spec, after + 1)
+local function op_parse(op_text)
+    local hold, after = hold_parse(op_text, 1)
+    local want, gaps_from = want_read(op_text, after + 1)
     if want then
-        want.gaps, after = match(spec, '^([%d,]*)()', gaps_from)
+        want.gaps, after = match(op_text, '^([%d,]*)()', gaps_from)
     end
-    return hold, want, sub(spec, after, after) == '\n' and sub(spec, after + 1)
+    return hold, want, sub(op_text, after, after) == '\n' and sub(op_text, after + 1)
 end
 
 local function hold_set(record, entry, hold, count)
     hold_remove(record, entry)
-    entry.token, entry.mode, entry.limit, entry.strict = hold.token, hold.mode, hold.limit, hold.strict
+    entry.lease_id, entry.mode, entry.limit, entry.strict = hold.lease_id, hold.mode, hold.limit, hold.strict
     entry.stamp, entry.ttl, entry.keeps = clock, hold.ttl or 0, hold.keeps
     hold_add(record, entry, count or keeps_left(entry))
 end
@@ -31,16 +31,16 @@ local function keeps_restore(name, id, hold, description)
 end
 
 -- Two live leases conflict only after `break --now`. Then the later one is right. Returns false if this is not.
-local function reclaim(record, hold)
+local function conflict_resolve(record, hold)
     local holders = record.holders
     for index = 1, room(record, record.count, hold) > 0 and 0 or ids_count(holders) do
         local other = entry_of(record, ids_at(holders, index))
         local conflicts = hold.mode == MODE_EXCLUSIVE or other.mode ~= hold.mode or other.limit ~= hold.limit
         if other.id ~= me and conflicts and entry_is_live(other) then
-            if other.token > hold.token then
+            if other.lease_id > hold.lease_id then
                 return false
             end
-            hint(other.id, record.name, {kind = HINT_BREAK, token = other.token, urgent = 1})
+            hint(other.id, record.name, {kind = HINT_BREAK, lease_id = other.lease_id, urgent = 1})
             hold_remove(record, other)
         end
     end
@@ -51,9 +51,9 @@ local function want_set(record, entry, want)
     local old = entry.want
     if want then
         -- Each operation's delay makes the arrival look later, so the first estimate is the best.
-        want.arrival = old and old.ticket == want.ticket and old.arrival or
+        want.arrival = old and old.waiter_id == want.waiter_id and old.arrival or
             want.age < CLOCK_NOISE and clock or math.max(clock - want.age, 1)
-        want.barrier, want.alarm = want.barrier > 0 and want.arrival + want.barrier or 0, NEVER
+        want.next_kind, want.recheck_at = want.next_kind > 0 and want.arrival + want.next_kind or 0, NEVER
     end
     if want and old and old.arrival == want.arrival then
         record.wanted, entry.want = record.wanted - math.max(old.count, 1) + want.count, want
@@ -67,17 +67,17 @@ end
 
 -- The verdict on a want that was not granted. The lease of this host itself is known to be in use.
 local function verdict_of(record, entry, want, first)
-    local sure = record.count - record.unsure + (1 - entry.strict) * entry.count
-    if sure > 0 and other_limit(record, want) then
+    local strict = record.count - record.lazy + (1 - entry.strict) * entry.count
+    if strict > 0 and other_limit(record, want) then
         return VERDICT_CONFLICT
     end
-    local free = room(record, sure, want)
+    local free = room(record, strict, want)
     local ahead = first and first ~= entry and first.want
     if ahead and (want.mode == MODE_EXCLUSIVE or ahead.mode ~= want.mode or ahead.limit ~= want.limit or
             ahead.count == 0 or record.wanted - want.count >= free) then
         return VERDICT_BLOCKED
     end
-    return free > 0 and record.unsure > 0 and VERDICT_RECALLING or VERDICT_BLOCKED
+    return free > 0 and record.lazy > 0 and VERDICT_RECALLING or VERDICT_BLOCKED
 end
 
 -- Their hosts have had time to answer the recall.
@@ -86,12 +86,12 @@ local function holders_presume_in_use(record)
         local other = entry_of(record, ids_at(record.holders, index))
         other.changed, other.strict = other.changed or other.strict == 0, 1
     end
-    record.unsure, record.changed = 0, true
+    record.lazy, record.changed = 0, true
 end
 
 local function peek(record, want)
-    local sure = record.count - record.unsure
-    local blocked = record.epoch == epoch and record.due > clock and room(record, sure, want) == 0 and
+    local strict = record.count - record.lazy
+    local blocked = record.epoch == epoch and record.due > clock and room(record, strict, want) == 0 and
         not other_limit(record, want) and entry_is_live(entry_of(record, ids_at(record.holders, 1)))
     return {verdict = blocked and VERDICT_BLOCKED or VERDICT_NONE}
 end
@@ -110,7 +110,7 @@ local function want_judge(record, entry, want, overdue, result)
         result.recheck = math.max(record.due - clock, 1)
     end
     result.overdue = overdue and overdue.stamp
-    want.alarm = result.recheck and result.verdict ~= VERDICT_RECALLING and clock + result.recheck or NEVER
+    want.recheck_at = result.recheck and result.verdict ~= VERDICT_RECALLING and clock + result.recheck or NEVER
     want.no_wait = result.verdict == VERDICT_RECALLING and want.no_wait or 0
     if result.verdict == VERDICT_CONFLICT or result.verdict == VERDICT_BLOCKED and want.can_wait == 0 then
         want_remove(record, entry)
@@ -118,8 +118,8 @@ local function want_judge(record, entry, want, overdue, result)
 end
 
 -- Returns the fields of a result.
-local function op_run(kind, name, value, spec)
-    local hold, want, description = op_parse(spec)
+local function op_run(kind, name, value, op_text)
+    local hold, want, description = op_parse(op_text)
     if kind == OP_RESTORE then
         keeps_restore(name, description, hold)
         return {}
@@ -128,34 +128,36 @@ local function op_run(kind, name, value, spec)
     if kind == OP_PEEK then
         return peek(record, want)
     elseif kind == OP_TAKE then
-        hold.count = 0
+        hold.count = 0 -- it was only for the short way in sync.lua
     end
 
     local entry, result = entry_of(record, me), {}
     if want and want.can_wait == 0 and entry.count == 0 and not entry.want and granting and
-            peek(record, want).verdict == VERDICT_BLOCKED and hold.token == 0 then
+            peek(record, want).verdict == VERDICT_BLOCKED and hold.lease_id == 0 then
         return {verdict = VERDICT_BLOCKED}
     end
-    local known = entry.epoch == epoch and entry.token == hold.token and entry.count >= math.max(hold.count, 1)
-    if hold.token > 0 and not known and (marker.open or hold.count > 0 and not reclaim(record, hold)) then
+    -- Outside a roll call, a lease that Redis no longer has is lost.
+    local recorded = entry.epoch == epoch and entry.lease_id == hold.lease_id and entry.count >= math.max(hold.count, 1)
+    if hold.lease_id > 0 and not recorded and
+            (not marker.in_roll_call or hold.count > 0 and not conflict_resolve(record, hold)) then
         result.taken, hold.count, hold.keeps = 1, 0, ''
     end
     record.sender, entry.epoch, entry.description = me, epoch, description or entry.description
     hold_set(record, entry, hold, hold.count)
 
     local overdue
-    if marker.open and (want or record.queue ~= '') and record.count > 0 and (record.due <= clock or
+    if not marker.in_roll_call and (want or record.queue ~= '') and record.count > 0 and (record.due <= clock or
             record.epoch ~= epoch or want and want.no_wait == 1 and ids_count(record.holders) <= FEW_HOLDERS) then
         overdue = holders_expire(record, want)
     end
-    if want and want.presume == 1 then
+    if want and want.recall_timed_out == 1 then
         holders_presume_in_use(record)
     end
     want_set(record, entry, (entry.want or not full) and want)
 
     local served, more = {}, false
     if granting then
-        served, more = queue_serve(record)
+        served, more = record_serve(record)
     end
     if want and not granting then
         result.verdict, want.no_wait = VERDICT_PAUSED, 0
@@ -166,7 +168,7 @@ local function op_run(kind, name, value, spec)
     end
     local urgent = record_tell(record, served)
 
-    result.granted, result.token, result.queued = entry.granted, entry.token, flag(entry.want)
+    result.granted, result.lease_id, result.queued = entry.granted, entry.lease_id, flag(entry.want)
     if entry.count > 0 then
         result.rival, result.urgent = rival_of(record, me), flag(urgent and entry.strict == 0)
     end

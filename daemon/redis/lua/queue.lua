@@ -36,7 +36,7 @@ local function entry_retire(record, entry)
     end
 end
 
--- Takes out the holds that have ended. A TTL has only if `proof` shows it. Returns a hold that needs more proof.
+-- Takes out the holds that have ended. A TTL counts as over only with `proof`. Returns a hold that needs more.
 local function holders_expire(record, proof)
     local holders, overdue = record.holders, nil
     for index = 1, ids_count(holders) do
@@ -54,7 +54,7 @@ local function holders_expire(record, proof)
         end
     end
     local due, record_epoch = record.due, record.epoch
-    record.count, record.unsure, record.due, record.epoch = 0, 0, NEVER, epoch
+    record.count, record.lazy, record.due, record.epoch = 0, 0, NEVER, epoch
     for index = 1, ids_count(record.holders) do
         totals_add(record, entry_of(record, ids_at(record.holders, index)))
     end
@@ -65,7 +65,7 @@ end
 local function first_waiter(record)
     while record.queue ~= '' do
         local entry = entry_of(record, ids_at(record.queue, 1))
-        if entry.want and (not marker.open or entry_is_live(entry)) then
+        if entry.want and (marker.in_roll_call or entry_is_live(entry)) then
             return entry
         end
         entry_retire(record, entry)
@@ -79,14 +79,14 @@ local function rival_of(record, id)
 end
 
 -- Gives the first in the queue some places. What is left of its want goes back in by the next one's arrival.
-local function grant(record, entry, free)
+local function waiter_grant(record, entry, free)
     local want, held = entry.want, entry.count
     local all_fit = want.mode == MODE_SHARED or record.wanted <= free or #record.queue == SESSION_LENGTH
     local count = all_fit and math.min(want.count, free) or 1
     want_remove(record, entry)
     hold_remove(record, entry)
     if held == 0 then
-        entry.token, entry.mode, entry.limit, entry.keeps = clock, want.mode, want.limit, ''
+        entry.lease_id, entry.mode, entry.limit, entry.keeps = clock, want.mode, want.limit, ''
     end
     if entry.id ~= record.sender then
         entry.ttl, entry.strict = 0, held > 0 and entry.strict or 0
@@ -97,17 +97,17 @@ local function grant(record, entry, free)
     local left, gap, gaps = want.count - count, match(want.gaps, '^(%d+),(.*)')
     if left > 0 and count == 1 and gap then
         want.count, want.arrival, want.gaps = left, want.arrival + gap, gaps
-    elseif left > 0 or want.barrier > 0 then
-        want.count, want.arrival = 0, left > 0 and want.arrival or want.barrier
+    elseif left > 0 or want.next_kind > 0 then
+        want.count, want.arrival = 0, left > 0 and want.arrival or want.next_kind
     else
         return
     end
-    want.ticket = 0
+    want.waiter_id = 0
     want_add(record, entry, want)
 end
 
 -- Returns those who got places, and whether more could.
-local function queue_serve(record)
+local function record_serve(record)
     local served = {}
     for _ = 1, GRANTS_MAX do
         local entry = first_waiter(record)
@@ -116,15 +116,15 @@ local function queue_serve(record)
             return served, false
         end
         served[#served + 1] = not entry.granted and entry or nil
-        grant(record, entry, free)
+        waiter_grant(record, entry, free)
     end
     return served, true
 end
 
 -- True if the first waiter cannot wait for long, and only leases that may be idle are in its way.
 local function needs_answer(record, first)
-    local want, sure = first.want, record.count - record.unsure
-    return record.unsure > 0 and (want.no_wait == 1 or other_limit(record, want)) and room(record, sure, want) > 0
+    local want, strict = first.want, record.count - record.lazy
+    return record.lazy > 0 and (want.no_wait == 1 or other_limit(record, want)) and room(record, strict, want) > 0
 end
 
 -- Tells holders that somebody waits, so that they give up idle places and keep to the order.
@@ -152,31 +152,32 @@ local function first_wake(record, first, at_once)
     local want = first.want
     local decided = (want.no_wait == 1 or other_limit(record, want)) and not needs_answer(record, first)
     local at = (at_once or decided) and clock or record.due
-    if first.id ~= record.sender and want.count > 0 and at < want.alarm then
+    if first.id ~= record.sender and want.count > 0 and at < want.recheck_at then
         hint(first.id, record.name, {kind = HINT_WAKE, recheck = math.max(at - clock, 0)})
-        want.alarm, first.changed, record.changed = at, true, true
+        want.recheck_at, first.changed, record.changed = at, true, true
     end
 end
 
 -- Sends the hints that a change calls for, after these have been served. Returns true if a TRY needs to know
 -- whether the leases that may be idle are in use.
 local function record_tell(record, served)
-    local first = marker.open and first_waiter(record)
+    local first = not marker.in_roll_call and first_waiter(record)
     local urgent = first and needs_answer(record, first)
     local own = record.entries[record.sender]
-    local informed = #served + flag(own and own.count > 0 and not own.granted)
+    local told_now = #served + flag(own and own.count > 0 and not own.granted)
     if first then
         holders_recall(record, first, urgent)
         first_wake(record, first, room(record, record.count, first.want) > 0)
-        record.rival = informed > 0 and math.max(record.rival, first.want.arrival) or record.rival
+        record.rival = told_now > 0 and math.max(record.rival, first.want.arrival) or record.rival
     else
-        record.untold = math.min(math.max(record.untold, informed), ids_count(record.holders))
+        record.untold = math.min(math.max(record.untold, told_now), ids_count(record.holders))
     end
     for _, entry in ipairs(served) do
         if entry.id ~= record.sender then
             hint(entry.id, record.name, {
-                kind = HINT_GRANT, token = entry.token, mode = entry.mode, limit = entry.limit, count = entry.granted,
-                queued = flag(entry.want), rival = rival_of(record, entry.id), urgent = flag(urgent),
+                kind = HINT_GRANT, lease_id = entry.lease_id, mode = entry.mode, limit = entry.limit,
+                count = entry.granted, queued = flag(entry.want), rival = rival_of(record, entry.id),
+                urgent = flag(urgent),
             })
         end
     end

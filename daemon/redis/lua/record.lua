@@ -1,22 +1,24 @@
 -- Reads and writes a name's record: a head, and an entry and a description for each session. Needs hint.lua.
 --
---   n:NAME            MODE LIMIT COUNT UNSURE WANTED EPOCH DUE RIVAL UNTOLD ASKED HOLDERS|QUEUE
---   e:SESSION:NAME    EPOCH STAMP HOLD_FIELDS KEEPS[|MODE LIMIT COUNT NO_WAIT TICKET ARRIVAL BARRIER ALARM GAPS]
+--   n:NAME            MODE LIMIT COUNT LAZY WANTED EPOCH DUE RIVAL UNTOLD ASKED HOLDERS|QUEUE
+--   e:SESSION:NAME    EPOCH STAMP HOLD_FIELDS KEEPS[|WANT]
 --   d:SESSION:NAME    rows of key=value fields parted by tabs, which only operators read
 --
 -- or, for as long as only one session has had to do with the name,
 --
---   n:NAME            =SESSION ENTRY[LF DESCRIPTION]    with no space, and with no meaning in a want
+--   n:NAME            =SESSION ENTRY[LF DESCRIPTION]    with no space after SESSION; a want in this ENTRY is ignored
 --
 -- HOLDERS and QUEUE are sessions' ids one after the other, the queue in order of arrival. COUNT places are held,
--- UNSURE of them by leases that may be idle, and WANTED are waited for. At DUE some hold may end by itself. All
--- holders but the last UNTOLD know of a waiter that came by RIVAL. ASKED is 1 if the unsure have been asked.
+-- LAZY of them by leases that may be idle, and WANTED are waited for. At DUE some hold may end by itself. The
+-- newest UNTOLD holders still need a recall; the others were told of a waiter that came at RIVAL or before. ASKED is
+-- 1 if the lazy holders have been asked whether they are in use.
 --
 -- KEEPS is PLACES:TIME, for each end, counted from STAMP. An entry is live if it is of this epoch and its session
 -- is. Otherwise only its keeps count: it becomes an orphan, whose EPOCH is 0.
 --
--- A want with a COUNT of 0 stands for a waiter that its host has yet to tell of. BARRIER is when that one came,
--- and GAPS are the times between the next few of a semaphore's. ALARM is the DUE that its host was told.
+-- WANT is MODE LIMIT COUNT NO_WAIT WAITER_ID ARRIVAL NEXT_KIND RECHECK_AT GAPS.
+-- A want with a COUNT of 0 stands for a waiter that its host has yet to tell of. NEXT_KIND is when that one came,
+-- and GAPS are the times between the next few of a semaphore's. At RECHECK_AT its host will ask again.
 
 local function ids_count(ids)
     return #ids / SESSION_LENGTH
@@ -48,7 +50,10 @@ local function entry_parse(id, text, from)
         entry, after = hold_parse(text, after)
     end
     if not entry then
-        return {id = id, epoch = 0, stamp = 0, token = 0, mode = 0, limit = 0, count = 0, strict = 0, ttl = 0, keeps = ''}
+        return {
+            id = id, epoch = 0, stamp = 0, lease_id = 0, mode = 0, limit = 0, count = 0, strict = 0, ttl = 0,
+            keeps = '',
+        }
     end
     entry.id, entry.epoch, entry.stamp = id, entry_epoch + 0, stamp + 0
     return entry, after
@@ -62,11 +67,11 @@ local function entry_of(record, id)
     local text, after = record.lone == nil and get('e:' .. id .. ':' .. record.name) or '', nil
     entry, after = entry_parse(id, text, 1)
     if after and after <= #text then
-        local mode, limit, count, no_wait, ticket, arrival, barrier, alarm, gaps =
+        local mode, limit, count, no_wait, waiter_id, arrival, next_kind, recheck_at, gaps =
             match(text, '^|(%d) (%d+) (%d+) (%d) (%d+) (%d+) (%d+) (%d+) (.*)', after)
         entry.want = mode and {
-            mode = mode + 0, limit = limit + 0, count = count + 0, no_wait = no_wait + 0, ticket = ticket + 0,
-            arrival = arrival + 0, barrier = barrier + 0, alarm = alarm + 0, gaps = gaps,
+            mode = mode + 0, limit = limit + 0, count = count + 0, no_wait = no_wait + 0, waiter_id = waiter_id + 0,
+            arrival = arrival + 0, next_kind = next_kind + 0, recheck_at = recheck_at + 0, gaps = gaps,
         }
     end
     record.entries[id], work = entry, work + 1
@@ -107,14 +112,14 @@ local function totals_add(record, entry)
     record.mode, record.limit = mixed and MODE_EXCLUSIVE or entry.mode, mixed and 0 or entry.limit
     record.count, record.due = record.count + entry.count, math.min(record.due, entry_due(entry))
     if entry.strict == 0 then
-        record.unsure = record.unsure + entry.count
+        record.lazy = record.lazy + entry.count
     end
 end
 
 local function hold_remove(record, entry)
     if entry.count > 0 then
         record.count, record.holders = math.max(record.count - entry.count, 0), ids_without(record.holders, entry.id)
-        record.unsure = math.max(record.unsure - (1 - entry.strict) * entry.count, 0)
+        record.lazy = math.max(record.lazy - (1 - entry.strict) * entry.count, 0)
         record.due = record.count > 0 and record.due or NEVER
     end
     entry.count, entry.changed, record.changed = 0, true, true
@@ -160,20 +165,21 @@ local function want_add(record, entry, want)
     entry.want, entry.changed, record.changed = want, true, true
 end
 
--- An operation sets `record.sender` to its session. `record.lone` is nil if there may be fields for its entries.
+-- `record.lone` is the entry of a name that is one field, false for a new name, and nil if the entries have fields
+-- of their own. An operation sets `record.sender` to its session.
 local function record_parse(name, value)
-    local mode, limit, count, unsure, wanted, record_epoch, due, rival, untold, asked, from =
+    local mode, limit, count, lazy, wanted, record_epoch, due, rival, untold, asked, from =
         match(value or '', '^(%d) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) ()')
     local split = mode and find(value, '|', from, true)
     if split then
         return {
-            name = name, entries = {}, mode = mode + 0, limit = limit + 0, count = count + 0, unsure = unsure + 0,
+            name = name, entries = {}, mode = mode + 0, limit = limit + 0, count = count + 0, lazy = lazy + 0,
             wanted = wanted + 0, epoch = record_epoch + 0, due = due + 0, rival = rival + 0, untold = untold + 0,
             asked = asked == '1', holders = sub(value, from, split - 1), queue = sub(value, split + 1),
         }
     end
     local record = {
-        name = name, entries = {}, mode = 0, limit = 0, count = 0, unsure = 0, wanted = 0, epoch = epoch, due = NEVER,
+        name = name, entries = {}, mode = 0, limit = 0, count = 0, lazy = 0, wanted = 0, epoch = epoch, due = NEVER,
         rival = 0, untold = 0, holders = '', queue = '', lone = false,
     }
     if value and sub(value, 1, 1) == '=' then
@@ -190,8 +196,8 @@ end
 local function entry_format(e)
     local w = e.want
     return format('%.0f %.0f', e.epoch, e.stamp) .. hold_write(e) .. ' ' .. e.keeps .. (w and
-        format('|%d %d %d %d %.0f %.0f %.0f %.0f ', w.mode, w.limit, w.count, w.no_wait, w.ticket, w.arrival, w.barrier,
-            w.alarm) .. w.gaps or '')
+        format('|%d %d %d %d %.0f %.0f %.0f %.0f ', w.mode, w.limit, w.count, w.no_wait, w.waiter_id, w.arrival,
+            w.next_kind, w.recheck_at) .. w.gaps or '')
 end
 
 local function record_save(record)
@@ -210,6 +216,6 @@ local function record_save(record)
     end
     local r = record
     pending['n:' .. name] = (r.holders ~= '' or r.queue ~= '') and
-        format('%d %d %d %d %.0f %.0f %.0f %.0f %d %d ', r.mode, r.limit, r.count, r.unsure, r.wanted, r.epoch, r.due,
+        format('%d %d %d %d %.0f %.0f %.0f %.0f %d %d ', r.mode, r.limit, r.count, r.lazy, r.wanted, r.epoch, r.due,
             r.rival, r.untold, flag(r.asked)) .. r.holders .. '|' .. r.queue
 end

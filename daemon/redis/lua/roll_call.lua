@@ -47,9 +47,9 @@ local function roll_call_begin(cause)
     if header.clock_unsure == 1 or header.answered == 0 and not marker then
         clock = math.max(clock, header.wall + skew)
     end
-    local still_new = marker and not marker.open and marker.cause == GRACE_FIRST_USE and header.longest == 0
+    local still_new = marker and marker.in_roll_call and marker.cause == GRACE_FIRST_USE and header.longest == 0
     marker = {
-        buckets = header.buckets, epoch = clock, epoch_text = format('%.0f', clock), open = false, version = 0,
+        buckets = header.buckets, epoch = clock, epoch_text = format('%.0f', clock), in_roll_call = true, version = 0,
         cause = still_new and cause ~= GRACE_OLD_FORMAT and GRACE_FIRST_USE or cause, vouched = 0,
         longest = math.max(marker and marker.longest or 0, header.longest), due_stamp = 0, due_age = 0, upkeep_at = 0,
     }
@@ -121,7 +121,7 @@ local function roll_call_attend(old_are_stopped)
     local long_enough = waited >= marker.longest or header.init == 1 and marker.cause == GRACE_FIRST_USE
     if old_are_stopped and (all_heard or long_enough and not someone_is_reclaiming(awaited)) and
             (not search or old_format_is_over(search)) then
-        marker.open, missing = true, ''
+        marker.in_roll_call, missing = false, ''
         pending.roll_call, pending.awaited, pending.reported = false, false, false
         sweep_plan(clock)
         announce()

@@ -45,7 +45,7 @@ end
 
 local function roster_reset_counts()
     marker.due_age, first_joined, review_at = 0, marker.version + 1, clock + header.lease
-    if marker.open then
+    if not marker.in_roll_call then
         marker.longest = header.lease
     end
 end

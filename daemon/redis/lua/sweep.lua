@@ -24,7 +24,7 @@ local function sweep_entry(id, name)
     if record.epoch ~= epoch then
         holders_expire(record)
     end
-    record_tell(record, queue_serve(record))
+    record_tell(record, record_serve(record))
     record_save(record)
     return true
 end

@@ -48,7 +48,8 @@ local replid = info_id(replication, '\nmaster_replid:')
 local same_server = marker and replid == marker.replid and
     (replid ~= '-' or info_id(call('INFO', 'server'), '\nrun_id:') == marker.run_id)
 
--- At maxmemory Redis refuses a script's first write if it may need memory, and no later one.
+-- This write tests for maxmemory. Redis refuses only a script's first write, so when it is full, a delete of
+-- nothing lets the later writes through.
 local refusal, full = redis.pcall('HSET', KEY, 'clock', values[2] or '0 0 -'), false
 if type(refusal) == 'table' then
     full = find(refusal.err, 'OOM', 1, true) ~= nil
@@ -63,12 +64,14 @@ local OLD_CHECK_PERIOD = 250000
 local status, roster, missing, hints = {standing = STANDING_ADMITTED, full = flag(full)}, '', '', {}
 local sweeping = false
 
--- True if only the session's stamp needs to change. The old format's marker is looked at each time that the clock
--- passes a multiple of OLD_CHECK_PERIOD.
-local routine = same_server and marker.open and header.epoch == marker.epoch and header.version == marker.version and
-    marker.vouched == marker.version and header.stage == STAGE_ROUTINE and header.proof_age == 0 and
-    header.returned == 0 and clock < marker.upkeep_at and last_clock >= header.seen and session and session.id == me and
-    session.lease == header.lease and session.batch >= header.answered and session.batch < header.number and
+-- In a routine batch only the session's stamp needs to change. The old format's marker is looked at each time that
+-- the clock passes a multiple of OLD_CHECK_PERIOD.
+local nothing_lost = same_server and not marker.in_roll_call and header.epoch == marker.epoch and
+    last_clock >= header.seen and session and session.id == me and session.batch >= header.answered
+local roster_current = nothing_lost and header.version == marker.version and marker.vouched == marker.version
+local nothing_asked = roster_current and header.stage == STAGE_ROUTINE and header.proof_age == 0 and
+    header.returned == 0 and session.lease == header.lease
+local routine = nothing_asked and session.batch < header.number and clock < marker.upkeep_at and
     (clock - last_clock < OLD_CHECK_PERIOD and clock % OLD_CHECK_PERIOD > last_clock % OLD_CHECK_PERIOD or
         redis.pcall('GET', old_marker_key) == MOVED)
 local keeps_to_import
@@ -100,24 +103,24 @@ if joined then
     session_put(session)
 end
 
--- A name that only one host has to do with is one field. See record.lua.
+-- The short way: a name that only one host has to do with is one field. See record.lua.
 local reply, rest = {0, roster, missing, hints, 0}, {}
 if joined and op_count > 0 then
     local mine = '=' .. me .. marker.epoch_text .. ' '
     local prefix, mine_size, byte, writes = mine .. stamp .. ' ', #mine, string.byte, pending
     for i = 1, op_count do
         local kind, value, field = byte(kinds, i) - 48, values[i + 3], ARGV[FIRST_FIELD + i - 1]
-        local spec = ARGV[FIRST_FIELD + op_count + i - 1]
+        local op_text = ARGV[FIRST_FIELD + op_count + i - 1]
         local is_mine = value and sub(value, 1, mine_size) == mine
         if kind == OP_TAKE and not value and granting then
-            writes[field] = prefix .. stamp .. sub(spec, 2) -- its token, which is 0 so far
+            writes[field] = prefix .. stamp .. sub(op_text, 2) -- the grant: the clock replaces the lease_id of 0
         elseif kind == OP_DROP and is_mine then
             writes[field] = false
         elseif kind == OP_UPDATE and is_mine then
-            local described = not find(spec, '\n', 1, true) and find(value, '\n', 1, true)
-            writes[field] = prefix .. spec .. (described and sub(value, described) or '')
-        elseif kind == OP_UPDATE and not marker.open and (not value or sub(value, 1, #me + 1) == '=' .. me) then
-            writes[field] = prefix .. spec
+            local described = not find(op_text, '\n', 1, true) and find(value, '\n', 1, true)
+            writes[field] = prefix .. op_text .. (described and sub(value, described) or '')
+        elseif kind == OP_UPDATE and marker.in_roll_call and (not value or sub(value, 1, #me + 1) == '=' .. me) then
+            writes[field] = prefix .. op_text
         else
             rest[#rest + 1] = i
         end
@@ -133,11 +136,11 @@ if #rest > 0 or sweeping or keeps_to_import then
 
     -- A script holds up everyone else, so what is too much for this one is left for the next.
     for _, i in ipairs(rest) do
-        local field, spec = ARGV[FIRST_FIELD + i - 1], ARGV[FIRST_FIELD + op_count + i - 1]
+        local field, op_text = ARGV[FIRST_FIELD + i - 1], ARGV[FIRST_FIELD + op_count + i - 1]
+        local value = pending[field] == nil and values[i + 3] or pending[field]
         reply[#reply + 1] = i - 1
         reply[#reply + 1] = result_write(work < WORK_MAX and
-            op_run(string.byte(kinds, i) - 48, sub(field, 3), pending[field] or values[i + 3], spec) or
-            {verdict = VERDICT_REPEAT})
+            op_run(string.byte(kinds, i) - 48, sub(field, 3), value, op_text) or {verdict = VERDICT_REPEAT})
     end
     for _, kept in ipairs(keeps_to_import or {}) do
         keeps_restore(kept.name, kept.session, kept.hold, kept.description)

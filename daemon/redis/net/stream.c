@@ -134,7 +134,7 @@ void stream_write(struct stream *stream, const char *bytes, size_t size) {
     event_add(stream->writable, NULL);
 }
 
-static void output_flush(struct stream *stream) {
+static void stream_flush_output(struct stream *stream) {
     size_t size;
     while (stream->stage == OPEN && (size = evbuffer_get_contiguous_space(stream->output)) > 0) {
         size_t sent = socket_write(stream, evbuffer_pullup(stream->output, (ssize_t)size), size);
@@ -146,7 +146,7 @@ static void output_flush(struct stream *stream) {
     }
 }
 
-static void input_read(struct stream *stream) {
+static void stream_read_input(struct stream *stream) {
     char bytes[READ_SIZE];
     while (stream->stage == OPEN) {
         ssize_t size = stream->session ? SSL_read(stream->session, bytes, sizeof bytes)
@@ -169,7 +169,7 @@ static void stream_open(struct stream *stream) {
     event_del(stream->timer);
     stream->hooks->opened(stream->context);
     if (stream->session)
-        input_read(stream);
+        stream_read_input(stream);
 }
 
 static void on_socket(evutil_socket_t fd, short what, void *context);
@@ -311,14 +311,14 @@ static void on_socket(evutil_socket_t fd, short what, void *context) {
     else if (stream->stage == SECURING)
         secure_continue(stream);
     else if (what & EV_READ)
-        input_read(stream);
+        stream_read_input(stream);
     else
         stream_poll(stream);
 }
 
 void stream_poll(struct stream *stream) {
-    output_flush(stream);
-    input_read(stream);
+    stream_flush_output(stream);
+    stream_read_input(stream);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context) {

@@ -238,7 +238,7 @@ void site_upgrade(struct site *site) {
 
 struct audit {
     const struct session *session;
-    size_t unrecorded;
+    size_t write_backs_due;
     const char *fault;
 };
 
@@ -246,7 +246,7 @@ static void lock_audit(void *context, struct table_node *node) {
     struct audit *audit = context;
     const struct lock *lock = CONTAINER_OF(node, struct lock, node);
     const struct lease *lease = &lock->lease;
-    audit->unrecorded += lease->unrecorded;
+    audit->write_backs_due += lease->needs_write_back;
     if (lease_fault(lease))
         audit->fault = lease_fault(lease);
     else if (lock_used(lock) > lease->places)
@@ -266,7 +266,7 @@ void site_audit(const struct site *site) {
     struct audit audit = {.session = &core->buckets[0].session};
     if (core->locks.count)
         table_each(&core->locks, lock_audit, &audit);
-    if (audit.unrecorded != core->buckets[0].unrecorded)
+    if (audit.write_backs_due != core->buckets[0].write_backs_due)
         audit.fault = "the leases to write back are miscounted";
     if (audit.fault)
         ck_abort_msg("seed %llu: %s", (unsigned long long)world.setup.seed, audit.fault);
