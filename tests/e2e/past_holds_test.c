@@ -87,15 +87,17 @@ START_TEST(long_holds_and_losses_are_there_and_short_holds_write_nothing) {
 }
 END_TEST
 
+/* The breaker's host has the name of a field. */
 START_TEST(broken_job_is_one_entry_that_says_who_broke_it) {
-    struct fleet fleet = fleet_start();
-    struct child *job = ctl_start(fleet.host_a, "run", "x", "-c", "echo started; sleep 60");
+    struct fleet fleet = fleet_start("--host-name", "exit");
+    struct child *job =
+        ctl_start(fleet.host_a, "run", "x", "-c", "trap 'sleep 0.2' TERM; echo started; sleep 60");
     output_await(job, "started");
     output_of(ctl_run(fleet.host_b, "break", "x"), 0);
     ck_assert_int_eq(child_wait(job), 75);
     json_t *hold = last_hold_with(fleet.host_b, "x", "exit");
     ck_assert_str_eq(member_text(hold, "outcome"), "broken");
-    ck_assert_str_eq(member_text(hold, "broken_from"), fleet.host_b->name);
+    ck_assert_str_eq(member_text(hold, "broken_from"), "exit");
     ck_assert_str_eq(member_text(hold, "broken_by"), member_text(hold, "user"));
     ck_assert_int_eq(member_number(hold, "exit"), 75);
     ck_assert_uint_eq(json_array_size(history_of(fleet.host_b, NULL)), 1);
@@ -134,13 +136,15 @@ START_TEST(job_stays_a_job_through_a_restart_and_an_upgrade) {
 }
 END_TEST
 
-/* Runs the daemon's script, since a daemon cannot be made to tell of the past. */
+/* Runs the daemon's script, since a daemon cannot be made to tell of the past. The run is reported twice:
+ * first as by another host, which does not know that it was a job. */
 static void nightly_run_add(struct redis *redis, int nights_ago) {
     const char *source =
         text("%s%s", file_read("daemon/redis/lua/hash.lua"), file_read("daemon/redis/lua/history.lua"));
     const char *ended = text("%lld", 1000LL * (time(NULL) - nights_ago * 86400LL));
-    redis_do(redis, "EVAL %s 1 " HISTORY_KEY " 200 %s %s nightly %s %s 1 1 %s exit=0", source, "2592000000",
-             ended, text("%d", nights_ago), ended, text("started_ms=%s held_ms=0", ended));
+    for (int job = 0; job <= 1; job++)
+        redis_do(redis, "EVAL %s 1 " HISTORY_KEY " 200 2592000000 %s nightly %d %s %d 1 %s exit=0", source,
+                 ended, nights_ago, ended, job, text("started_ms=%s held_ms=0", ended));
 }
 
 /* One busy name against a job's only run; and a flood of names, each a job too, against its last three. */
@@ -165,18 +169,20 @@ START_TEST(old_holds_leave_redis) {
 }
 END_TEST
 
+/* Its key has the wrong type, or Redis refuses access to it. */
 START_TEST(history_that_cannot_be_written_costs_no_lock_and_follows_later) {
-    struct fleet fleet = fleet_start("--history-log=yes");
+    struct fleet fleet = fleet_start_on(redis_start(), WORDS("--history-log=yes"));
     struct grant grant = grant_ask(fleet.a, "LOCK held");
-    redis_do(fleet.redis, "SET " HISTORY_KEY " in-the-way");
+    redis_do(fleet.redis,
+             _i ? "ACL SETUSER default resetkeys ~*:state ~*:marker" : "SET " HISTORY_KEY " in-the-way");
     output_of(ctl_run(fleet.host_a, "run", "x", "true"), 0);
     WAIT_UNTIL(strstr(host_log(fleet.host_a), "cannot write the history"));
     assert_contains(host_log(fleet.host_a), "history: name=x mode=exclusive");
     assert_contains(host_log(fleet.host_a), " outcome=released exit=0\n");
     output_of(ctl_run(fleet.host_a, "run", "-n", "x", "true"), 0);
-    outcome_expect(ctl_run(fleet.host_a, "history"), 69, "WRONGTYPE");
+    outcome_expect(ctl_run(fleet.host_a, "history"), 69, _i ? "ACL" : "WRONGTYPE");
     grant_expect_kept(fleet.a, "held", grant);
-    redis_do(fleet.redis, "DEL " HISTORY_KEY);
+    redis_do(fleet.redis, _i ? "ACL SETUSER default allkeys" : "DEL " HISTORY_KEY);
     WAIT_UNTIL(json_array_size(history_of(fleet.host_b, "x")) == 2);
 }
 END_TEST
@@ -222,7 +228,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, job_stays_a_job_through_a_restart_and_an_upgrade);
     tcase_add_loop_test(tests, flood_keeps_within_the_size_and_spares_a_nightly_job, 0, 2);
     tcase_add_test(tests, old_holds_leave_redis);
-    tcase_add_test(tests, history_that_cannot_be_written_costs_no_lock_and_follows_later);
+    tcase_add_loop_test(tests, history_that_cannot_be_written_costs_no_lock_and_follows_later, 0, 2);
     tcase_add_test(tests, size_of_zero_writes_nothing);
     tcase_add_loop_test(tests, users_text_stays_text, 0, 2);
     suite_add_tcase(suite, tests);

@@ -37,7 +37,8 @@ local function add(name, id, ended, job, replace, text, more)
     local list = list_of(name)
     local head, old_text, old_more = string.match(get(list.prefix .. id) or '', '^(%S+ %d+ )([^\t]*)\t(.*)')
     if head then
-        more = find(old_more, string.match(more, '^[^=]*'), 1, true) and old_more or old_more .. ' ' .. more
+        local repeated = find(' ' .. old_more, ' ' .. string.match(more, '^[^=]*=?'), 1, true)
+        more = repeated and old_more or old_more .. ' ' .. more
         pending[list.prefix .. id] = head .. (replace == '1' and text or old_text) .. '\t' .. more
     elseif text ~= '' then
         if list.count > 0 then
@@ -46,9 +47,10 @@ local function add(name, id, ended, job, replace, text, more)
             list.first, list.oldest = id, ended + 0
         end
         pending[list.prefix .. id] = '- ' .. ended .. ' ' .. text .. '\t' .. more
-        list.count, list.last, list.changed, total = list.count + 1, id, true, total + 1
-        list.newest, list.job = math.max(list.newest, ended + 0), math.max(list.job, job + 0)
+        list.count, list.last, list.newest, total = list.count + 1, id, math.max(list.newest, ended + 0), total + 1
     end
+    -- Only the holder's own host knows that it was a job, and it may not be the first to write.
+    list.job, list.changed = math.max(list.job, job + 0), true
 end
 
 local function drop_oldest(list)
@@ -58,8 +60,8 @@ local function drop_oldest(list)
     list.count, list.changed, total, drops = list.count - 1, true, total - 1, drops + 1
 end
 
--- The lowest loses an entry first. A name with more than its share pays for itself. A name's last few entries
--- outlast others by as long as they reach back, so a nightly job's outlast any flood; and jobs' go last of all.
+-- The name with the lowest rank loses its oldest entry first. Names with more than their share rank lowest. A name's
+-- last few entries count as newer by the time that they span, and a job's by the longest age on top of that.
 local function rank(list)
     return list.count > share and -list.count or list.count > last_runs and list.oldest or
         2 * list.newest - list.oldest + list.job * age
