@@ -1,6 +1,6 @@
 /* Looks for deadlocks across the fleet. A host's answer has a line for each hold or wait:
  *
- *     ID TASK NAME WAITING MODE LIMIT AGE FIELDS...
+ *     ID TASK NAME WAITING MODE LIMIT ARRIVAL FIELDS...
  *
  * The first seven are hex numbers. ID is the same for as long as the hold or wait lasts. */
 #include "daemon/admin/deadlock_search.h"
@@ -16,7 +16,7 @@ enum { ANSWER_SIZE_MAX = 4 << 20 };
 #define CUT_SHORT "more"
 
 struct blocked_writer {
-    const struct keys *keys;
+    const struct store *store;
     struct buffer *out;
     usec now;
 };
@@ -28,27 +28,31 @@ static void edge_write(void *context, uint64_t task, const struct claim_view *cl
     uint64_t name = XXH3_64bits(claim->name, strlen(claim->name));
     uint64_t identity[] = {task, name, (uint64_t)(writer->now - claim->age),
                            claim->waiting ? 0 : claim->token};
+    const struct store *store = writer->store;
+    const struct session *session =
+        core_session(store->core, bucket_of_name(claim->name, store->keys->bucket_count));
+    int64_t arrival = bucket_clock_estimate(&session->clock, writer->now) - claim->age;
     char numbers[128];
     snprintf(numbers, sizeof numbers, "\n%" PRIx64 " %" PRIx64 " %" PRIx64 " %x %x %" PRIx32 " %" PRIx64,
              (uint64_t)XXH3_64bits(identity, sizeof identity), task, name, claim->waiting, claim->mode,
-             claim->limit, (uint64_t)claim->age);
+             claim->limit, (uint64_t)arrival);
     struct line line =
         line_begin(must(buffer_reserve(writer->out, LINE_BUFFER_SIZE)), LINE_BUFFER_SIZE, NULL, numbers);
-    struct client_row client = client_row_of(writer->keys, claim);
+    struct client_row client = client_row_of(store->keys, claim);
     client_row_write(&line, &client);
     writer->out->length += line.length;
 }
 
 void blocked_describe(void *context, struct buffer *out) {
     const struct admin *admin = context;
-    struct blocked_writer writer = {admin->store->keys, out, clock_now()};
+    struct blocked_writer writer = {admin->store, out, clock_now()};
     core_visit_blocked(admin->store->core, edge_write, &writer, writer.now);
     if (out->length >= ANSWER_SIZE_MAX)
         buffer_add(out, "\n" CUT_SHORT, strlen("\n" CUT_SHORT));
 }
 
 static void edge_read(struct deadlock_search *search, char *line) {
-    enum { ID, TASK, NAME, WAITING, MODE, LIMIT, AGE, NUMBERS };
+    enum { ID, TASK, NAME, WAITING, MODE, LIMIT, ARRIVAL, NUMBERS };
     uint64_t numbers[NUMBERS];
     if (strcmp(line, CUT_SHORT) == 0)
         snprintf(search->trouble, sizeof search->trouble, "a host has too many waiters to tell of them all");
@@ -65,7 +69,7 @@ static void edge_read(struct deadlock_search *search, char *line) {
                                                              numbers[WAITING],
                                                              (enum mode)numbers[MODE],
                                                              (uint32_t)numbers[LIMIT],
-                                                             (usec)numbers[AGE],
+                                                             (int64_t)numbers[ARRIVAL],
                                                              .text = line};
 }
 

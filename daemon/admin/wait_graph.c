@@ -1,7 +1,8 @@
 /* Finds deadlocks in a graph whose vertices are tasks and names.
  *
  * 1. Take out every edge that can end by itself: the holds of a task that waits for nothing, and the waits
- * for a name that then has room. A semaphore has room as soon as one place has.
+ * for a name that then has room. A semaphore has room as soon as one place has, except for those who queue
+ * behind a waiter in another mode.
  * 2. Each strongly connected part of what is left is a deadlock.
  * 3. Take out one hold after another, as a break would, until nothing is left. */
 #include "daemon/admin/wait_graph.h"
@@ -21,8 +22,9 @@ struct arc {
 struct vertex {
     struct table_node node;
     struct arc *out, *in;
-    uint32_t out_count, in_count; /* of those that are not removed */
-    uint32_t limit;               /* of a name that is held as a semaphore */
+    uint32_t out_count, in_count;    /* of those that are not removed */
+    uint32_t limit;                  /* of a name that is held as a semaphore */
+    const struct wait_edge *barrier; /* the name's first wait that needs all its holders gone */
 
     /* For Tarjan's algorithm. */
     uint32_t index, lowest, component;
@@ -56,6 +58,8 @@ static void arc_add(struct graph *graph, struct arc *arc, struct wait_edge *edge
     to->in_count++;
     if (!edge->waiting)
         name->limit = edge->limit;
+    else if (!edge->limit && (!name->barrier || edge->arrival < name->barrier->arrival))
+        name->barrier = edge;
 }
 
 static void arc_remove(struct graph *graph, struct arc *arc) {
@@ -66,10 +70,14 @@ static void arc_remove(struct graph *graph, struct arc *arc) {
     graph->removed = arc;
 }
 
+static bool needs_one_place(const struct wait_edge *wait, const struct vertex *name) {
+    return wait->limit && (!name->barrier || wait->arrival <= name->barrier->arrival);
+}
+
 /* Removes the arcs into a vertex that it no longer holds up. */
 static void vertex_unblock(struct graph *graph, const struct vertex *vertex) {
     for (struct arc *arc = vertex->in; arc; arc = arc->next_in)
-        if (!vertex->out_count || (arc->edge->limit && vertex->out_count < vertex->limit))
+        if (!vertex->out_count || (vertex->out_count < vertex->limit && needs_one_place(arc->edge, vertex)))
             arc_remove(graph, arc);
 }
 
@@ -125,7 +133,7 @@ static int by_break_order(const void *left, const void *right) {
     if (a->deadlock != b->deadlock)
         return COMPARE(a->deadlock, b->deadlock);
     int shared = COMPARE(a->mode == MODE_SHARED, b->mode == MODE_SHARED);
-    return shared ? shared : COMPARE(a->age, b->age);
+    return shared ? shared : COMPARE(b->arrival, a->arrival);
 }
 
 static int by_display_order(const void *left, const void *right) {

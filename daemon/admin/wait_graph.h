@@ -12,8 +12,8 @@ struct wait_edge {
     bool waiting;
     enum mode mode;
     uint32_t limit;
-    usec age;
-    char *text; /* the caller's own */
+    int64_t arrival; /* when it began, on the clock of the name's bucket, which all hosts share */
+    char *text;      /* the caller's own */
 
     /* The findings. */
     uint32_t deadlock; /* counts from 1; 0 if it is on no cycle */

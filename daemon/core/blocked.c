@@ -23,6 +23,13 @@ static bool is_blocked(const struct blocked_visit *visit, const struct claim *cl
            (claim->mode != MODE_SHARED || bucket_can_grant(BUCKET_OF(visit->core, claim->lock), visit->now));
 }
 
+/* True if it is the first of a run of waiters that need every place of a semaphore free. Later waiters for a
+ * place cannot pass it, so it matters even if its task holds nothing. */
+static bool blocks_semaphore_waiters(const struct claim *claim) {
+    const struct claim *ahead = TAILQ_PREV(claim, claim_list, queue);
+    return claim->mode != MODE_SEMAPHORE && (!ahead || ahead->mode == MODE_SEMAPHORE);
+}
+
 static uint64_t job_number(const char *id, size_t size) {
     return XXH3_64bits(id, size);
 }
@@ -50,7 +57,7 @@ static void client_visit(const struct blocked_visit *visit, const struct client 
         if (!blocked && !is_in_the_way(claim))
             continue;
         struct claim_view view = claim_view(claim, visit->now);
-        if (in_the_way)
+        if (in_the_way || blocks_semaphore_waiters(claim))
             visit->visit(visit->context, task_number(visit->core, claim), &view);
         for (const char *id = client->under; blocked && id && *id; id += strspn(id, ",")) {
             visit->visit(visit->context, job_number(id, strcspn(id, ",")), &view);

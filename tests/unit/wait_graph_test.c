@@ -8,11 +8,14 @@ enum { TASKS = 6, NAMES = 5, EDGES_MAX = TASKS * NAMES * 2, ROUNDS = 20000 };
 
 static bool is_blocked(const struct wait_edge *wait, const struct wait_edge *edges, size_t count,
                        const bool *stuck, bool after_breaks) {
-    uint32_t holders = 0;
+    uint32_t holders = 0, limit = wait->limit;
+    for (const struct wait_edge *other = edges; other < edges + count; other++)
+        if (other->waiting && other->name == wait->name && !other->limit && other->arrival < wait->arrival)
+            limit = 0;
     for (const struct wait_edge *hold = edges; hold < edges + count; hold++)
         holders += !hold->waiting && hold->name == wait->name && stuck[hold->task] &&
                    !(after_breaks && hold->to_break);
-    return holders >= (wait->limit ? wait->limit : 1);
+    return holders >= (limit ? limit : 1);
 }
 
 /* Lets each task finish that can, and returns whether any is left. */
@@ -39,10 +42,16 @@ static size_t graph_invent(struct dice *dice, struct wait_edge *edges) {
         for (int holders = mode == MODE_EXCLUSIVE ? 1 : 1 + dice_below(dice, limit ? limit : 3); holders > 0;
              holders--)
             edges[count++] = (struct wait_edge){(uint64_t)dice_below(dice, TASKS), name, false, mode, limit,
-                                                .age = dice_below(dice, 1000)};
-        for (int waiters = dice_below(dice, 3); waiters > 0; waiters--)
-            edges[count++] =
-                (struct wait_edge){(uint64_t)dice_below(dice, TASKS), name, true, mode, .limit = limit};
+                                                .arrival = dice_below(dice, 1000)};
+        for (int waiters = dice_below(dice, 3); waiters > 0; waiters--) {
+            bool exclusive = !dice_below(dice, 4);
+            edges[count++] = (struct wait_edge){(uint64_t)dice_below(dice, TASKS),
+                                                name,
+                                                true,
+                                                exclusive ? MODE_EXCLUSIVE : mode,
+                                                exclusive ? 0 : limit,
+                                                .arrival = dice_below(dice, 1000)};
+        }
     }
     return count;
 }
@@ -71,12 +80,12 @@ START_TEST(long_cycle_is_one_deadlock_in_order_with_one_break) {
     struct wait_edge *edges = calloc(2 * length, sizeof *edges);
     const uint64_t spread = UINT64_C(0x9E3779B97F4A7C15);
     for (uint64_t i = 0; i < length; i++) {
-        edges[2 * i] = (struct wait_edge){i * spread, i * spread, .age = 1 + (usec)i};
+        edges[2 * i] = (struct wait_edge){i * spread, i * spread, .arrival = (int64_t)(length - i)};
         edges[2 * i + 1] = (struct wait_edge){i * spread, (i + 1) % length * spread, .waiting = true};
     }
     ck_assert_uint_eq(wait_graph_solve(edges, 2 * length), 1);
     for (size_t i = 0; i < 2 * length; i += 2)
-        if (edges[i].to_break != (edges[i].age == 1) ||
+        if (edges[i].to_break != (edges[i].arrival == (int64_t)length) ||
             edges[i + 1].name != edges[(i + 2) % (2 * length)].name)
             ck_abort_msg("wrong at the edge %zu", i);
     free(edges);
