@@ -7,6 +7,7 @@
 #include "daemon/admin/status.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/memory.h"
+#include "proto/text.h"
 
 #include <inttypes.h>
 
@@ -51,8 +52,10 @@ static void on_searched(struct deadlock_search *search) {
     if (search->deadlocks) {
         struct reply first;
         reply_parse_fields(search->edges[0].text, &first);
-        snprintf(text, sizeof text, "found %" PRIu32 ", the first of them at the lock %.200s",
-                 search->deadlocks, reply_text(&first, "name") ? reply_text(&first, "name") : "");
+        const char *name = reply_text(&first, "name");
+        char shown[201];
+        snprintf(text, sizeof text, "found %" PRIu32 ", the first of them at the lock %s", search->deadlocks,
+                 text_printable(shown, sizeof shown, name ? name : ""));
         finding = (struct finding){"deadlocks", LEVEL_PROBLEM, text,
                                    "run `lockctl deadlocks`, which says what to break"};
     } else if (*search->trouble) {

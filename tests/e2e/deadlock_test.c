@@ -47,6 +47,7 @@ START_TEST(cycle_across_hosts_is_shown_everywhere_and_its_break_ends_it) {
     struct talk *bystander = talk_open(fleet.host_a->socket);
     talk_ask(bystander, "LOCK z", "OK");
     struct grant older = grant_ask(fleet.a, "LOCK x note=first");
+    rig_sleep(20 * MSEC); /* more than two hosts' estimates of the clock differ by */
     talk_ask(fleet.b, text("LOCK %s", name), "OK");
     talk_send(fleet.a, "LOCK %s", name);
     talk_send(bystander, "LOCK x");
@@ -54,7 +55,9 @@ START_TEST(cycle_across_hosts_is_shown_everywhere_and_its_break_ends_it) {
     expect_none(fleet.host_b);
 
     talk_send(fleet.b, "@1 LOCK x");
+    relay_delay(fleet.relay, 30 * MSEC); /* a late answer must not make its hold seem the younger */
     json_t *deadlock = json_array_get(await_deadlocks(fleet.host_b, 1), 0);
+    relay_delay(fleet.relay, 0);
     ck_assert(count_of(deadlock, "holders") == 2 && count_of(deadlock, "waiters") == 2);
     json_t *holder = element_with(json_object_get(deadlock, "holders"), "name", "x");
     ck_assert_str_eq(member_text(holder, "host"), fleet.host_a->name);
@@ -83,6 +86,8 @@ START_TEST(semaphore_is_part_of_a_deadlock_only_if_all_its_holders_are_stuck) {
     talk_ask(other, "LOCK pool limit=2", "OK");
     fleet_enqueue(&fleet, fleet.b, "pool", "limit=2");
     fleet_enqueue(&fleet, fleet.a, "x", "");
+    talk_send(talk_open(fleet.host_a->socket), "LOCK pool"); /* a writer that comes later changes nothing */
+    await_waiters(fleet.host_a, 2);
     expect_none(fleet.host_a);
     talk_send(other, "LOCK x");
     json_t *deadlock = json_array_get(await_deadlocks(fleet.host_a, 1), 0);
@@ -90,15 +95,18 @@ START_TEST(semaphore_is_part_of_a_deadlock_only_if_all_its_holders_are_stuck) {
 }
 END_TEST
 
-/* The second reader waits for a writer that holds nothing, and that writer for the first reader. */
-START_TEST(reader_behind_a_writer_closes_a_cycle) {
+/* There is room for the second sharer, but it waits for a writer that holds nothing, and that writer for the
+ * first sharer. The writer is on either host. */
+START_TEST(reader_or_semaphore_waiter_behind_a_writer_closes_a_cycle) {
+    const char *sharing = _i ? "LOCK data limit=2" : "LOCK data mode=shared";
     struct fleet fleet = fleet_start();
-    talk_ask(fleet.a, "LOCK data mode=shared", "OK");
+    talk_ask(fleet.a, sharing, "OK");
+    rig_sleep(20 * MSEC); /* so that x is clearly the younger hold */
     talk_ask(fleet.b, "LOCK x", "OK");
-    fleet_enqueue(&fleet, talk_open(fleet.host_b->socket), "data", "");
+    fleet_enqueue(&fleet, talk_open((_i == 2 ? fleet.host_a : fleet.host_b)->socket), "data", "");
     fleet_enqueue(&fleet, fleet.a, "x", "");
     expect_none(fleet.host_a);
-    talk_send(fleet.b, "LOCK data mode=shared");
+    talk_send(fleet.b, "%s", sharing);
     breaks_run(fleet.host_a, json_array_get(await_deadlocks(fleet.host_a, 1), 0));
     talk_expect(fleet.b, "* LOST x");
 }
@@ -165,6 +173,18 @@ START_TEST(waits_that_never_stood_together_are_no_deadlock) {
 }
 END_TEST
 
+START_TEST(doctor_cuts_a_long_name_between_characters) {
+    struct fleet fleet = fleet_start();
+    const char *name = "x";
+    for (int i = 0; i < 200; i++)
+        name = text("%sé", name);
+    talk_ask(fleet.a, text("LOCK %s owner=1", name), "OK");
+    talk_send(fleet.a, "LOCK %s owner=2 task=1", name);
+    await_deadlocks(fleet.host_a, 1);
+    assert_contains(output_of(ctl_run(fleet.host_a, "doctor", "--json"), 1), "\\u00E9\",");
+}
+END_TEST
+
 START_TEST(daemon_that_is_not_heard_is_no_all_clear) {
     struct fleet fleet = fleet_start();
     host_signal(fleet.host_b, SIGSTOP);
@@ -191,10 +211,11 @@ Suite *test_suite(void) {
     tcase_add_unchecked_fixture(tests, fleet_share_redis, NULL);
     tcase_add_loop_test(tests, cycle_across_hosts_is_shown_everywhere_and_its_break_ends_it, 0, 3);
     tcase_add_test(tests, semaphore_is_part_of_a_deadlock_only_if_all_its_holders_are_stuck);
-    tcase_add_test(tests, reader_behind_a_writer_closes_a_cycle);
+    tcase_add_loop_test(tests, reader_or_semaphore_waiter_behind_a_writer_closes_a_cycle, 0, 3);
     tcase_add_test(tests, tasks_of_one_connection_are_told_apart);
     tcase_add_test(tests, nested_runs_deadlock_and_siblings_do_not);
     tcase_add_test(tests, waits_that_never_stood_together_are_no_deadlock);
+    tcase_add_test(tests, doctor_cuts_a_long_name_between_characters);
     tcase_add_test(tests, daemon_that_is_not_heard_is_no_all_clear);
     tcase_add_test(tests, cycle_is_found_on_a_cluster);
     suite_add_tcase(suite, tests);
