@@ -13,12 +13,12 @@
 #include <sys/param.h>
 
 enum {
-    HOLDS_PER_CALL = 48, /* fewer than history.lua takes out in one */
+    HOLDS_PER_CALL = 48, /* fewer than history.lua removes in one */
     SEARCH_MAX = HOLDS_PER_CALL * BUCKETS_MAX,
     /* The pause after a call, in units of its own time. When a whole fleet has much to write, Redis slows,
      * and so every daemon sends less. */
     PAUSE_FACTOR = 10,
-    UPKEEPS_PER_AGE = 30,
+    TRIMS_PER_AGE = 30,
 };
 #define PAUSE_MAX SEC
 
@@ -29,18 +29,18 @@ static const char history_script[] = {
 struct history {
     const struct conf *conf;
     struct store *store;
-    struct event *timer, *upkeep_timer;
+    struct event *timer, *trim_timer;
     struct past_holds jobs, others, sent; /* jobs are written first, and dropped last */
     size_t count;                         /* in all three */
     uint64_t dropped;
-    unsigned untidy; /* a bit for each bucket that may have something to take out */
-    unsigned bucket; /* of the call under way */
+    unsigned to_trim; /* a bit for each bucket that may have entries too old or too many */
+    unsigned bucket;  /* of the call under way */
     bool calling, failing;
     usec sent_at, pause_until;
 };
 
-static void plan(struct history *history) {
-    if (!history->calling && (history->count || history->untidy) && !evtimer_pending(history->timer, NULL))
+static void call_schedule(struct history *history) {
+    if (!history->calling && (history->count || history->to_trim) && !evtimer_pending(history->timer, NULL))
         timer_set(history->timer, history->pause_until - clock_now());
 }
 
@@ -54,8 +54,8 @@ static void on_written(void *context, const struct outcome *outcome) {
     history->failing = !written;
     history->pause_until =
         now + (written ? MIN(PAUSE_FACTOR * (now - history->sent_at), PAUSE_MAX) : PAUSE_MAX);
-    history->untidy &= ~(1U << history->bucket);
-    history->untidy |= (unsigned)(written && outcome->reply->integer) << history->bucket;
+    history->to_trim &= ~(1U << history->bucket);
+    history->to_trim |= (unsigned)(written && outcome->reply->integer) << history->bucket;
     for (struct past_hold *hold; (hold = TAILQ_LAST(&history->sent, past_holds));) {
         TAILQ_REMOVE(&history->sent, hold, link);
         struct past_holds *queue = hold->job ? &history->jobs : &history->others;
@@ -65,7 +65,7 @@ static void on_written(void *context, const struct outcome *outcome) {
         else
             TAILQ_INSERT_HEAD(queue, hold, link);
     }
-    plan(history);
+    call_schedule(history);
 }
 
 /* Moves the first holds of the call's bucket to `sent`, and adds their words. */
@@ -94,7 +94,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     const struct past_hold *first =
         TAILQ_FIRST(TAILQ_EMPTY(&history->jobs) ? &history->others : &history->jobs);
     unsigned buckets = store->keys->bucket_count;
-    history->bucket = first ? first->bucket % buckets : (unsigned)__builtin_ctz(history->untidy);
+    history->bucket = first ? first->bucket % buckets : (unsigned)__builtin_ctz(history->to_trim);
     const struct bucket_keys *keys = &store->keys->buckets[history->bucket];
     /* An outage is logged elsewhere. */
     if (!store->answered_at || upstream_trouble(store->upstream, keys->slot)) {
@@ -113,12 +113,12 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     inspect_script(store, keys->slot, history_script, 1, words, on_written, history);
 }
 
-static void on_upkeep(evutil_socket_t fd, short what, void *context) {
+static void on_trim_due(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct history *history = context;
-    history->untidy = (1U << history->store->keys->bucket_count) - 1;
-    timer_set(history->upkeep_timer, MAX(history->conf->history_age / UPKEEPS_PER_AGE, SEC));
-    plan(history);
+    history->to_trim = (1U << history->store->keys->bucket_count) - 1;
+    timer_set(history->trim_timer, MAX(history->conf->history_age / TRIMS_PER_AGE, SEC));
+    call_schedule(history);
 }
 
 void history_add(struct history *history, struct past_hold *hold) {
@@ -136,7 +136,7 @@ void history_add(struct history *history, struct past_hold *hold) {
         history->count--;
         history->dropped += history->conf->history_size > 0;
     }
-    plan(history);
+    call_schedule(history);
 }
 
 static void on_hold_end(void *context, const struct hold_end *end) {
@@ -167,12 +167,12 @@ struct history *history_new(struct event_base *base, const struct conf *conf, st
     history->conf = conf;
     history->store = store;
     history->timer = must(evtimer_new(base, on_timer, history));
-    history->upkeep_timer = must(evtimer_new(base, on_upkeep, history));
+    history->trim_timer = must(evtimer_new(base, on_trim_due, history));
     TAILQ_INIT(&history->jobs);
     TAILQ_INIT(&history->others);
     TAILQ_INIT(&history->sent);
     if (conf->history_size)
-        timer_set(history->upkeep_timer, MAX(conf->history_age / UPKEEPS_PER_AGE, SEC));
+        timer_set(history->trim_timer, MAX(conf->history_age / TRIMS_PER_AGE, SEC));
     core_on_hold_end(store->core, on_hold_end, history);
     store->on_abandoned = on_abandoned;
     store->abandoned_context = history;
@@ -181,7 +181,7 @@ struct history *history_new(struct event_base *base, const struct conf *conf, st
 
 void history_free(struct history *history) {
     event_free(history->timer);
-    event_free(history->upkeep_timer);
+    event_free(history->trim_timer);
     past_holds_free(&history->jobs);
     past_holds_free(&history->others);
     free(history);

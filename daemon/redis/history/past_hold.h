@@ -15,10 +15,10 @@ struct past_hold {
 };
 TAILQ_HEAD(past_holds, past_hold);
 
-/* Up to three daemons may tell of one hold: its own, one that breaks it, and one that finds its host dead. */
+/* Up to three daemons may report one hold: its own, one that breaks it, and one that finds its host dead. */
 struct hold_ending {
-    const char *outcome; /* NULL if the hold has been told of, and only `more` is new */
-    bool first_hand;     /* it replaces what others have told */
+    const char *outcome; /* NULL if the hold has been reported, and only `more` is new */
+    bool first_hand;     /* it replaces what others have reported */
     bool job;
     const char *more; /* further fields, or "" */
 };
