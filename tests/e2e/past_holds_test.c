@@ -187,6 +187,18 @@ START_TEST(history_that_cannot_be_written_costs_no_lock_and_follows_later) {
 }
 END_TEST
 
+START_TEST(unwritten_holds_are_bounded_and_counted_and_logged_at_a_stop) {
+    struct fleet fleet = fleet_start("--history-size", "2");
+    redis_do(fleet.redis, "SET " HISTORY_KEY " in-the-way");
+    for (int i = 0; i < 5; i++)
+        output_of(ctl_run(fleet.host_a, "run", "x", "true"), 0);
+    assert_contains(output_of(ctl_run(fleet.host_a, "metrics"), 0), "\nlockd_history_dropped_total 3\n");
+    WAIT_UNTIL(strstr(host_log(fleet.host_a), "cannot write the history"));
+    host_stop(fleet.host_a);
+    assert_contains(host_log(fleet.host_a), "the history lacks 2 holds");
+}
+END_TEST
+
 START_TEST(size_of_zero_writes_nothing) {
     struct fleet fleet = fleet_start("--history-size", "0");
     output_of(ctl_run(fleet.host_a, "run", "x", "true"), 0);
@@ -229,6 +241,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, flood_keeps_within_the_size_and_spares_a_nightly_job, 0, 2);
     tcase_add_test(tests, old_holds_leave_redis);
     tcase_add_loop_test(tests, history_that_cannot_be_written_costs_no_lock_and_follows_later, 0, 2);
+    tcase_add_test(tests, unwritten_holds_are_bounded_and_counted_and_logged_at_a_stop);
     tcase_add_test(tests, size_of_zero_writes_nothing);
     tcase_add_loop_test(tests, users_text_stays_text, 0, 2);
     suite_add_tcase(suite, tests);

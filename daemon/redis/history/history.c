@@ -180,6 +180,9 @@ struct history *history_new(struct event_base *base, const struct conf *conf, st
 }
 
 void history_free(struct history *history) {
+    if (history->count)
+        log_line(LOG_WARNING, "the history lacks %zu holds that could not be written before the stop",
+                 history->count);
     event_free(history->timer);
     event_free(history->trim_timer);
     past_holds_free(&history->jobs);
