@@ -145,6 +145,16 @@ static void message_arrived(void *context, const char *channel, const char *payl
         store->on_message(store->message_context, channel, payload);
 }
 
+/* Only hints are in a hurry, and only they may be taken twice. */
+static void copy_arrived(void *context, const char *channel, const char *payload) {
+    (void)channel;
+    struct store *store = context;
+    usec now = clock_now();
+    store->counts.received++;
+    if (core_take_message(store->core, payload, now))
+        session_file_update(&store->session_file, now);
+}
+
 static void add_pattern(struct store *store, char *pattern) {
     size_t count = 0;
     while (store->patterns[count])
@@ -164,8 +174,12 @@ struct store *store_new(struct event_base *base, const struct conf *conf, struct
     add_pattern(store, must(strdup(keys->fleet_channel)));
     session_file_open(&store->session_file, conf, keys, core);
     keep_file_open(&store->keep_file, conf, core_ledger(core));
-    struct subscriptions subscriptions = {keys->channel, (const char *const *)store->patterns};
-    struct upstream_hooks hooks = {store, link_changed, listening_changed, message_arrived};
+    struct subscriptions subscriptions = {keys->channel, (const char *const *)store->patterns,
+                                          .slot_count = BUCKETS_MAX};
+    _Static_assert((int)BUCKETS_MAX <= SUBSCRIBED_SLOTS_MAX, "each bucket's slot fits");
+    for (size_t i = 0; i < BUCKETS_MAX; i++)
+        subscriptions.slots[i] = keys->buckets[i].slot;
+    struct upstream_hooks hooks = {store, link_changed, listening_changed, message_arrived, copy_arrived};
     store->upstream = upstream_new(base, conf, &subscriptions, &hooks, error, error_size);
     if (store->upstream)
         return store;

@@ -24,11 +24,18 @@ struct upstream_hooks {
     void (*listening)(void *context, const char *cause);
     /* Both strings end in NUL. */
     void (*message)(void *context, const char *channel, const char *payload);
+    /* The same for a copy of a message on `channel`, which may come before or after the message itself. */
+    void (*copy)(void *context, const char *channel, const char *payload);
 };
+
+enum { SUBSCRIBED_SLOTS_MAX = 16 };
 
 struct subscriptions {
     const char *channel;
     const char *const *patterns; /* ends in NULL */
+    /* A Cluster's bus can hold a message back for 40 ms. So these slots' primaries send copies directly. */
+    unsigned slots[SUBSCRIBED_SLOTS_MAX];
+    size_t slot_count;
 };
 
 struct outcome {
@@ -64,7 +71,8 @@ struct command {
     const size_t *sizes;
 };
 
-/* `conf` must outlive the upstream. Returns NULL, with the reason in `error`, for a bad TLS file. */
+/* `conf` and the channel must outlive the upstream. Returns NULL, with the reason in `error`, for a bad TLS
+ * file. */
 struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
                               const struct subscriptions *subscriptions, const struct upstream_hooks *hooks,
                               char *error, size_t error_size);

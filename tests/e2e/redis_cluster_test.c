@@ -74,12 +74,24 @@ START_TEST(bucket_that_is_not_in_use_gets_a_script_in_a_thirtieth_of_the_lease) 
 }
 END_TEST
 
-static int subscribers_count_after_first(void) {
+static int subscribers_count(int first_node) {
     int count = 0;
-    for (int i = 1; i < topology->node_count; i++)
+    for (int i = first_node; i < topology->node_count; i++)
         count += text_count(redis_do(topology->nodes[i], "PUBSUB CHANNELS"), ":host:");
     return count;
 }
+
+/* The Cluster's bus, which would carry them otherwise, can be slow. */
+START_TEST(each_primary_sends_its_hints_directly) {
+    topology = cluster_start(.replicas = 1, .failure_timeout = 5 * SEC);
+    hosts_start("30s");
+    for (int i = 0; i < PRIMARIES; i++) {
+        WAIT_UNTIL(text_count(redis_do(topology->nodes[i], "PUBSUB CHANNELS"), ":host:") == 2);
+        holder_hand_over(holder_start_on(topology->nodes[i]), b);
+    }
+    ck_assert_int_eq(subscribers_count(PRIMARIES), 0);
+}
+END_TEST
 
 START_TEST(holds_survive_a_planned_failover_and_a_crash) {
     topology = cluster_start(.replicas = 1, .failure_timeout = SEC);
@@ -97,7 +109,7 @@ START_TEST(holds_survive_a_planned_failover_and_a_crash) {
     holder_expect_exclusion(crashed, b);
     WAIT_UNTIL(holder_deadline(planned) > deadline + 50 * MSEC);
     ck_assert_str_ne(lock_key(topology->nodes[PRIMARIES], crashed->name), "");
-    WAIT_UNTIL(subscribers_count_after_first() == 2);
+    WAIT_UNTIL(subscribers_count(1) == 2 * PRIMARIES);
 }
 END_TEST
 
@@ -186,6 +198,7 @@ Suite *test_suite(void) {
     TCase *tests = tcase_create("redis_cluster");
     tcase_add_test(tests, locks_spread_over_the_nodes);
     tcase_add_test(tests, bucket_that_is_not_in_use_gets_a_script_in_a_thirtieth_of_the_lease);
+    tcase_add_test(tests, each_primary_sends_its_hints_directly);
     tcase_add_test(tests, holds_survive_a_planned_failover_and_a_crash);
     tcase_add_test(tests, replaced_primary_that_claims_its_slots_is_outvoted);
     tcase_add_test(tests, hold_survives_each_step_of_its_slots_move);

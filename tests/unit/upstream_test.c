@@ -63,7 +63,7 @@ static void upstream_open(const char *const *flags) {
     conf.lease = lease;
     base = event_base_new();
     upstream = upstream_new(base, &conf, &(struct subscriptions){"news", WORDS("more:*")},
-                            &(struct upstream_hooks){NULL, on_changed, on_listening, on_message}, error,
+                            &(struct upstream_hooks){NULL, on_changed, on_listening, on_message, NULL}, error,
                             sizeof error);
     ck_assert_ptr_nonnull(upstream);
 }

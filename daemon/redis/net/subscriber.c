@@ -128,6 +128,8 @@ struct subscriber *subscriber_new(const struct link_options *options,
 }
 
 void subscriber_free(struct subscriber *subscriber) {
+    if (!subscriber)
+        return;
     if (subscriber->link)
         link_free(subscriber->link);
     event_free(subscriber->retry);

@@ -31,6 +31,8 @@ struct upstream {
     struct caller caller;
     struct subscriber *subscriber;
     struct subscriber *failover_subscriber; /* on a sentinel, to hear of a failover before the next poll */
+    struct subscriptions copied;            /* the channel alone, and the slots */
+    struct subscriber *copy_subscribers[SUBSCRIBED_SLOTS_MAX]; /* by slot; NULL where none is needed */
 };
 
 /* In a Cluster only a primary will do: one that has been replaced is probably cut off from messages. */
@@ -48,6 +50,30 @@ static void subscriber_keep_on_voter(struct subscriber *subscriber, const struct
         subscriber_point(subscriber, choice);
 }
 
+/* Keeps one subscriber on each of the slots' primaries. */
+static void copy_subscribers_review(struct upstream *upstream) {
+    const struct node *primaries[SUBSCRIBED_SLOTS_MAX];
+    for (size_t i = 0; i < upstream->copied.slot_count; i++) {
+        const struct failure *trouble;
+        const struct node *node = primaries[i] =
+            router_route(&upstream->router, upstream->copied.slots[i], &trouble);
+        bool needed = node && !subscriber_is_at(upstream->subscriber, node);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            needed &= primaries[earlier] != node;
+        struct subscriber **subscriber = &upstream->copy_subscribers[i];
+        if (needed && !*subscriber)
+            *subscriber = subscriber_new(
+                &upstream->router.network.redis_options, &upstream->copied,
+                &(struct upstream_hooks){upstream->hooks.context, .message = upstream->hooks.copy});
+        if (needed) {
+            subscriber_point(*subscriber, node);
+        } else {
+            subscriber_free(*subscriber);
+            *subscriber = NULL;
+        }
+    }
+}
+
 static void on_changed(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct upstream *upstream = context;
@@ -56,10 +82,12 @@ static void on_changed(evutil_socket_t fd, short what, void *context) {
 
     const struct failure *trouble;
     const struct node *primary = router_route(router, 0, &trouble);
-    if (router->network.topology == TOPOLOGY_CLUSTER)
+    if (router->network.topology == TOPOLOGY_CLUSTER) {
         subscriber_keep_on_voter(upstream->subscriber, router);
-    else if (primary)
+        copy_subscribers_review(upstream);
+    } else if (primary) {
         subscriber_point(upstream->subscriber, primary);
+    }
     if (router->network.topology == TOPOLOGY_SENTINEL)
         subscriber_keep_on_voter(upstream->failover_subscriber, router);
 
@@ -86,11 +114,13 @@ struct upstream *upstream_new(struct event_base *base, const struct conf *conf,
     }
     caller_init(&upstream->caller, base, router);
     upstream->subscriber = subscriber_new(&router->network.redis_options, subscriptions, hooks);
+    upstream->copied = *subscriptions;
+    upstream->copied.patterns = NULL;
     /* The sentinel that leads a failover announces the switch last, and the promotion first. */
-    upstream->failover_subscriber =
-        subscriber_new(&router->network.sentinel_options,
-                       &(struct subscriptions){"+switch-master", (const char *[]){"+promoted-slave", NULL}},
-                       &(struct upstream_hooks){.context = router, .message = on_switch});
+    upstream->failover_subscriber = subscriber_new(
+        &router->network.sentinel_options,
+        &(struct subscriptions){"+switch-master", .patterns = (const char *[]){"+promoted-slave", NULL}},
+        &(struct upstream_hooks){.context = router, .message = on_switch});
     return upstream;
 }
 
@@ -100,6 +130,8 @@ void upstream_free(struct upstream *upstream) {
     upstream->caller.closing = true;
     subscriber_free(upstream->subscriber);
     subscriber_free(upstream->failover_subscriber);
+    for (size_t i = 0; i < SUBSCRIBED_SLOTS_MAX; i++)
+        subscriber_free(upstream->copy_subscribers[i]);
     router_finish(&upstream->router);
     caller_finish(&upstream->caller);
     event_free(upstream->changed);
