@@ -56,9 +56,8 @@ static void output_write(struct conn *conn) {
 }
 
 void output_flush(struct server *server) {
-    /* A write may find a client dead, whose locks then go to others: the queues grow as they are emptied. */
-    for (struct conn *conn;
-         (conn = TAILQ_FIRST(&server->urgent_write_queue)) || (conn = TAILQ_FIRST(&server->write_queue));) {
+    /* A write may find a client dead, whose locks then go to others: the queue grows as it is emptied. */
+    for (struct conn *conn; (conn = TAILQ_FIRST(&server->write_queue));) {
         write_queue_remove(conn);
         output_write(conn);
     }

@@ -27,26 +27,16 @@ void serve_queue_remove(struct conn *conn) {
     TAILQ_REMOVE(&conn->server->serve_queue, conn, serve_link);
 }
 
-void write_queue_remove(struct conn *conn) {
-    if (conn->write_queue)
-        TAILQ_REMOVE(conn->write_queue, conn, write_link);
-    conn->write_queue = NULL;
-}
-
-/* A full socket is left to its `writable` event. */
-static void write_queue_move(struct conn *conn, struct conn_list *queue) {
-    if (conn->write_queue == queue || conn->writable)
-        return;
-    write_queue_remove(conn);
-    conn->write_queue = queue;
-    TAILQ_INSERT_TAIL(queue, conn, write_link);
-}
-
 void write_queue_add(struct conn *conn) {
-    if (!conn->write_queue)
-        write_queue_move(conn, &conn->server->write_queue);
+    /* A full socket is left to its `writable` event. */
+    if (conn->in_write_queue || conn->writable)
+        return;
+    conn->in_write_queue = true;
+    TAILQ_INSERT_TAIL(&conn->server->write_queue, conn, write_link);
 }
 
-void write_queue_add_urgent(struct conn *conn) {
-    write_queue_move(conn, &conn->server->urgent_write_queue);
+void write_queue_remove(struct conn *conn) {
+    if (conn->in_write_queue)
+        TAILQ_REMOVE(&conn->server->write_queue, conn, write_link);
+    conn->in_write_queue = false;
 }

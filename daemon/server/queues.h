@@ -11,8 +11,6 @@ void serve_queue_remove(struct conn *conn);
 
 /* Queues its output for the next output_flush(). */
 void write_queue_add(struct conn *conn);
-/* The same, ahead of the others. It is for grants: a new holder's delay is also that of all who wait. */
-void write_queue_add_urgent(struct conn *conn);
 void write_queue_remove(struct conn *conn);
 
 #endif

@@ -37,7 +37,6 @@ struct server *server_new(struct event_base *base, const struct conf *conf) {
     server->names_per_turn = SHARE_MAX;
     TAILQ_INIT(&server->conns);
     TAILQ_INIT(&server->serve_queue);
-    TAILQ_INIT(&server->urgent_write_queue);
     TAILQ_INIT(&server->write_queue);
     TAILQ_INIT(&server->watchers);
     TAILQ_INIT(&server->yielded);

@@ -2,7 +2,6 @@
 #include "daemon/server/sink.h"
 
 #include "daemon/base/clock.h"
-#include "daemon/server/queues.h"
 #include "daemon/server/replies.h"
 #include "daemon/server/watch.h"
 #include "proto/words.h"
@@ -22,7 +21,6 @@ static void on_answer(void *context, const char *tag, const struct answer *answe
         line_ms(&line, "waited_ms", answer->waited);
         if (answer->lease != NEVER)
             line_ms(&line, "lease_ms", answer->lease);
-        write_queue_add_urgent(conn);
     } else if (answer->kind == ANSWER_RELEASED) {
         line_number(&line, "count", answer->count);
     } else {

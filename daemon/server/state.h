@@ -48,12 +48,11 @@ struct conn {
     bool skipping_line; /* input is dropped up to the end of a line that has been refused */
     bool awaits_reply;  /* to an untagged request, so later requests wait */
     bool congested;     /* as core_congested() last said */
-    bool in_serve_queue;
+    bool in_serve_queue, in_write_queue;
     uint64_t served_turn; /* the last turn in which it was served */
 
     struct buffer out;
-    struct event *writable;        /* only while the socket is full */
-    struct conn_list *write_queue; /* the one it is in, if any */
+    struct event *writable; /* only while the socket is full */
 
     LIST_HEAD(, task) tasks;
     TAILQ_ENTRY(conn) link, serve_link, write_link;
@@ -93,7 +92,7 @@ struct server {
     struct event *paused_event;
 
     struct conn_list conns;
-    struct conn_list serve_queue, urgent_write_queue, write_queue; /* see queues.h */
+    struct conn_list serve_queue, write_queue; /* see queues.h */
     size_t serve_queue_length;
     uint64_t turn;         /* counts the turns of the loop */
     size_t names_per_turn; /* that one connection may ask about before others are served */
