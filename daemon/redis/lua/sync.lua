@@ -132,7 +132,6 @@ if #rest > 0 or sweeping or keeps_to_import then
 --include record.lua
 --include queue.lua
 --include op.lua
---include sweep.lua
 
     -- A script holds up everyone else, so what is too much for this one is left for the next.
     for _, i in ipairs(rest) do
@@ -146,6 +145,7 @@ if #rest > 0 or sweeping or keeps_to_import then
         keeps_restore(kept.name, kept.session, kept.hold, kept.description)
     end
     if sweeping then
+--include sweep.lua
         flush()
         sweep_step()
     end
