@@ -160,8 +160,8 @@ struct lease_outcome lock_step(struct core *core, struct lock *lock, const struc
     struct lease_context context = lock_context(core, lock, now);
     struct lease_outcome outcome = lease_step(&lock->lease, event, &context);
     BUCKET_OF(core, lock)->write_backs_due += (size_t)outcome.write_back_delta;
-    if (outcome.wanted_elsewhere)
-        linger_note_moved(&core->linger, lock->node.hash, event->kind == LEASE_HINT, now);
+    if (outcome.recalled_idle)
+        linger_note_recalled(&core->linger, now);
     return outcome;
 }
 

@@ -208,7 +208,6 @@ static struct lease_outcome on_result(struct lease *lease, const struct lease_co
     if (result->urgent && lease->places)
         answer_recall(lease);
     outcome.granted = result->granted > 0;
-    outcome.wanted_elsewhere = result->verdict == VERDICT_RECALLING || result->rival;
     return outcome;
 }
 
@@ -231,7 +230,7 @@ static struct lease_outcome on_grant_hint(struct lease *lease, const struct leas
 
 static struct lease_outcome on_hint(struct lease *lease, const struct lease_context *context,
                                     const union wire_hint *hint) {
-    struct lease_outcome outcome = {.wanted_elsewhere =
+    struct lease_outcome outcome = {.recalled_idle =
                                         hint->kind == HINT_RECALL && context->demand.used < lease->places};
     if (hint->kind == HINT_BREAK)
         return lease->places && lease->id == (uint64_t)hint->lease_id && !hint->count

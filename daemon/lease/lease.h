@@ -113,9 +113,9 @@ struct lease_outcome {
     bool granted; /* it has more places */
     bool lost;    /* it has none any more, for `reason` */
     enum loss reason;
-    bool failing;          /* it cannot be renewed: tell holders that would outlast it */
-    bool wanted_elsewhere; /* another host wants or has the name: see linger.h */
-    int write_back_delta;  /* +1 or -1 as `needs_write_back` changes */
+    bool failing;         /* it cannot be renewed: tell holders that would outlast it */
+    bool recalled_idle;   /* another host has had to wait for an idle place: see linger.h */
+    int write_back_delta; /* +1 or -1 as `needs_write_back` changes */
 };
 
 struct lease_context {

@@ -1,8 +1,6 @@
-/* Decides whether an idle lease lingers. That saves a round trip if this host takes the name again, and costs
- * one if another host does.
- *
- * A name that another host has wanted does not linger, for a period that doubles while that goes on. Nor does
- * any other name while recalls outnumber reuses, unless it is being taken in a tight loop. */
+/* Decides whether idle leases linger. That saves a round trip if this host takes the name again, and costs
+ * one if another host does. So when recalls outnumber reuses, lingering pauses, for a period that doubles
+ * while they do. */
 #ifndef LOCKD_LEASE_LINGER_H
 #define LOCKD_LEASE_LINGER_H
 
@@ -10,22 +8,17 @@
 
 #include <stdbool.h>
 
-enum { LINGER_NAMES_MAX = 16384 };
-
-/* It starts zeroed, and has a fixed size. */
+/* It starts zeroed. */
 struct linger {
-    struct linger_pause {
-        uint32_t hash; /* the top half of the name's */
-        uint32_t span; /* the period, in microseconds */
-        usec until;
-    } names[LINGER_NAMES_MAX], all;
     unsigned excess; /* of recalls over reuses, lately */
+    usec pause;      /* the length of the last pause */
+    usec paused_until;
 };
 
-/* `hash` is the name's. With `recalled`, the other host had to wait for an idle lease. */
-void linger_note_moved(struct linger *linger, uint64_t hash, bool recalled, usec now);
+/* Another host had to wait for an idle lease. */
+void linger_note_recalled(struct linger *linger, usec now);
 void linger_note_reused(struct linger *linger);
-/* For how long a lease should linger. */
-usec linger_span(const struct linger *linger, uint64_t hash, bool tight_loop, usec now);
+/* For how long a lease should linger. One that is taken in a tight loop always does. */
+usec linger_span(const struct linger *linger, bool tight_loop, usec now);
 
 #endif

@@ -9,7 +9,6 @@ static const char *const kinds[] = {"", "mode=shared", "limit=3", "and=other"};
 START_TEST(try_elsewhere_wins_after_unlock_with_a_higher_token) {
     struct fleet fleet = fleet_start();
     for (int round = 0; round < 60; round++) {
-        /* New names linger, while one that keeps moving turns strict. */
         const char *name = round % 2 ? "moving" : text("new%d", round);
         struct grant last = {0};
         for (int again = 0; again <= round % 7; again++) {
