@@ -62,7 +62,7 @@ static void upstream_open(const char *const *flags) {
     ck_assert_msg(conf_load(&conf, count, (char *const *)argv, error) == CONF_RUN, "%s", error);
     conf.lease = lease;
     base = event_base_new();
-    upstream = upstream_new(base, &conf, &(struct subscriptions){"news", WORDS("more:*")},
+    upstream = upstream_new(base, &conf, &(struct subscriptions){"news", .patterns = WORDS("more:*")},
                             &(struct upstream_hooks){NULL, on_changed, on_listening, on_message, NULL}, error,
                             sizeof error);
     ck_assert_ptr_nonnull(upstream);
