@@ -25,7 +25,7 @@
 enum { TRIM_NAMES_MIN = 8192 };
 /* In microseconds: time for a client that is in a loop to send its next request, and for a Redis on this
  * machine to answer. */
-enum { CLIENT_SPIN_TIME = 40, REDIS_SPIN_TIME = 100 };
+enum { CLIENT_SPIN_TIME = 40, REDIS_SPIN_TIME = 160 };
 
 /* The first signal begins a clean stop, and a second ends the loop at once. */
 static void on_stop_signal(evutil_socket_t number, short what, void *context) {
@@ -139,7 +139,7 @@ struct busy_poll {
     struct spin for_clients, for_redis;
     struct spin *current; /* NULL unless it is spinning */
     uint64_t work;        /* changes with each request, and with each answer or message from Redis */
-    usec until;
+    usec until, looked_at;
 };
 
 /* Call it when the loop would sleep. True if it should look for events once more instead. */
@@ -148,7 +148,7 @@ static bool busy_poll_continue(struct busy_poll *poll, const struct daemon *daem
     bool worked = work != poll->work, for_redis = daemon->store->awaited;
     poll->work = work;
     if (poll->current && (worked || now >= poll->until)) {
-        spin_end(poll->current, now < poll->until);
+        spin_end(poll->current, worked && poll->looked_at < poll->until);
         poll->current = NULL;
     }
     struct spin *next = for_redis ? &poll->for_redis : &poll->for_clients;
@@ -156,9 +156,11 @@ static bool busy_poll_continue(struct busy_poll *poll, const struct daemon *daem
         poll->current = next;
         poll->until = now + (for_redis ? REDIS_SPIN_TIME : CLIENT_SPIN_TIME);
     }
-    if (poll->current)
-        sched_yield(); /* the client may be waiting for this very core */
-    return poll->current;
+    if (!poll->current)
+        return false;
+    sched_yield(); /* the client may be waiting for this very core */
+    poll->looked_at = clock_now();
+    return true;
 }
 
 int daemon_run(struct daemon *daemon) {
