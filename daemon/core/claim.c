@@ -94,7 +94,7 @@ static void leave_place(struct core *core, struct lock *lock, struct claim *clai
         keep_detach(core, keep, now);
     else
         keep_free(core, keep, now);
-    usec linger = linger_span(&core->linger, lock->tight_loop, now);
+    usec linger = linger_span(&core->linger, lock->tight_loop && !lock->recalled, now);
     lock_step(core, lock, &(struct lease_event){LEASE_HOLD_ENDED, .span = linger}, now);
 }
 

@@ -160,6 +160,7 @@ struct lease_outcome lock_step(struct core *core, struct lock *lock, const struc
     struct lease_context context = lock_context(core, lock, now);
     struct lease_outcome outcome = lease_step(&lock->lease, event, &context);
     BUCKET_OF(core, lock)->write_backs_due += (size_t)outcome.write_back_delta;
+    lock->recalled |= outcome.recalled_idle;
     if (outcome.recalled_idle)
         linger_note_recalled(&core->linger, now);
     return outcome;

@@ -34,6 +34,7 @@ struct lock {
     enum urgency urgency : 2;
     bool touched : 1;
     bool tight_loop : 1; /* it was asked for again while its release was on the way to Redis */
+    bool recalled : 1;   /* another host has waited for its idle lease, so it is in no loop of this host's */
     char name[];
 };
 
