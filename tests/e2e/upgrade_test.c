@@ -102,6 +102,7 @@ START_TEST(waiters_keep_their_places) {
     talk_ask(remote, "LOCK x", "OK");
     fleet_enqueue(&fleet, a, "x", "");
     talk_ask(b, "@1 LOCK x\n@2 LOCK x owner=2\nPING", "OK");
+    rig_sleep(20 * MSEC); /* as in fleet_enqueue() */
     fleet_enqueue(&fleet, late, "x", "");
     upgrade();
     talk_ask(b, "CANCEL 2", "@2 ERR cancelled");
