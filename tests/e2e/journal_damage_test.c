@@ -2,6 +2,8 @@
 #include "tests/e2e/job.h"
 
 #include <check.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #define LEASE "--lease", "3s"
 
@@ -64,11 +66,14 @@ START_TEST(damaged_journal_yields_one_holder_at_most) {
 }
 END_TEST
 
+/* Root needs no user namespace, which a chroot or a container may forbid. */
+#define NEW_MOUNT_NAMESPACE "unshare", geteuid() ? "--map-root-user" : "--mount", "--mount"
+
 /* A small file system, which lasts as long as the process that has mounted it. */
 static const char *disk_make(void) {
     const char *folder = scratch_folder("disk");
     struct child *mounter =
-        child_start("unshare", "--map-root-user", "--mount", "sh", "-c",
+        child_start(NEW_MOUNT_NAMESPACE, "sh", "-c",
                     "mount -t tmpfs -o size=8m none \"$0\" && echo mounted && exec sleep 600", folder);
     output_await(mounter, "mounted");
     return text("/proc/%d/root%s", mounter->pid, folder);
@@ -107,7 +112,10 @@ Suite *test_suite(void) {
     tcase_add_unchecked_fixture(tests, fleet_share_redis, NULL);
     tcase_add_loop_test(tests, damaged_journal_yields_one_holder_at_most, 0,
                         sizeof damages / sizeof *damages);
-    tcase_add_loop_test(tests, full_disk_yields_one_holder_at_most, 0, FILLINGS);
+    if (child_run(NEW_MOUNT_NAMESPACE, "true").status == 0)
+        tcase_add_loop_test(tests, full_disk_yields_one_holder_at_most, 0, FILLINGS);
+    else
+        puts("skipped: the full disk, which needs a mount namespace");
     suite_add_tcase(suite, tests);
     return suite;
 }
