@@ -170,9 +170,10 @@ START_TEST(job_and_queued_runs_notice_nothing_and_keep_their_order) {
     scene_start(LONG_LEASE);
     const char *finish = scratch_path("finish"), *order = scratch_path("order");
     struct child *runs[4] = {job_start(finish)};
+    /* Each outlasts the 4 ms in which a host may serve its own waiters out of order. */
     for (int i = 1; i < 4; i++) {
-        runs[i] =
-            ctl_start(i == 2 ? fleet.host_b : fleet.host_a, "run", "x", "-c", text("echo %d >>%s", i, order));
+        runs[i] = ctl_start(i == 2 ? fleet.host_b : fleet.host_a, "run", "x", "-c",
+                            text("echo %d >>%s; sleep 0.02", i, order));
         WAIT_UNTIL(waiters_count("x") == i);
     }
     daemon_restart(_i);
