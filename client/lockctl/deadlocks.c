@@ -1,6 +1,7 @@
 /* `lockctl deadlocks`: cycles of waiters, and the breaks that would end them. */
 #include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
+#include "client/lockctl/report/claims.h"
 #include "client/lockctl/report/format.h"
 #include "client/lockctl/report/json.h"
 #include "client/lockctl/report/table.h"
@@ -61,10 +62,9 @@ static void latest_print(struct deadlock_report *report) {
 
 static void line_add(struct table *table, const struct lockd_row *row, bool waiting) {
     struct phrase mode = row_mode(row), age = row_duration(row, waiting ? "waited_ms" : "held_ms");
-    table_add(table, (const char *const[]){
-                         row_text(row, "task"), row_text(row, "state"), row_text(row, "name"), mode.text,
-                         age.text, row_text(row, "host"), row_nonzero(row, "pid"), row_text(row, "user"),
-                         row_text(row, "command"), row_text(row, "client"), row_text(row, "note")});
+    table_add(table,
+              (const char *const[]){row_text(row, "task"), row_text(row, "state"), row_text(row, "name"),
+                                    mode.text, age.text, CLIENT_CELLS(row), row_text(row, "note")});
 }
 
 static bool on_row(void *context, const struct lockd_row *row) {
@@ -102,11 +102,7 @@ int command_deadlocks(int argc, char **argv) {
         {.title = "NAME"},
         {.title = "MODE"},
         {.title = "FOR", .right = true},
-        {.title = "HOST"},
-        {.title = "PID", .right = true},
-        {.title = "USER"},
-        {.title = "COMMAND"},
-        {.title = "CLIENT", .optional = true},
+        CLIENT_COLUMNS,
         {.title = "NOTE", .optional = true},
         {0},
     };

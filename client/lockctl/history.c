@@ -2,6 +2,7 @@
 #include "client/lib/clock.h"
 #include "client/lockctl/commands.h"
 #include "client/lockctl/report/ask.h"
+#include "client/lockctl/report/claims.h"
 #include "client/lockctl/report/format.h"
 #include "client/lockctl/report/json.h"
 #include "client/lockctl/report/table.h"
@@ -61,9 +62,7 @@ static void line_add(struct table *table, const struct past_hold *hold) {
     table_add(table, (const char *const[]){started, held.text, row_text(row, "name"),
                                            row_is(row, "mode", "exclusive") ? "" : mode.text,
                                            row_text(row, "outcome"), row_text(row, "exit"), breaker,
-                                           row_text(row, "host"), row_nonzero(row, "pid"),
-                                           row_text(row, "user"), row_text(row, "command"),
-                                           row_text(row, "client"), row_text(row, "note")});
+                                           CLIENT_CELLS(row), row_text(row, "note")});
 }
 
 static void table_print(const struct history *history) {
@@ -75,11 +74,7 @@ static void table_print(const struct history *history) {
         {.title = "OUTCOME"},
         {.title = "EXIT", .right = true, .optional = true},
         {.title = "BROKEN BY", .optional = true},
-        {.title = "HOST"},
-        {.title = "PID", .right = true},
-        {.title = "USER"},
-        {.title = "COMMAND"},
-        {.title = "CLIENT", .optional = true},
+        CLIENT_COLUMNS,
         {.title = "NOTE", .optional = true},
         {0},
     };

@@ -25,11 +25,7 @@ struct table claims_of_many(void) {
         {.title = "STATE", .blank = "holding", .optional = true},
         {.title = "HELD", .right = true},
         {.title = "WAITERS", .right = true},
-        {.title = "HOST"},
-        {.title = "PID", .right = true},
-        {.title = "USER"},
-        {.title = "COMMAND"},
-        {.title = "CLIENT", .optional = true},
+        CLIENT_COLUMNS,
         {.title = "NOTE", .optional = true},
         {0},
     };
@@ -41,20 +37,14 @@ void claims_of_many_add(struct table *table, const struct lockd_row *row) {
     bool plain = row_is(row, "state", "holding") && !row_number(row, "lost");
     table_add(table,
               (const char *const[]){row_text(row, "name"), mode.text, plain ? "" : row_state(row), held.text,
-                                    row_text(row, "waiters"), row_text(row, "host"), row_nonzero(row, "pid"),
-                                    row_text(row, "user"), row_text(row, "command"), row_text(row, "client"),
-                                    row_note(row, &note)});
+                                    row_text(row, "waiters"), CLIENT_CELLS(row), row_note(row, &note)});
 }
 
 struct table claims_of_one(void) {
     static const struct column columns[] = {
         {.title = "STATE"},
         {.title = "MODE"},
-        {.title = "HOST"},
-        {.title = "PID", .right = true},
-        {.title = "USER"},
-        {.title = "COMMAND"},
-        {.title = "CLIENT", .optional = true},
+        CLIENT_COLUMNS,
         {.title = "FOR", .right = true},
         {.title = "TOKEN", .optional = true},
         {.title = "EXPIRES", .right = true, .optional = true},
@@ -71,8 +61,7 @@ void claims_of_one_add(struct table *table, const struct lockd_row *row) {
     struct phrase expires = row_duration(row, "expires_ms");
     /* liblockd makes up owners such as ~1 for threads, and those tell a person nothing. */
     const char *owner = *row_text(row, "owner") == '~' ? "" : row_text(row, "owner");
-    table_add(table, (const char *const[]){
-                         row_state(row), mode.text, row_text(row, "host"), row_nonzero(row, "pid"),
-                         row_text(row, "user"), row_text(row, "command"), row_text(row, "client"), age.text,
-                         row_nonzero(row, "token"), expires.text, owner, row_note(row, &note)});
+    table_add(table,
+              (const char *const[]){row_state(row), mode.text, CLIENT_CELLS(row), age.text,
+                                    row_nonzero(row, "token"), expires.text, owner, row_note(row, &note)});
 }
