@@ -21,9 +21,8 @@ static void on_gone(struct query *query) {
 
 static void edge_send(struct deadlocks_query *job, const struct wait_edge *edge) {
     static const struct row_field fields[] = {
-        {"state", ""}, {"name", ""},    {"mode", ""},      {"limit", NULL},     {"host", ""},
-        {"pid", "0"},  {"user", ""},    {"command", ""},   {"client", NULL},    {"owner", ""},
-        {"note", ""},  {"token", NULL}, {"held_ms", NULL}, {"waited_ms", NULL}, {0}};
+        {"state", ""},       {"name", ""}, CLAIM_ROW_FIELDS, {"token", NULL}, {"held_ms", NULL},
+        {"waited_ms", NULL}, {0}};
     bool first = edge == job->search.edges || edge->deadlock != edge[-1].deadlock;
     job->task = first ? 1 : job->task + (edge->order != edge[-1].order);
     struct reply given;

@@ -30,23 +30,9 @@ static void job_free(struct history_query *job) {
 }
 
 static void entry_send(void *context, char *field, char *value) {
-    static const struct row_field fields[] = {{"mode", ""},
-                                              {"limit", NULL},
-                                              {"host", ""},
-                                              {"pid", "0"},
-                                              {"user", ""},
-                                              {"command", ""},
-                                              {"client", NULL},
-                                              {"owner", ""},
-                                              {"note", ""},
-                                              {"token", "0"},
-                                              {"started_ms", "0"},
-                                              {"held_ms", "0"},
-                                              {"outcome", ""},
-                                              {"exit", NULL},
-                                              {"broken_by", NULL},
-                                              {"broken_from", NULL},
-                                              {0}};
+    static const struct row_field fields[] = {CLAIM_ROW_FIELDS,    {"token", "0"},        {"started_ms", "0"},
+                                              {"held_ms", "0"},    {"outcome", ""},       {"exit", NULL},
+                                              {"broken_by", NULL}, {"broken_from", NULL}, {0}};
     struct history_query *job = context;
     field += strlen(ENTRY_FIELD);
     char *name = text_next_word(&field);

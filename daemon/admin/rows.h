@@ -19,6 +19,13 @@ struct row_field {
     const char *absent; /* its value if it is missing; NULL to leave it out */
 };
 
+/* The fields that say what kind of claim it is, and whose. */
+/* clang-format off */
+#define CLAIM_ROW_FIELDS \
+    {"mode", ""}, {"limit", NULL}, {"host", ""}, {"pid", "0"}, {"user", ""}, {"command", ""}, \
+    {"client", NULL}, {"owner", ""}, {"note", ""}
+/* clang-format on */
+
 /* Passes on what another host has written: only the listed fields, and escaped afresh. */
 void row_copy_fields(struct line *row, const struct reply *from, const struct row_field *fields);
 
