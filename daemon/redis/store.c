@@ -135,24 +135,25 @@ static void listening_changed(void *context, const char *cause) {
     update_listening(store);
 }
 
-static void message_arrived(void *context, const char *channel, const char *payload) {
-    struct store *store = context;
+/* False if the message is neither a hint nor Redisson's. */
+static bool hint_take(struct store *store, const char *channel, const char *payload) {
     usec now = clock_now();
     store->counts.received++;
-    if (redisson_hint(store->core, channel, now) || core_take_message(store->core, payload, now))
+    bool taken = redisson_hint(store->core, channel, now) || core_take_message(store->core, payload, now);
+    if (taken)
         session_file_update(&store->session_file, now);
-    else if (store->on_message)
+    return taken;
+}
+
+static void message_arrived(void *context, const char *channel, const char *payload) {
+    struct store *store = context;
+    if (!hint_take(store, channel, payload) && store->on_message)
         store->on_message(store->message_context, channel, payload);
 }
 
 /* Only hints are in a hurry, and only they may be taken twice. */
 static void copy_arrived(void *context, const char *channel, const char *payload) {
-    (void)channel;
-    struct store *store = context;
-    usec now = clock_now();
-    store->counts.received++;
-    if (core_take_message(store->core, payload, now))
-        session_file_update(&store->session_file, now);
+    hint_take(context, channel, payload);
 }
 
 static void add_pattern(struct store *store, char *pattern) {
